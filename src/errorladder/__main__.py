@@ -1,0 +1,5 @@
+"""`python -m errorladder`."""
+
+from errorladder._cli import main
+
+main()

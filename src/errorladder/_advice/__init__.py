@@ -1,0 +1,1 @@
+"""Pilots, their ranking, the improve loop and the choices about several tasks."""

@@ -1,0 +1,1 @@
+"""The public functions: load, call, record. Their docstrings are the reference."""

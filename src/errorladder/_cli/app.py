@@ -1,0 +1,141 @@
+"""What all commands share: table options, `--out`, `--json`, progress and error messages."""
+
+import functools
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from errorladder._core.atomic import refuse_overwrite
+from errorladder._core.errors import InputError
+
+if TYPE_CHECKING:
+    from errorladder._render.result import Result
+
+app = typer.Typer(
+    help="My model is not good enough: what should I do next, and what will it gain?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Panel = Literal["Start here", "Sets", "From predictions", "Remedies", "Several tasks", "The record"]
+
+DataArgument = Annotated[
+    str | None, typer.Argument(metavar="DATA", help="A file, glob or folder.", show_default=False)
+]
+MetricOption = Annotated[str, typer.Option(help="The metric; auto suits the task.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
+
+_ROLES, _SOURCES, _READING = "Role columns", "One file per set", "Reading the table"
+_NAMES = list[str] | None
+_TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "label": (_NAMES, _ROLES, "The truth. Repeat it for several labels."),
+    "prediction": (_NAMES, _ROLES, "The model's answer."),
+    "split": (str | None, _ROLES, "Which set each row is in."),
+    "id": (str | None, _ROLES, "What identifies a row."),
+    "weight": (str | None, _ROLES, "How much each row counts."),
+    "group": (str | None, _ROLES, "Rows that belong together, such as a speaker's."),
+    "time": (str | None, _ROLES, "When each row arose."),
+    "score": (str | None, _ROLES, "A score that ranks rows for the positive class."),
+    "loss": (str | None, _ROLES, "A per-example result."),
+    "train": (str | None, _SOURCES, "The rows that the model was fitted on."),
+    "train_dev": (str | None, _SOURCES, "Rows like train that it was not fitted on."),
+    "dev": (str | None, _SOURCES, "Target rows, for choices."),
+    "test": (str | None, _SOURCES, "Target rows, for one final look."),
+    "production": (str | None, _SOURCES, "Rows met in use."),
+    "task": (str | None, _READING, "classification, regression or transcript."),
+    "positive": (str | None, _READING, "The positive class."),
+    "ignore": (_NAMES, _READING, "A column to leave out of the inputs. Repeatable."),
+    "columns": (_NAMES, _READING, "Column names, comma-separated, for a file with no header."),
+    "test_as_dev": (bool, _READING, "Treat test as dev, when there is no dev set."),
+}
+
+
+def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "Result"]]:
+    """Register a function that returns a result as the command of the same name.
+
+    A `**options` parameter receives the table options that the user gave. `--out` saves the result,
+    unless the function takes `out` itself. A result's `exit_code` becomes the exit status.
+    """
+
+    def register(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
+        declared = inspect.signature(function).parameters
+        parameters = [p for p in declared.values() if p.kind is not p.VAR_KEYWORD]
+        shared = [n for n in _TABLE_OPTIONS if n not in declared] if "options" in declared else []
+        if "out" not in declared:
+            save = typer.Option(help="Save the result: .html, .md or .json.")
+            parameters.append(_keyword("out", Annotated[Path | None, save], None))
+        as_json = typer.Option("--json", help="Print only the result as JSON.")
+        parameters.append(_keyword("as_json", Annotated[bool, as_json], False))
+        parameters += map(_table_option, shared)
+
+        @functools.wraps(function)
+        def run(as_json: bool, **arguments: Any) -> None:
+            out = None if "out" in declared else arguments.pop("out")
+            given = {name: value for name in shared if (value := arguments.pop(name))}
+            if "columns" in given:
+                given["columns"] = [name.strip() for name in ",".join(given["columns"]).split(",")]
+            with _plain_errors():
+                _carry_out(function, arguments | given, out, as_json)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(rich_help_panel=panel)(run)
+        return function
+
+    return register
+
+
+def _carry_out(
+    function: Callable[..., "Result"], arguments: dict[str, Any], out: Path | None, as_json: bool
+) -> None:
+    from errorladder._render.terminal import show, showing_progress
+
+    if out:
+        refuse_overwrite(out, _paths_among(arguments.values()))
+    with redirect_stdout(sys.stderr), showing_progress():  # A model's chatter must not spoil JSON.
+        result = function(**arguments)
+    if out:
+        result.save(out)
+    if as_json:
+        typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    else:
+        show(result)
+    raise typer.Exit(getattr(result, "exit_code", 0))
+
+
+def _paths_among(values: Any) -> Iterator[Path]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _paths_among(value)
+        elif isinstance(value, str | Path):
+            yield Path(value)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Every file is either whole or as it was.", err=True)
+        raise typer.Exit(130) from None
+
+
+def _table_option(name: str) -> inspect.Parameter:
+    kind, panel, text = _TABLE_OPTIONS[name]
+    option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=panel)
+    return _keyword(name, Annotated[kind, option], False if kind is bool else None)
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)

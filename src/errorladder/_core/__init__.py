@@ -1,0 +1,1 @@
+"""The types and small statistics that every layer shares."""

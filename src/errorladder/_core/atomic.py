@@ -1,0 +1,35 @@
+"""Writing a file so that it is whole or absent, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from errorladder._core.errors import InputError
+
+
+def refuse_overwrite(path: Path, inputs: Iterable[Path]) -> None:
+    """Raise if `path` is one of the files that were read."""
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"{path} is an input, and would be written over. Choose another output.")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch path to write to, which becomes `path` once the block ends well."""
+    path = Path(path)
+    refuse_overwrite(path, inputs)
+    scratch = path.parent / f".{secrets.token_hex(4)}.{path.name}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Choose a place that is writable and has room."
+        ) from error

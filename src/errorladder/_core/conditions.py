@@ -1,0 +1,59 @@
+"""Conditions on rows, written as SQL expressions."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from errorladder._core.errors import InputError, not_found
+
+_EXAMPLE = "Write it like: source = 'phone' AND age > 30"
+
+
+def parse_condition(condition: str, columns: list[str]) -> pl.Expr:
+    """The condition as an expression over `columns`. A row where it is null does not meet it."""
+    try:
+        expression = pl.sql_expr(condition)
+    except (pl.exceptions.PolarsError, TypeError, UnicodeError) as error:
+        raise _unusable(condition, error) from error
+    for name in expression.meta.root_names():
+        if name not in columns:
+            cure = f"In {condition!r}, text goes in single quotes and odd column names in double."
+            raise not_found("column", name, columns, cure)
+    return expression.fill_null(False)
+
+
+def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:
+    """Which rows of the frame meet the condition."""
+    expression = parse_condition(condition, frame.columns)
+    try:
+        met = frame.select(expression).to_series()
+    except pl.exceptions.PolarsError as error:
+        raise _unusable(condition, error) from error
+    if met.dtype != pl.Boolean or len(met) not in (1, frame.height):
+        raise InputError(
+            f"The condition {condition!r} is not true or false on each row. {_EXAMPLE}"
+        )
+    return np.broadcast_to(met.to_numpy(), frame.height)
+
+
+def sql_name(column: str) -> str:
+    """A column name as a condition spells it."""
+    if column.isidentifier() and column.isascii():
+        try:
+            if pl.sql_expr(f"{column} IS NULL").meta.eq(pl.col(column).is_null()):
+                return column
+        except pl.exceptions.PolarsError:
+            pass  # A keyword, which needs the quotes.
+    return '"' + column.replace('"', '""') + '"'
+
+
+def sql_value(value: object) -> str:
+    """A number, truth value or text as a condition spells it."""
+    if isinstance(value, bool | int | float):
+        return str(value).lower()
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def _unusable(condition: str, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0]
+    return InputError(f"The condition {condition!r} cannot be used: {cause}. {_EXAMPLE}")

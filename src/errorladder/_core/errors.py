@@ -1,0 +1,40 @@
+"""The one error that bad input raises, and helpers that word it."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cause and the cure."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names: `'a', 'b' and 3 more`."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def not_found(kind: str, name: object, known: Iterable[str], cure: str = "") -> InputError:
+    """The error for a mistyped name, with its near matches or else the choices."""
+    choices = {choice.lower(): choice for choice in known}
+    near = difflib.get_close_matches(str(name).lower(), choices, n=3)
+    hint = (
+        f"Did you mean {' or '.join(repr(choices[match]) for match in near)}?"
+        if near
+        else f"The choices are {listing(choices.values(), most=24)}."
+    )
+    return InputError(f"There is no {kind} {name!r}. {hint} {cure}".strip())
+
+
+def require(module: str, *, extra: str, feature: str) -> ModuleType:
+    """Import an optional dependency, or say which extra `feature` needs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{feature} needs {module}, which could not be imported ({error}). "
+            f'Install it with: pip install "errorladder[{extra}]"'
+        ) from error

@@ -1,0 +1,31 @@
+"""The options that say how to read a table. Every public function that reads one takes them."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+# A path, glob or folder; a pandas, Polars or Arrow frame; a list of those; or a dict by set name.
+Data = Any
+
+
+class TableOptions(TypedDict, total=False):
+    """Role columns by name, one source per set, and what cannot be read from the data."""
+
+    label: str | Sequence[str] | None
+    prediction: str | Sequence[str] | None
+    split: str | None
+    id: str | None
+    weight: str | None
+    group: str | None
+    time: str | None
+    score: str | None
+    loss: str | None
+    train: Data
+    train_dev: Data
+    dev: Data
+    test: Data
+    production: Data
+    task: str | None
+    positive: object
+    ignore: Sequence[str] | None
+    columns: Sequence[str] | None
+    test_as_dev: bool

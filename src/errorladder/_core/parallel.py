@@ -1,0 +1,41 @@
+"""One way to spread work, whether over this machine's cores or a cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_CLUSTER_WINDOW = 256
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_order(
+    work: Callable[[Item], Outcome], items: Iterable[Item], executor: Executor | None = None
+) -> Iterator[Outcome]:
+    """Yield `work(item)` for each item, on the executor or else on a thread per core.
+
+    Items are drawn only a little ahead of the results, so streams stay small in memory, and work
+    not yet begun is dropped when the caller stops. For an executor, `work` must pickle.
+    """
+    window = _CLUSTER_WINDOW if executor else 2 * cores()
+    pending: deque[Future[Outcome]] = deque()
+    with nullcontext(executor) if executor else ThreadPoolExecutor(cores()) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) >= window:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()

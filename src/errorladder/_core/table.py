@@ -1,0 +1,152 @@
+"""The one validated table that everything past the edge works on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from errorladder._core.conditions import matches
+
+Array = NDArray[Any]
+SetName = Literal["train", "train_dev", "dev", "test", "production"]
+SETS: tuple[SetName, ...] = get_args(SetName)
+
+# "loss": only a per-example result is known. "unlabelled": there is no truth to score against.
+Task = Literal[
+    "binary", "multiclass", "regression", "multilabel", "transcript", "loss", "unlabelled"
+]
+Kind = Literal["number", "category", "date", "text", "image", "audio"]
+
+MISSING = -1  # The class code of an unknown label or an absent prediction.
+
+
+def set_title(name: str) -> str:
+    """A set's name in prose."""
+    return name.replace("_", "-")
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """The columns that play each role. None of them reaches a model."""
+
+    labels: tuple[str, ...] = ()
+    predictions: tuple[str, ...] = ()
+    probabilities: tuple[str, ...] = ()
+    split: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    score: str | None = None
+    loss: str | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Outputs:
+    """What one model said about each row of a table.
+
+    `predicted` has the form of `Table.truth`, with MISSING, NaN or None for no answer.
+    `probabilities` is rows by `Table.classes`. `score` ranks rows for the positive class, and
+    `loss` is a per-example result as the user gave it.
+    """
+
+    predicted: Array | None = None
+    probabilities: Array | None = None
+    score: Array | None = None
+    loss: Array | None = None
+
+    def take(self, rows: Array) -> "Outputs":
+        """The outputs for these row positions."""
+        return Outputs(*(_take(getattr(self, part.name), rows) for part in fields(self)))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    """The user's rows, with task, classes and roles settled.
+
+    `frame` keeps the user's names and values, and each array has one entry per row of it.
+    `truth` holds codes into `classes`, floats for regression, strings for transcripts, or rows by
+    labels of 0, 1 and MISSING for several labels (`classes` then names the labels).
+    """
+
+    frame: pl.DataFrame
+    roles: Roles
+    task: Task
+    inputs: Mapping[str, Kind]
+    sets: Array  # Codes into SETS.
+    truth: Array | None = None
+    classes: tuple[str, ...] = ()
+    positive: int | None = None  # The positive class's code in a binary task.
+    outputs: Outputs = field(default_factory=Outputs)
+    weights: Array | None = None
+    groups: Array | None = None  # Codes from 0 up, not all of which need occur.
+    notes: tuple[str, ...] = ()  # What was settled or left out on the way in.
+    origin: Literal["file", "pandas", "polars", "arrow"] = "polars"
+    sources: tuple[Path, ...] = ()  # The files that were read, never to be written over.
+    folder: Path = Path()  # Where relative paths of images and audio start.
+
+    def __len__(self) -> int:
+        return len(self.sets)
+
+    @property
+    def is_classification(self) -> bool:
+        """Whether each row has exactly one class."""
+        return self.task in ("binary", "multiclass")
+
+    def sizes(self) -> dict[SetName, int]:
+        """The rows in each set that has any, in ladder order."""
+        counts = {name: int(np.count_nonzero(self.sets == code)) for code, name in enumerate(SETS)}
+        return {name: count for name, count in counts.items() if count}
+
+    def rows(self, *names: SetName) -> Array:
+        """The positions of the rows in these sets."""
+        return np.flatnonzero(np.isin(np.arange(len(SETS)), [*map(SETS.index, names)])[self.sets])
+
+    def part(self, *names: SetName) -> "Table":
+        """The rows of these sets."""
+        rows = self.rows(*names)
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def sealed(self) -> "Table":
+        """The rows that choices may be made on: everything below test."""
+        return self.part("train", "train_dev", "dev")
+
+    def where(self, condition: str) -> "Table":
+        """The rows that meet a SQL condition."""
+        return self.take(np.flatnonzero(matches(self.frame, condition)))
+
+    def take(self, rows: Array) -> "Table":
+        """The rows at these positions, in this order."""
+        return replace(
+            self,
+            frame=self.frame[rows],
+            sets=self.sets[rows],
+            truth=_take(self.truth, rows),
+            outputs=self.outputs.take(rows),
+            weights=_take(self.weights, rows),
+            groups=_take(self.groups, rows),
+        )
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Table":
+        """At most this many rows, drawn at random and kept in order."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(rng.choice(len(self), most, replace=False, shuffle=False)))
+
+    def with_outputs(self, outputs: Outputs) -> "Table":
+        """The same rows, as another model answered them."""
+        return replace(self, outputs=outputs)
+
+    def without_columns(self) -> "Table":
+        """The arrays alone, which are cheap to take rows from when only scores are needed."""
+        return replace(
+            self, frame=pl.select(row=pl.int_range(len(self), dtype=pl.UInt32)), inputs={}
+        )
+
+
+def _take(values: Array | None, rows: Array) -> Array | None:
+    return None if values is None else values.take(rows, axis=0)

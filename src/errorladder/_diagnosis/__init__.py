@@ -1,0 +1,1 @@
+"""The ladder, the floor, slices, labels and mismatch."""

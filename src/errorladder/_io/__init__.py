@@ -1,0 +1,1 @@
+"""Formats in and out: files and frames become one validated table."""

@@ -1,0 +1,1 @@
+"""Learners, their knobs, encoders and first models."""

@@ -1,0 +1,1 @@
+"""The goal file, history, tags and the seal on test."""

@@ -1,0 +1,1 @@
+"""Results out: terminal, HTML and Markdown, all from the same blocks."""

@@ -1,0 +1,153 @@
+"""The blocks that a result describes itself with. All their text is plain text, never markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from errorladder._core.estimate import Estimate
+
+Tone = Literal["plain", "muted", "good", "warning", "bad"]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The one sentence that a result opens on, and a line that supports it."""
+
+    text: str
+    support: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A paragraph. Warning and bad tones make it a call-out."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Short name and value pairs."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Badge:
+    """A coloured word, such as a verdict."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Text to copy, such as a condition or a command."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Histograms:
+    """A small picture of one column in two sets: the shares of the same bins."""
+
+    names: tuple[str, str]
+    first: Sequence[float]
+    second: Sequence[float]
+
+
+Cell = str | Badge | Code | Histograms
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """A table of formatted cells."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """One item of a ranked list."""
+
+    title: str
+    body: str = ""
+    badge: Badge | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cards:
+    """A numbered list, best first."""
+
+    items: Sequence[Card]
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """A bar from `start` to `start + size.value`, with a whisker. No size means not known."""
+
+    name: str
+    size: Estimate | None
+    start: float = 0.0
+    tone: Tone = "plain"
+    note: str = ""
+    change: bool = False  # A difference, which reads in points, rather than a level.
+
+
+@dataclass(frozen=True, slots=True)
+class Bars:
+    """Horizontal bars on one axis: a waterfall when they have starts, else a ranking."""
+
+    bars: Sequence[Bar]
+    rate: bool
+    axis: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """A line with its band. A forecast is dashed."""
+
+    name: str
+    x: Sequence[float]
+    y: Sequence[Estimate]
+    forecast: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Curves:
+    """Lines on shared axes."""
+
+    curves: Sequence[Curve]
+    x_axis: str
+    y_axis: str
+    rate: bool
+    log_x: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibit:
+    """One example: a text, or a small image or clip with its media type."""
+
+    caption: str
+    content: str | bytes
+    media_type: str = "text/plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Gallery:
+    """Examples from the user's rows."""
+
+    exhibits: Sequence[Exhibit]
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """Blocks under a heading. The terminal's one screen leaves `detail` sections out."""
+
+    title: str
+    blocks: Sequence["Block"]
+    detail: bool = False
+
+
+Block = Answer | Text | Facts | Code | Grid | Cards | Bars | Curves | Gallery | Section

@@ -1,0 +1,1 @@
+"""The local page for tagging mistakes and checking labels."""

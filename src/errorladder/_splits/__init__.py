@@ -1,0 +1,1 @@
+"""Making sets, and auditing sets made elsewhere."""

@@ -1,0 +1,1 @@
+"""Transforms, fitting them to dev, and the narrow-ingredient check."""

@@ -1,0 +1,46 @@
+import os
+
+# Tests run in several processes, where threads inside each would only fight for the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data sets, which is not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def cli():
+    """Run the command in this process: `cli("ladder", "--dev", "5%").stdout`."""
+    from errorladder._cli.app import app
+
+    return lambda *arguments: CliRunner().invoke(
+        app, [*map(str, arguments)], catch_exceptions=False
+    )
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    """Keep each test's cached fits and embeddings to itself."""
+    monkeypatch.setenv("ERRORLADDER_CACHE", str(tmp_path / "errorladder-cache"))

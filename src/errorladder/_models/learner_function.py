@@ -1,0 +1,96 @@
+"""Factories and plain fit functions, dressed as estimators."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+
+_FORMS = (
+    "Pass an estimator with fit and predict, a function of no arguments that returns one, or a "
+    "function fit(X, y) that returns a fitted model or a predict function."
+)
+
+
+class FunctionModel:
+    """An estimator made of a function, whose keyword arguments are its settings.
+
+    The function is either `fit(X, y)`, which returns a fitted model or a predict function, or a
+    factory that returns an unfitted model.
+    """
+
+    def __init__(self, function: Callable[..., Any], **settings: Any) -> None:
+        self.function = function
+        self.settings = settings
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"{getattr(self.function, '__name__', 'function')}({settings})"
+
+    def __sklearn_clone__(self) -> "FunctionModel":
+        return FunctionModel(self.function, **self.settings)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("classes_", "predict_proba", "decision_function"):
+            return getattr(self.fitted_, name)
+        raise AttributeError(name)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        defaults.pop("sample_weight", None)
+        return defaults | self.settings
+
+    def set_params(self, **settings: Any) -> "FunctionModel":
+        self.settings = self.settings | settings
+        return self
+
+    @property
+    def takes_weights(self) -> bool:
+        return "sample_weight" in inspect.signature(self.function).parameters
+
+    def fit(self, X: Any, y: Any, **weights: Any) -> "FunctionModel":
+        if _required(self.function):
+            self.fitted_ = self.function(X, y, **weights, **self.settings)
+        else:
+            self.fitted_ = self.function(**self.settings)
+            self.fitted_.fit(X, y)
+        if not callable(getattr(self.fitted_, "predict", self.fitted_)):
+            raise InputError(f"{self!r} returned {type(self.fitted_).__name__}. {_FORMS}")
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return np.asarray(getattr(self.fitted_, "predict", self.fitted_)(X))
+
+
+def as_estimator(model: Any, knobs: Collection[str]) -> Any:
+    """The model as an object with `fit` and `predict`. A factory is called for it."""
+    if _is_estimator(model):
+        return model
+    if not callable(model) or _required(model) not in (0, 2):
+        raise InputError(f"A {type(model).__name__} cannot be used as the model. {_FORMS}")
+    if _required(model) or (
+        not inspect.isclass(model) and set(knobs) & set(inspect.signature(model).parameters)
+    ):
+        return FunctionModel(model)
+    made = model()
+    if not _is_estimator(made):
+        raise InputError(f"The model factory returned a {type(made).__name__}. {_FORMS}")
+    return made
+
+
+def _is_estimator(model: Any) -> bool:
+    if inspect.isclass(model):
+        return False
+    # Some estimators have no `predict` until they are fitted.
+    predicts = hasattr(model, "predict") or hasattr(type(model), "predict")
+    return hasattr(model, "as_learner") or (hasattr(model, "fit") and predicts)
+
+
+def _required(function: Callable[..., Any]) -> int:
+    return sum(
+        p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        for p in inspect.signature(function).parameters.values()
+    )

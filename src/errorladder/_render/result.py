@@ -1,13 +1,18 @@
 """What every result can do: print, render in a notebook, save, and turn into JSON."""
 
 import dataclasses
+import json
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from errorladder._core.atomic import atomic_path
+from errorladder._core.errors import InputError
 from errorladder._render.blocks import Block
 
 SCHEMA_VERSION = 1
@@ -28,6 +33,47 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data, keyed like its attributes."""
         return {"schema_version": SCHEMA_VERSION, **jsonable(self)}
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the result as `.html`, `.md` or `.json`, and return the path.
+
+        The file is whole or absent, and a file that the result was read from is never replaced.
+        """
+        path = Path(path)
+        text = self._as(saved_format(path))
+        with atomic_path(path, inputs=map(Path, getattr(self, "sources", ()))) as scratch:
+            scratch.write_text(text, encoding="utf-8", errors="replace")
+        return path
+
+    # Each renderer is imported on use, so a command pays only for the one it needs.
+    def _as(self, suffix: str) -> str:
+        if suffix == ".json":
+            return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+        if suffix == ".md":
+            from errorladder._render.markdown import to_markdown
+
+            return to_markdown(self.title, self.blocks())
+        from errorladder._render.html import to_page
+
+        return to_page(self.title, self.blocks())
+
+    def _repr_html_(self) -> str:
+        from errorladder._render.html import to_fragment
+
+        return to_fragment(self.title, self.blocks())
+
+    def __repr__(self) -> str:
+        from errorladder._render.terminal import to_text
+
+        return to_text(self.blocks())
+
+
+def saved_format(path: Path) -> str:
+    """The suffix that a result would be saved under, which must be one that is known."""
+    suffix = path.suffix.lower()
+    if suffix not in (".html", ".htm", ".md", ".json"):
+        raise InputError(f"Cannot tell how to save {path}. End its name in .html, .md or .json.")
+    return suffix
 
 
 def jsonable(value: Any) -> Any:

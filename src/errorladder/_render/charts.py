@@ -1,0 +1,114 @@
+"""Where the marks of a chart fall, as shares of its width and height, for every renderer."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from errorladder._core.estimate import format_change, format_estimate, format_range, format_value
+from errorladder._render.blocks import Bar, Bars, Curves, Grid
+
+_MOST_STEPS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """A range and its labelled ticks."""
+
+    low: float
+    high: float
+    ticks: tuple[tuple[float, str], ...]
+    log: bool = False
+
+    def at(self, value: float) -> float:
+        """How far along a value lies, from 0 to 1. What lies outside is put at the nearer end."""
+        if not value > self.low:
+            return 0.0
+        scale = math.log if self.log else float
+        span = scale(self.high) - scale(self.low)
+        return (scale(min(value, self.high)) - scale(self.low)) / span
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedBar:
+    """A bar's ends along the axis, and its figures in words."""
+
+    bar: Bar
+    start: float
+    end: float
+    whisker: tuple[float, float] | None
+    figure: str
+    interval: str
+    known: bool
+
+
+def linear_axis(values: Iterable[float], *, rate: bool) -> Axis:
+    """An axis that holds every finite value and ends on round ticks."""
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    low, high = min(finite), max(finite)
+    if high - low <= 1e-9 * max(abs(high), 1e-3):
+        high = low + (abs(low) / 10 if abs(low) > 1e-9 else 0.1)
+    rough = (high - low) / _MOST_STEPS
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough * (1 - 1e-9))
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    ticks = tuple((i * step, _tick(i * step, rate)) for i in range(first, last + 1))
+    return Axis(first * step, last * step, ticks)
+
+
+def place_bars(chart: Bars) -> tuple[Axis, list[PlacedBar]]:
+    """The axis, which always holds zero, and each bar on it."""
+    reach = [0.0]
+    for bar in chart.bars:
+        sizes = (0, bar.size.value, bar.size.low, bar.size.high) if bar.size else (0,)
+        reach += [bar.start + size for size in sizes]
+    axis = linear_axis(reach, rate=chart.rate)
+    return axis, [_place(bar, axis, chart.rate) for bar in chart.bars]
+
+
+def curve_axes(chart: Curves) -> tuple[Axis, Axis]:
+    """The horizontal and the vertical axis."""
+    xs = sorted({x for curve in chart.curves for x in curve.x})
+    ys = (end for curve in chart.curves for y in curve.y for end in (y.low, y.value, y.high))
+    vertical = linear_axis(ys, rate=chart.rate)
+    if not (chart.log_x and len(xs) > 1 and xs[0] > 0):
+        return linear_axis(xs, rate=False), vertical
+    ticks: list[float] = []
+    for x in reversed(xs):  # The points themselves make the ticks, where their labels have room.
+        if not ticks or math.log(ticks[-1] / x) > math.log(xs[-1] / xs[0]) / 7:
+            ticks.append(x)
+    return Axis(xs[0], xs[-1], tuple((x, _tick(x, False)) for x in ticks[::-1]), True), vertical
+
+
+def curves_as_grid(chart: Curves) -> Grid:
+    """The points of the curves, for where nothing can be drawn."""
+    points = [dict(zip(curve.x, curve.y, strict=True)) for curve in chart.curves]
+    rows = [
+        [
+            _tick(x, False),
+            *(format_estimate(y[x], rate=chart.rate) if x in y else "" for y in points),
+        ]
+        for x in sorted({x for curve in points for x in curve})
+    ]
+    return Grid([chart.x_axis, *(curve.name for curve in chart.curves)], rows)
+
+
+def _place(bar: Bar, axis: Axis, rate: bool) -> PlacedBar:
+    start, size = axis.at(bar.start), bar.size
+    if size is None or math.isnan(size.value):
+        return PlacedBar(bar, start, start, None, "not known", "", known=False)
+    figure = (format_change if bar.change else format_value)(size.value, rate=rate)
+    end = axis.at(bar.start + size.value)
+    if not size.low < size.high:
+        return PlacedBar(bar, start, end, None, figure, "", known=True)
+    whisker = axis.at(bar.start + size.low), axis.at(bar.start + size.high)
+    interval = format_range(size.low, size.high, rate=rate)
+    return PlacedBar(bar, start, end, whisker, figure, interval, known=True)
+
+
+def _tick(value: float, rate: bool) -> str:
+    if rate:
+        return f"{100 * value:.6g}%"
+    for size, letter in ((1e9, "B"), (1e6, "M")):
+        if abs(value) >= size:
+            return f"{value / size:,.4g}{letter}"
+    return f"{value:,.6g}"

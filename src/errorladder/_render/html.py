@@ -1,0 +1,60 @@
+"""Blocks as HTML: a page that stands alone, or a fragment for a notebook. Neither has a script."""
+
+import base64
+import functools
+from collections.abc import Sequence
+
+import jinja2
+
+from errorladder._render import blocks as b
+from errorladder._render.charts import curve_axes, place_bars
+from errorladder._render.plain import figure_columns
+
+_WORDY_CELL = 28  # Characters, past which a cell needs room to wrap.
+
+
+def to_page(title: str, blocks: Sequence[b.Block]) -> str:
+    """One file that makes no request."""
+    return _templates().get_template("page.html").render(title=title, blocks=blocks)
+
+
+def to_fragment(title: str, blocks: Sequence[b.Block]) -> str:
+    """An element whose styles reach nothing outside it, with its detail folded away."""
+    return _templates().get_template("fragment.html").render(title=title, blocks=blocks)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("errorladder._render"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        place_bars=place_bars,
+        curve_axes=curve_axes,
+        figure_columns=figure_columns,
+        wordy_columns=_wordy_columns,
+    )
+    templates.filters.update(
+        kind=lambda block: type(block).__name__,
+        percent=lambda share: f"{100 * share:.4g}%",
+        data_uri=_data_uri,
+    )
+    return templates
+
+
+def _wordy_columns(grid: b.Grid) -> set[int]:
+    return {
+        column
+        for row in grid.rows
+        for column, cell in enumerate(row)
+        if len(cell if isinstance(cell, str) else getattr(cell, "text", "")) > _WORDY_CELL
+    }
+
+
+def _data_uri(exhibit: b.Exhibit) -> str:
+    assert isinstance(exhibit.content, bytes)
+    return f"data:{exhibit.media_type};base64,{base64.b64encode(exhibit.content).decode()}"

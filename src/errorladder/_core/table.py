@@ -19,7 +19,8 @@ SETS: tuple[SetName, ...] = get_args(SetName)
 Task = Literal[
     "binary", "multiclass", "regression", "multilabel", "transcript", "loss", "unlabelled"
 ]
-Kind = Literal["number", "category", "date", "text", "image", "audio"]
+# "embedding": a list or array of floats on each row, all of one length.
+Kind = Literal["number", "category", "date", "text", "image", "audio", "embedding"]
 
 MISSING = -1  # The class code of an unknown label or an absent prediction.
 

@@ -1,0 +1,137 @@
+"""Class names and their codes. One class has one name, however a column spells it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.table import MISSING, Array
+
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_TRUTH_VALUES = {"false": "0", "true": "1", "0": "false", "1": "true"}
+_DENSE_RANGE = 1 << 16
+_GLANCE = 256
+
+
+def class_name(value: object) -> str | None:
+    """The canonical name of one value: 1, 1.0 and " 1" are "1", and True is "true"."""
+    if value is None or value != value:
+        return None
+    name = str(value).strip()
+    if name.lower() in ("true", "false"):
+        return name.lower()
+    if whole := _WHOLE.fullmatch(name):
+        return "0" if whole[1] == "-0" else whole[1]
+    return name or None
+
+
+def class_names(series: pl.Series) -> pl.Series:
+    """The canonical name of each value, null where there is none."""
+    codes, names = factorize(series)
+    return pl.Series(series.name, [*names, None], dtype=pl.String).gather(codes % (len(names) + 1))
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The names sorted, numbers first and by their value."""
+
+    def key(name: str) -> tuple[float, str]:
+        return (float(name) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name) else np.inf, name)
+
+    return sorted(names, key=key)
+
+
+def factorize(series: pl.Series) -> tuple[Array, list[str]]:
+    """Each row's code, or MISSING, and the sorted canonical names that the codes point into."""
+    positions, values = _distinct(series)
+    spelled = [class_name(value) for value in values]
+    names = in_order({name for name in spelled if name is not None})
+    return recode(positions, spelled, names), names
+
+
+def encode(values: Any, classes: Sequence[str]) -> Array:
+    """Codes into `classes`, with MISSING for a null or for a value that is none of them."""
+    if not isinstance(values, pl.Series):
+        is_typed = isinstance(values, np.ndarray) and values.dtype != object
+        values = pl.Series(values if is_typed else [*map(class_name, values)])
+    positions, distinct = _distinct(values)
+    return recode(positions, [*map(class_name, distinct)], classes)
+
+
+def recode(codes: Array, names: Sequence[str | None], classes: Sequence[str]) -> Array:
+    """Turn codes into `names` into codes into `classes`."""
+    index = class_index(classes)
+    lookup = [index.get(name or "", MISSING) for name in names]
+    if lookup == list(range(len(lookup))):
+        return codes.astype(np.intp, copy=False)
+    return np.array([*lookup, MISSING], dtype=np.intp).take(codes)
+
+
+def class_index(classes: Sequence[str]) -> dict[str, int]:
+    """The code of each name. Truth values and 0 and 1 stand for each other."""
+    index = {name: code for code, name in enumerate(classes)}
+    if index.keys() <= {"0", "1"} or index.keys() <= {"false", "true"}:
+        return {_TRUTH_VALUES[name]: code for name, code in index.items()} | index
+    return index
+
+
+def _distinct(series: pl.Series) -> tuple[Array, list[Any]]:
+    """Each row's position among the distinct values, or -1, and those values."""
+    if series.null_count() == len(series):
+        return np.full(len(series), MISSING), []
+    if series.dtype == pl.Boolean:
+        positions, numbers = _distinct(series.cast(pl.Int8))
+        return positions, [*map(bool, numbers)]
+    if series.dtype.is_numeric() and (dense := _distinct_whole_numbers(series)):
+        return dense
+    if isinstance(series.dtype, pl.Enum | pl.Categorical):
+        positions, used = _distinct(series.to_physical())
+        return positions, pl.Series(used, dtype=series.to_physical().dtype).cat.to(
+            series.dtype
+        ).to_list()
+    return _distinct_text(series.cast(pl.String))
+
+
+def _distinct_whole_numbers(series: pl.Series) -> tuple[Array, list[Any]] | None:
+    """Counting beats hashing when the values are whole and close together."""
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    whole = series.cast(pl.Int64, strict=False)
+    if whole.null_count() != series.null_count() or whole.null_count() == len(whole):
+        return None
+    if (
+        not series.dtype.is_integer()
+        and not (whole.cast(pl.Float64) == series.cast(pl.Float64)).all()
+    ):
+        return None
+    low, high = int(whole.min()), int(whole.max())  # type: ignore[arg-type]
+    if high - low > _DENSE_RANGE:
+        return None
+    offsets = (whole - low if low else whole).fill_null(MISSING).to_numpy()
+    if high - low <= 1:
+        return offsets, list(range(low, high + 1))
+    occurs = np.zeros(high - low + 2, dtype=bool)
+    occurs[offsets] = True
+    present = np.flatnonzero(occurs[:-1])
+    if len(present) <= high - low:
+        offsets = np.append(np.cumsum(occurs[:-1]) - 1, MISSING).take(offsets)
+    return offsets, (present + low).tolist()
+
+
+def _distinct_text(text: pl.Series) -> tuple[Array, list[Any]]:
+    """A glance at a few rows finds the common values, so that most rows are looked up once."""
+    values = text.gather_every(len(text) // _GLANCE + 1).drop_nulls().unique()
+    positions = _positions(text, values)
+    if len(unseen := np.flatnonzero(positions == MISSING)) > text.null_count():
+        rest = text.gather(unseen)
+        more = rest.drop_nulls().unique()
+        found = _positions(rest, more)
+        positions[unseen] = np.where(found == MISSING, MISSING, found + len(values))
+        values = pl.concat([values, more])
+    return positions, values.to_list()
+
+
+def _positions(text: pl.Series, values: pl.Series) -> Array:
+    coded = text.cast(pl.Enum(values), strict=False).to_physical()
+    return coded.cast(pl.Int32).fill_null(MISSING).to_numpy(writable=True)

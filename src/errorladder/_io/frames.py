@@ -1,0 +1,92 @@
+"""Frames in memory: pandas and Arrow to Polars, and back."""
+
+import sys
+from collections import Counter
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import Table
+from errorladder._io.limits import check_columns
+
+Origin = Literal["file", "pandas", "polars", "arrow"]
+
+
+def origin_of(data: object) -> Origin | None:
+    """Which library a frame comes from, or None when it is no frame."""
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return "polars"
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+        return "pandas"
+    return "arrow" if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") else None
+
+
+def to_polars(data: Any) -> pl.DataFrame:
+    """The frame in Polars, sharing its memory where it can."""
+    try:
+        if isinstance(data, pl.LazyFrame):
+            data = data.collect()
+        elif origin_of(data) == "pandas":
+            check_columns(data.shape[1], "The frame")
+            refuse_repeated_names([*map(str, data.columns)], "The frame")
+            data = pl.DataFrame([to_series(str(name), column) for name, column in data.items()])
+        elif not isinstance(data, pl.DataFrame):
+            data = pl.DataFrame(data)
+    except InputError:
+        raise
+    except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+        raise InputError(f"The frame cannot be read: {first_line(error)}.") from error
+    check_columns(data.width, "The frame")
+    return data
+
+
+def to_series(name: str, values: Any) -> pl.Series:
+    """A list, array, tensor or column as a Polars column. Values of mixed types become text."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().numpy()
+    if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "biufU":
+        return pl.Series(name, np.asarray(values), nan_to_null=True)
+    import pyarrow as pa
+
+    try:
+        return pl.Series(name, pa.array(values, from_pandas=True))
+    except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):
+        missing = values.isna() if hasattr(values, "isna") else [v is None for v in values]
+        text = [None if gone else str(v) for v, gone in zip(values, missing, strict=True)]
+        return pl.Series(name, text, dtype=pl.String)
+
+
+def like_input(frame: pl.DataFrame, origin: Origin) -> Any:
+    """The frame in the library that the user's came from."""
+    if origin == "pandas":
+        return frame.to_pandas()
+    return frame.to_arrow() if origin == "arrow" else frame
+
+
+def add_columns(data: Any, table: Table, columns: pl.DataFrame) -> Any:
+    """The user's own frame with these columns added or replaced, keeping its index and types.
+
+    `table` is `data` loaded with every row kept.
+    """
+    origin = origin_of(data)
+    if origin == "pandas":
+        return data.assign(**columns.to_pandas().set_axis(data.index))
+    frame = data if isinstance(data, pl.DataFrame) else table.frame
+    return like_input(frame.with_columns(columns), table.origin)
+
+
+def refuse_repeated_names(names: list[str], source: object) -> None:
+    """Raise if two columns have one name."""
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{source} has more than one column named {listing(repeated)}. Give each its own name."
+        )
+
+
+def first_line(error: BaseException) -> str:
+    """A library's complaint, short enough to quote."""
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__

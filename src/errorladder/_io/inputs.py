@@ -1,0 +1,132 @@
+"""What kind of input each remaining column is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import Array, Kind, Table
+from errorladder._io.dates import as_dates, looks_like_date
+from errorladder._io.folders import media_kind
+from errorladder._io.task import spread
+
+_GLANCE = 200
+_ID_CHECK = 50_000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|index|idx|row_?(number|num|no)?)$|^unnamed|^$)|[a-z]I[dD]$"
+)
+_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM", b"II*\0", b"MM\0*")
+_AUDIO_STARTS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"\xff\xfb", b"\xff\xf3", b"\xff\xf2")
+
+
+def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Table:
+    """The table with these columns as inputs, less those that no model could use."""
+    frame = table.frame
+    inputs: dict[str, Kind] = {}
+    ids, unusable, dates = [], [], []
+    for name in names:
+        column = frame[name]
+        kind = _kind(column, sealed)
+        if kind == "date" and not column.dtype.is_temporal():
+            try:
+                dates.append(as_dates(column.cast(pl.String)))
+            except InputError:
+                kind = "category"
+        if kind is None:
+            unusable.append(name)
+        elif kind in ("number", "category") and _is_id(column, frame):
+            ids.append(name)
+        else:
+            inputs[name] = kind
+    notes = list(table.notes)
+    if ids:
+        notes.append(f"Left out of the inputs, since each row has its own id: {listing(ids)}.")
+    if unusable:
+        notes.append(
+            f"Left out of the inputs, since no model reads their type: {listing(unusable)}."
+        )
+    return replace(
+        table,
+        frame=frame.with_columns(dates) if dates else frame,
+        inputs=inputs,
+        notes=tuple(notes),
+    )
+
+
+def _kind(column: pl.Series, sealed: Array | None) -> Kind | None:
+    dtype = column.dtype
+    if dtype.is_numeric():
+        return "number"
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return "date"
+    if dtype in (pl.Boolean, pl.Null):
+        return "category"
+    if isinstance(dtype, pl.Struct):  # As Hugging Face data sets store images and audio.
+        parts = [column.struct.field(f.name) for f in dtype.fields if f.name in ("bytes", "path")]
+        return next((k for part in parts if (k := _kind(part, sealed)) in ("image", "audio")), None)
+    if isinstance(dtype, pl.List | pl.Array):
+        return "embedding" if _is_embedding(column) else None
+    if not isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary):
+        return None
+    sample = spread(column, sealed, _GLANCE).drop_nulls()
+    if len(sample) < 20 and column.null_count():
+        sample = spread(column.drop_nulls(), None, _GLANCE)
+    if dtype == pl.Binary:
+        return next(filter(None, map(_kind_of_bytes, sample)), None)
+    return _kind_of_text(sample.to_list())
+
+
+def _kind_of_bytes(content: bytes) -> Kind | None:
+    if content.startswith(_IMAGE_STARTS) or content[8:12] == b"WEBP":
+        return "image"
+    return "audio" if content.startswith(_AUDIO_STARTS) or content[8:12] == b"WAVE" else None
+
+
+def _kind_of_text(values: list[str]) -> Kind:
+    distinct = set(values) - {""}
+    if not distinct:
+        return "category"
+    first = min(distinct)
+    if (kind := media_kind(first) or media_kind(max(distinct))) and sum(
+        media_kind(v) == kind for v in distinct
+    ) >= 0.9 * len(distinct):
+        return kind
+    if all(map(looks_like_date, distinct)):
+        return "date"
+    # Scripts that put no space between words take several bytes a letter.
+    words = sum(
+        len(v[:200].split()) + (len(v[:200].encode()) - len(v[:200])) / 4 for v in distinct
+    ) / len(distinct)
+    is_varied = len(distinct) > len(values) / 2
+    return (
+        "text"
+        if (words >= 2.5 and is_varied) or (words >= 5 and len(distinct) > 20)
+        else "category"
+    )
+
+
+def _is_embedding(column: pl.Series) -> bool:
+    dtype = column.dtype
+    if not isinstance(dtype, pl.List | pl.Array) or not dtype.inner.is_float():
+        return False
+    return isinstance(dtype, pl.Array) or column.list.len().drop_nulls().n_unique() == 1
+
+
+def _is_id(column: pl.Series, frame: pl.DataFrame) -> bool:
+    """Whether the column only tells rows apart: distinct codes, or a counter."""
+    is_named = bool(_ID_NAME.search(column.name))
+    if column.dtype.is_integer():
+        if not is_named:
+            leads = frame.width > 6 and column.name == frame.columns[0] and len(column) >= 50
+            return (
+                leads and column[0] in (0, 1) and bool((column.head(_ID_CHECK).diff() == 1).all())
+            )
+    elif not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        return False
+    for rows in (_GLANCE, _ID_CHECK):
+        values = column.head(rows).drop_nulls()
+        if len(values) < (2 if is_named else 20) or values.n_unique() < 0.98 * len(values):
+            return False
+    return True

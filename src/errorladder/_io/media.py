@@ -1,0 +1,105 @@
+"""Images and audio: finding a cell's bytes, and decoding them."""
+
+import io
+import stat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.errors import InputError, require
+from errorladder._core.table import Array, Table
+from errorladder._io.frames import first_line
+from errorladder._io.limits import MAX_MEDIA_BYTES, MAX_PIXELS, MAX_SAMPLES
+
+_IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
+
+
+class NamedBytes(bytes):
+    """Bytes that remember where they came from, so that a decoder's error can say."""
+
+    name: str
+
+
+def media_bytes(table: Table, column: str, row: int) -> bytes:
+    """The image or clip in a cell, whether it holds bytes or a path."""
+    cell = table.frame[column][int(row)]
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    if not cell:
+        raise InputError(f"A row has no file in the column {column!r}. Fill it in or drop the row.")
+    if isinstance(cell, bytes):
+        return _named(cell, f"A cell of the column {column!r}")
+    path = table.folder / cell
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_MEDIA_BYTES:
+            raise OSError(f"it is not a file of at most {MAX_MEDIA_BYTES // 10**6} MB")
+        return _named(path.read_bytes(), str(path))
+    except (OSError, ValueError) as error:
+        start = Path(table.folder).resolve()
+        raise InputError(
+            f"Cannot read {path}, named in the column {column!r}: "
+            f"{getattr(error, 'strerror', None) or error}. Relative paths start at {start}."
+        ) from error
+
+
+def decode_image(content: bytes) -> Array:
+    """The image as height by width by RGB bytes, upright."""
+    return np.array(_open_image(content))
+
+
+def thumbnail(content: bytes, size: int = 160) -> bytes:
+    """The image as a JPEG of at most `size` pixels a side, or a PNG when it is tiny."""
+    image = _open_image(content, size)
+    image.thumbnail((size, size))
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG" if max(image.size) <= 64 else "JPEG", quality=80)
+    return buffer.getvalue()
+
+
+def decode_audio(content: bytes) -> tuple[Array, int]:
+    """The clip as mono floats, and its samples a second."""
+    soundfile = require("soundfile", extra="media", feature="Reading audio")
+    try:
+        with soundfile.SoundFile(io.BytesIO(content)) as clip:
+            if clip.frames * clip.channels > MAX_SAMPLES:
+                raise ValueError(f"it has more than {MAX_SAMPLES:,} samples")
+            samples, rate = clip.read(dtype="float32", always_2d=True), clip.samplerate
+    except (RuntimeError, ValueError) as error:
+        cause = getattr(error, "error_string", str(error)).rstrip(".")
+        raise _unreadable(content, "audio", cause) from error
+    return samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1), rate
+
+
+def _open_image(content: bytes, size: int | None = None) -> Any:
+    pillow = require("PIL.Image", extra="media", feature="Reading images")
+    operations = require("PIL.ImageOps", extra="media", feature="Reading images")
+    try:
+        image = pillow.open(io.BytesIO(content), formats=_IMAGE_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+        if size:
+            image.draft("RGB", (size, size))
+        operations.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):  # A plain conversion would turn nearly all of it white.
+            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            white = pillow.new("RGBA", image.size, "white")
+            image = pillow.alpha_composite(white, image.convert("RGBA"))
+        return image.convert("RGB")
+    except pillow.UnidentifiedImageError as error:
+        raise _unreadable(content, "an image", "its format is unknown") from error
+    except Exception as error:  # Each of Pillow's decoders has its own errors.
+        raise _unreadable(content, "an image", first_line(error)) from error
+
+
+def _named(content: bytes, name: str) -> NamedBytes:
+    named = NamedBytes(content)
+    named.name = name
+    return named
+
+
+def _unreadable(content: bytes, kind: str, cause: str) -> InputError:
+    name = getattr(content, "name", "A file")
+    return InputError(f"{name} cannot be read as {kind}: {cause}. Replace it or drop its row.")

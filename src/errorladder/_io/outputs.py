@@ -1,0 +1,204 @@
+"""A model's outputs, from columns to arrays and back."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_index, factorize, recode
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._io.probabilities import as_probabilities, columns_by_class, read_probabilities
+from errorladder._io.roles import as_numbers, find_column, require_column
+from errorladder._io.spelling import lookalikes, yes_or_no
+from errorladder._io.task import is_whole
+
+Coded = tuple[Array, list[str]]
+
+
+def read_outputs(table: Table, prediction: str) -> Outputs:
+    """The outputs of the model named `prediction`, in the table's own task and classes.
+
+    Its answers are the column of that name, and its probabilities any `<name>_p_<class>`. With
+    several labels its answers are `<name>_<label>`; with no label, the column is its loss.
+    """
+    frame = table.frame
+    if table.task == "loss":
+        return Outputs(loss=as_numbers(frame[require_column(prediction, frame.columns)], "loss"))
+    prefix = "p_" if prediction.lower() == "prediction" else f"{prediction}_p_"
+    found = columns_by_class(frame.columns, table.classes, prefix)
+    by_class = {name: found[name] for name in table.classes if name in found}
+    several = table.task == "multilabel"
+    wanted = [f"{prediction}_{label}" for label in table.classes] if several else [prediction]
+    if by_class and not find_column(wanted[0], frame.columns):
+        wanted = []
+    return outputs_from(table, [require_column(name, frame.columns) for name in wanted], by_class)
+
+
+def outputs_from(
+    table: Table, columns: Sequence[str], by_class: Mapping[str, str], coded: Coded | None = None
+) -> Outputs:
+    """Outputs from columns of answers and of probabilities. `coded` spares reading the first."""
+    if table.task == "multilabel":
+        return _several_labels(table, columns, by_class)
+    if not table.is_classification:
+        if not columns or table.task in ("loss", "unlabelled"):
+            return Outputs()
+        answers = _plain(table.frame[columns[0]])
+        if table.task == "regression":
+            return Outputs(predicted=as_numbers(answers, "prediction"))
+        return Outputs(predicted=answers.cast(pl.String).to_numpy())
+    probabilities = read_probabilities(table.frame, by_class, table.classes) if by_class else None
+    if columns:
+        answers = _plain(table.frame[columns[0]])
+        if coded or not answers.dtype.is_float() or _are_classes(answers, table):
+            predicted = _predicted_classes(table, answers.name, coded or factorize(answers))
+            return Outputs(predicted, probabilities)
+        if probabilities is None:
+            probabilities = _positive_probabilities(table, answers)
+    if probabilities is None:
+        return Outputs()
+    return Outputs(most_probable(probabilities), probabilities)
+
+
+def most_probable(probabilities: Array) -> Array:
+    """Each row's likeliest class, or MISSING where it has no probabilities."""
+    if probabilities.shape[1] == 2:
+        codes = (probabilities[:, 1] > probabilities[:, 0]).astype(np.intp)
+    else:
+        codes = probabilities.argmax(axis=1)
+    codes[np.isnan(probabilities[:, 0])] = MISSING
+    return codes
+
+
+def answered(table: Table) -> Array:
+    """Which rows the model gave any output for."""
+    outputs = table.outputs
+    found = np.zeros(len(table), dtype=bool)
+    for values in (outputs.predicted, outputs.score, outputs.loss):
+        if values is not None:
+            found |= is_known(values)
+    return found
+
+
+def is_known(values: Array) -> Array:
+    """Which rows of labels or outputs hold a value."""
+    if values.dtype == object:
+        return np.not_equal(values, np.array(None))
+    known = ~np.isnan(values) if values.dtype.kind == "f" else values != MISSING
+    return known if known.ndim == 1 else known.any(axis=1)
+
+
+def _plain(answers: pl.Series) -> pl.Series:
+    if answers.dtype.is_nested() or answers.dtype in (pl.Binary, pl.Object):
+        raise InputError(
+            f"The prediction column {answers.name!r} holds {answers.dtype}, not one answer a row. "
+            "To make a table from probabilities or logits, use el.predictions."
+        )
+    return answers
+
+
+def _are_classes(answers: pl.Series, table: Table) -> bool:
+    return (
+        is_whole(answers.to_numpy())
+        or any("." in name for name in table.classes[:20])
+        and answers.n_unique() <= len(table.classes) + 1
+    )
+
+
+def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
+    values = as_numbers(answers, "prediction")
+    if table.positive is None or np.nanmin(values) < 0 or np.nanmax(values) > 1:
+        raise InputError(
+            f"The labels are classes ({listing(table.classes, most=4)}), but {answers.name!r} holds "
+            "fractions that are not probabilities of one of two classes. For logits or other scores, "
+            f"pass score={answers.name!r}; to predict the label as a number, pass task='regression'."
+        )
+    positive = table.classes[table.positive]
+    if set(table.classes) in ({"0", "1"}, {"false", "true"}, {"-1", "1"}):
+        positive = table.classes[1]
+    return read_probabilities(table.frame, {positive: answers.name}, table.classes)
+
+
+def _predicted_classes(table: Table, column: str, coded: Coded) -> Array:
+    codes, names = coded
+    predicted = recode(codes, names, table.classes)
+    index = class_index(table.classes)
+    strangers = [name for name in names if name not in index]
+    if strangers:
+        answers = np.count_nonzero(codes != MISSING)
+        is_foreign = np.count_nonzero(predicted != MISSING) < answers / 2
+        is_recoded = len(names) == len(table.classes) == 2 and strangers[0].lstrip("-").isdigit()
+        if is_foreign or is_recoded or lookalikes(names, table.classes):
+            raise mismatched(column, names, table.classes)
+    return predicted
+
+
+def mismatched(column: str, answers: Sequence[str], classes: Sequence[str]) -> InputError:
+    """The error for predictions that name classes otherwise than the labels do."""
+    return InputError(
+        f"The predictions and labels name different classes: {column!r} holds {listing(answers)}, "
+        f"and the labels are {listing(classes)}. Spell each class the same in both."
+    )
+
+
+def _several_labels(table: Table, columns: Sequence[str], by_class: Mapping[str, str]) -> Outputs:
+    frame, labels = table.frame, table.classes
+    if columns and len(columns) != len(labels):
+        raise InputError(
+            f"There are {len(labels)} labels but {len(columns)} prediction columns. "
+            "Name one for each label, in the same order."
+        )
+    if by_class and (absent := [f"p_{label}" for label in labels if label not in by_class]):
+        raise InputError(f"Each label needs its probabilities. Add the columns {listing(absent)}.")
+    fractions = any(
+        frame[c].dtype.is_float() and not is_whole(frame[c].to_numpy()) for c in columns
+    )
+    names = [by_class[label] for label in labels] if by_class else columns if fractions else []
+    probabilities = as_probabilities(frame, names) if names else None
+    if columns and not fractions:
+        predicted = np.column_stack([yes_or_no(frame[name], "prediction") for name in columns])
+        return Outputs(predicted, probabilities)
+    if probabilities is None:
+        return Outputs()
+    return Outputs(np.where(np.isnan(probabilities), MISSING, probabilities > 0.5), probabilities)
+
+
+def outputs_frame(table: Table, outputs: Outputs) -> pl.DataFrame:
+    """The `prediction` and `p_<class>` columns that `load` reads back as these outputs."""
+    columns: list[pl.Series] = []
+    if (predicted := outputs.predicted) is not None:
+        if table.task == "multilabel":
+            columns += (
+                pl.Series(f"prediction_{label}", answers).cast(pl.Int8).replace(MISSING, None)
+                for label, answers in zip(table.classes, predicted.T, strict=True)
+            )
+        elif table.is_classification:
+            classes = _as_labelled(table)
+            columns.append(classes.gather(predicted % len(classes)).alias("prediction"))
+        elif table.task == "regression":
+            columns.append(pl.Series("prediction", predicted, nan_to_null=True))
+        else:
+            columns.append(pl.Series("prediction", predicted.tolist(), dtype=pl.String))
+    if outputs.probabilities is not None:
+        columns += (
+            pl.Series(f"p_{name}", values, nan_to_null=True)
+            for name, values in zip(table.classes, outputs.probabilities.T, strict=True)
+        )
+    elif outputs.score is not None:
+        columns.append(pl.Series(table.roles.score or "score", outputs.score, nan_to_null=True))
+    if outputs.loss is not None:
+        columns.append(pl.Series(table.roles.loss or "loss", outputs.loss, nan_to_null=True))
+    return pl.DataFrame(columns)
+
+
+def _as_labelled(table: Table) -> pl.Series:
+    """The classes in the label column's own type, and a null to end with."""
+    names = pl.Series([*table.classes, None], dtype=pl.String)
+    dtype = table.frame.schema.get(table.roles.labels[0]) if table.roles.labels else None
+    if dtype == pl.Boolean and set(table.classes) <= {"false", "true"}:
+        return names == "true"
+    if dtype is not None and dtype.is_numeric():
+        numbers = names.cast(dtype, strict=False)
+        return numbers if numbers.null_count() == 1 else names
+    return names

@@ -1,0 +1,144 @@
+"""Which column plays which role, and the arrays that the simple roles become."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.options import TableOptions
+from errorladder._core.table import Array, Roles
+from errorladder._io.frames import first_line
+
+
+def find_column(name: object, columns: Sequence[str]) -> str | None:
+    """The column of this name, or else the only one that differs just in case or spacing."""
+    if str(name) in columns:
+        return str(name)
+    wanted = str(name).strip().casefold()
+    alike = [column for column in columns if column.strip().casefold() == wanted]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_column(name: object, columns: Sequence[str], cure: str = "") -> str:
+    """The column of this name, or an error with its near matches."""
+    if (column := find_column(name, columns)) is None:
+        raise not_found("column", name, columns, cure)
+    return column
+
+
+def require_columns(names: object, columns: Sequence[str]) -> tuple[str, ...]:
+    """The columns that an option names: one, a list, or several joined by commas."""
+    if names is None:
+        return ()
+    found: list[str] = []
+    for name in [names] if isinstance(names, str | int) else names:  # type: ignore[attr-defined]
+        parts = [name] if find_column(name, columns) else str(name).split(",")
+        found += (require_column(part, columns) for part in parts)
+    return tuple(dict.fromkeys(found))
+
+
+def settle_roles(columns: list[str], options: TableOptions) -> Roles:
+    """The columns that the options name, and the usual names for the roles left open."""
+    single = {
+        role: require_column(name, columns)
+        for role in ("split", "id", "group", "time", "score", "loss")
+        if (name := options.get(role)) is not None
+    }
+    if (weight := options.get("weight")) is not None and (column := find_column(weight, columns)):
+        single["weight"] = column
+    labels = require_columns(options.get("label"), columns)
+    predictions = require_columns(options.get("prediction"), columns)
+    ignored = require_columns(options.get("ignore"), columns)
+    if twice := set(labels) & {*predictions, single.get("split"), single.get("score")}:
+        raise InputError(
+            f"The label {twice.pop()!r} cannot play a second role. Name another column."
+        )
+
+    taken = {*single.values(), *labels, *predictions, *ignored}
+    free = [column for column in columns if column not in taken]
+
+    def usual(name: str) -> tuple[str, ...]:
+        return (column,) if (column := find_column(name, free)) else ()
+
+    labels = labels or usual("label")
+    if len(labels) > 1 and not predictions:
+        named = [column for label in labels for column in usual(f"prediction_{label}")]
+        predictions = tuple(named) if len(named) == len(labels) else ()
+    else:
+        predictions = predictions or usual("prediction")
+    for role in ("split", "id") if labels or predictions else ("split", "id", "loss"):
+        if role not in single and (found := usual(role)):
+            single[role] = found[0]
+    return Roles(labels=labels, predictions=predictions, probabilities=(), **single)
+
+
+def as_numbers(column: pl.Series, role: str, *, finite: bool = True) -> Array:
+    """The column as floats, with NaN for a null."""
+    name = column.name
+    if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+        column = column.cast(pl.String).str.strip_chars().replace("", None)
+    elif not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        raise InputError(f"The {role} column {name!r} must hold numbers, not {column.dtype}.")
+    numbers = column.cast(pl.Float64, strict=False)
+    if numbers.null_count() > column.null_count():
+        row = (numbers.is_null() & column.is_not_null()).arg_true()[0]
+        raise InputError(
+            f"The {role} column {name!r} must hold numbers, but data row {row + 1:,} holds "
+            f"{column[row][:60]!r}. Correct it or leave it empty."
+        )
+    values = numbers.to_numpy()
+    if finite and (infinite := np.isinf(values)).any():
+        raise InputError(
+            f"The {role} column {name!r} is infinite on data row {infinite.argmax() + 1:,}. "
+            "Correct it or leave it empty."
+        )
+    return values
+
+
+def read_weights(frame: pl.DataFrame, weight: str) -> Array:
+    """Each row's weight, from a column or a SQL expression."""
+    if column := find_column(weight, frame.columns):
+        values = frame[column]
+    else:
+        values = _evaluated(frame, str(weight))
+    weights = as_numbers(values, "weight")
+    if not (usable := weights >= 0).all():
+        row = int(usable.argmin())
+        raise InputError(
+            f"The weight {weight!r} is {'missing' if np.isnan(weights[row]) else weights[row]} on "
+            f"data row {row + 1:,}. Give every row a weight of zero or more."
+        )
+    if not weights.any():
+        raise InputError(f"The weight {weight!r} is zero on every row. Some rows must count.")
+    return weights
+
+
+def _evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
+    cure = "A weight is a column, or SQL such as: CASE WHEN source = 'phone' THEN 10 ELSE 1 END"
+    try:
+        expression = pl.sql_expr(sql)
+        for name in expression.meta.root_names():
+            if name not in frame.columns:
+                raise not_found("column", name, frame.columns, cure)
+        return frame.with_columns(expression.alias(sql))[sql]
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
+        raise InputError(
+            f"The weight {sql!r} cannot be used: {first_line(error)}. {cure}"
+        ) from error
+
+
+def read_groups(column: pl.Series) -> Array:
+    """Codes from 0 up, in the order of the values. A row with no group is a group of its own."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise InputError(f"The group column {column.name!r} must hold one value on each row.")
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    elif isinstance(column.dtype, pl.Categorical | pl.Enum | pl.Null):
+        column = column.cast(pl.String)
+    values = column.drop_nulls().unique().sort().to_frame("group").with_row_index("code")
+    coded = column.to_frame("group").join(values, on="group", how="left", maintain_order="left")
+    codes = coded["code"].cast(pl.Int64).fill_null(0).to_numpy(writable=True)
+    if alone := column.null_count():
+        codes[column.is_null().to_numpy()] = len(values) + np.arange(alone)
+    return codes

@@ -1,0 +1,76 @@
+"""Which set each row is in."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import factorize
+from errorladder._core.errors import InputError, listing, not_found
+from errorladder._core.table import MISSING, SETS, Array, SetName, Table, set_title
+
+DEV, TEST = SETS.index("dev"), SETS.index("test")
+
+_SPELLINGS: dict[SetName, tuple[str, ...]] = {
+    "train": ("train", "training", "trn"),
+    "train_dev": ("traindev", "trainingdev", "trainval", "trainvalidation"),
+    "dev": ("dev", "development", "devel", "val", "valid", "validate", "validation", "eval"),
+    "test": ("test", "testing", "tst", "holdout"),
+    "production": ("production", "prod", "live"),
+}
+_SET_OF = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+del _SET_OF["trainval"], _SET_OF["trainvalidation"]
+_NO_SET = ("unused", "embargo", "excluded")
+
+
+def set_named(spelling: object) -> SetName | None:
+    """The set that a usual spelling such as `Validation` or `train-dev` means."""
+    return _SET_OF.get(re.sub(r"[\s_-]+|set$", "", str(spelling).strip().lower()))
+
+
+def require_set(spelling: object) -> SetName:
+    """The set that this spelling means, or an error with the choices."""
+    if name := set_named(spelling):
+        return name
+    raise not_found("set", spelling, SETS)
+
+
+def read_sets(column: pl.Series) -> Array:
+    """Codes into SETS, with MISSING for a row that is in none."""
+    if column.dtype.is_nested():
+        raise InputError(f"The split column {column.name!r} must hold one set name on each row.")
+    codes, names = factorize(column)
+    sets = [set_named(name) for name in names]
+    unknown = [n for n, s in zip(names, sets, strict=True) if not s and n.lower() not in _NO_SET]
+    if unknown:
+        raise InputError(
+            f"The split column {column.name!r} holds {listing(unknown)}, which names no set. "
+            f"Use {', '.join(SETS)} or unused. If the column means something else, rename it."
+        )
+    lookup = [SETS.index(name) if name else MISSING for name in sets]
+    return np.array([*lookup, MISSING], dtype=np.int32).take(codes)
+
+
+def with_test_as_dev(sets: Array) -> Array:
+    """The sets with test taken for dev."""
+    if (sets == DEV).any() and (sets == TEST).any():
+        raise InputError("The table has a dev set, so test stays shut. Drop test_as_dev.")
+    return np.where(sets == TEST, DEV, sets).astype(sets.dtype)
+
+
+def require_dev(table: Table) -> Table:
+    """The table, if it has the dev set that choices are made on."""
+    sizes = table.sizes()
+    if "dev" in sizes:
+        return table
+    has = " and ".join(map(set_title, sizes))
+    cure = (
+        "If you have been choosing models on test, it is your dev set: say so with "
+        "test_as_dev=True (--test-as-dev). Otherwise set some train rows aside as dev, and refit."
+        if "test" in sizes
+        else "Add rows whose split is dev, or make the sets with `errorladder split`."
+    )
+    raise InputError(
+        f"The table has only {has} rows, and no dev set. Choices need a dev set, because a test "
+        f"set that guides them no longer gives an honest figure. {cure}"
+    )

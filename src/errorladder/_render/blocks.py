@@ -151,3 +151,8 @@ class Section:
 
 
 Block = Answer | Text | Facts | Code | Grid | Cards | Bars | Curves | Gallery | Section
+
+
+def is_detail(block: Block) -> bool:
+    """Whether the block is kept back from the first screen."""
+    return isinstance(block, Section) and block.detail

@@ -15,12 +15,24 @@ _WORDY_CELL = 28  # Characters, past which a cell needs room to wrap.
 
 def to_page(title: str, blocks: Sequence[b.Block]) -> str:
     """One file that makes no request."""
-    return _templates().get_template("page.html").render(title=title, blocks=blocks)
+    return _filled("page.html", title, blocks)
 
 
 def to_fragment(title: str, blocks: Sequence[b.Block]) -> str:
     """An element whose styles reach nothing outside it, with its detail folded away."""
-    return _templates().get_template("fragment.html").render(title=title, blocks=blocks)
+    return _filled("fragment.html", title, blocks)
+
+
+def _filled(template: str, title: str, blocks: Sequence[b.Block]) -> str:
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            title=title,
+            blocks=[block for block in blocks if not b.is_detail(block)],
+            details=list(filter(b.is_detail, blocks)),
+        )
+    )
 
 
 @functools.cache

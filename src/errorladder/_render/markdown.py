@@ -12,7 +12,7 @@ _MARKUP = re.compile(
     r"[\\`*\[\]<>|&~$#]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore inside a word does nothing.
     r"|:(?=//|\w+:)|(?<=www)\."  # Links and emoji.
-    r"|^[-+=]"
+    r"|^[-+=](?!\d)"
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _MENTION = re.compile(r"(@(?=\w)|#(?=\d))")
@@ -77,7 +77,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def _card(card: b.Card) -> str:
-    badge = f" ({_escaped(card.badge.text)})" if card.badge else ""
+    badge = f" · {_escaped(card.badge.text)}" if card.badge else ""
     body = f"<br>{_escaped(card.body)}" if card.body else ""
     return f"**{_escaped(card.title)}**{badge}{body}"
 

@@ -2,7 +2,6 @@
 
 import io
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, assert_never
@@ -82,7 +81,6 @@ def _progress_bars() -> "Progress":
         console=Console(file=sys.stderr),
         transient=True,
         refresh_per_second=5,
-        get_time=time.monotonic,
     )
 
 
@@ -95,7 +93,7 @@ def _rendered(blocks: Sequence[b.Block], console: Console) -> str:
 def _stack(blocks: Sequence[b.Block], width: int) -> Group:
     parts: list[RenderableType] = []
     for block in blocks:
-        if not (isinstance(block, b.Section) and block.detail):
+        if not b.is_detail(block):
             parts += [Text(), _block(block, width)]
     return Group(*parts[1:])
 

@@ -23,3 +23,22 @@ def difference(upper: Estimate, lower: Estimate) -> Estimate:
     below = math.hypot(upper.value - upper.low, lower.high - lower.value)
     above = math.hypot(upper.high - upper.value, lower.value - lower.low)
     return Estimate(value, value - below, value + above, upper.n)
+
+
+def critical_value(level: float = 0.95, freedom: float = math.inf) -> float:
+    """The two-sided quantile of Student's t, or of the normal where `freedom` is large."""
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    if freedom > 200:
+        return z + (z**3 + z) / (4 * freedom)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
+
+
+def reach(variance: float, growth: float, *, z: float = Z) -> float:
+    """How far a score interval extends on a side where the variance grows by `growth` per unit.
+
+    Like Wilson's, it judges each candidate by the variance that it would have if it were true.
+    """
+    half = z**2 * growth / 2
+    return half + math.sqrt(half**2 + z**2 * variance)

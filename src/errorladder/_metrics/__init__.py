@@ -1,1 +1,41 @@
-"""Each metric once, with its interval."""
+"""Each metric once, as a loss on the table handed in, with that table's weights and groups."""
+
+from errorladder._metrics.catalogue import cost_metric, metric_named, metric_names
+from errorladder._metrics.choose import choose_metric
+from errorladder._metrics.comparing import Selection, loss_draws, selection_corrected
+from errorladder._metrics.metric import Metric, UndefinedMetric
+from errorladder._metrics.outcomes import label_table
+from errorladder._metrics.scoring import (
+    constant_loss,
+    default_tolerance,
+    estimate_loss,
+    loss_value,
+    paired_gain,
+    row_losses,
+    tolerance_for,
+)
+from errorladder._metrics.summary import GainSummary, Summary, summarize, summarize_gain
+
+__all__ = [
+    "GainSummary",
+    "Metric",
+    "Selection",
+    "Summary",
+    "UndefinedMetric",
+    "choose_metric",
+    "constant_loss",
+    "cost_metric",
+    "default_tolerance",
+    "estimate_loss",
+    "label_table",
+    "loss_draws",
+    "loss_value",
+    "metric_named",
+    "metric_names",
+    "paired_gain",
+    "row_losses",
+    "selection_corrected",
+    "summarize",
+    "summarize_gain",
+    "tolerance_for",
+]

@@ -1,0 +1,196 @@
+"""Every built-in metric, by name."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from errorladder._core.classes import class_names
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import Task
+from errorladder._metrics.macro import Macro
+from errorladder._metrics.means import Cost, Given, LogLoss, Residual, RootResidual
+from errorladder._metrics.metric import Formula, Metric
+from errorladder._metrics.ranking import AveragePrecision, RecallAtPrecision, RocAuc
+from errorladder._metrics.rates import Detection, Error, TopK
+
+ONE_CLASS: tuple[Task, ...] = ("binary", "multiclass")
+CLASSES: tuple[Task, ...] = (*ONE_CLASS, "multilabel")
+DETECTION: tuple[Task, ...] = ("binary", "multilabel")
+ANY_TASK: tuple[Task, ...] = (*CLASSES, "regression", "transcript", "loss")
+
+
+def _loss(name: str, title: str, formula: Formula, tasks: tuple[Task, ...]) -> Metric:
+    """A rate of which less is better."""
+    decides = isinstance(formula, Error | Detection | Macro | Cost)
+    return Metric(name, title, title, formula, tasks, uses_threshold=decides)
+
+
+def _score(
+    name: str, title: str, formula: Formula, tasks: tuple[Task, ...], loss_title: str = ""
+) -> Metric:
+    """A rate of which more is better."""
+    metric = _loss(name, title, formula, tasks)
+    return replace(metric, best=1.0, loss_title=loss_title or f"1 - {title}")
+
+
+def _amount(name: str, title: str, formula: Formula, tasks: tuple[Task, ...]) -> Metric:
+    """A loss in units of its own."""
+    return replace(_loss(name, title, formula, tasks), is_rate=False)
+
+
+_METRICS = (
+    _loss("error", "error", Error(), (*CLASSES, "transcript")),
+    _score("accuracy", "accuracy", Error(), (*CLASSES, "transcript"), "error"),
+    _loss("balanced_error", "balanced error", Macro("recall"), ONE_CLASS),
+    _score("balanced_accuracy", "balanced accuracy", Macro("recall"), ONE_CLASS, "balanced error"),
+    _score("precision", "precision", Detection("precision"), DETECTION),
+    _score("recall", "recall", Detection("recall"), DETECTION),
+    _score("f1", "F1", Detection("f1"), DETECTION),
+    _loss(
+        "false_positive_rate", "false-positive rate", Detection("false_positive_rate"), DETECTION
+    ),
+    _loss("false_negative_rate", "false-negative rate", Detection("recall"), DETECTION),
+    _score("specificity", "specificity", Detection("false_positive_rate"), DETECTION),
+    _score("macro_f1", "macro-F1", Macro("f1"), CLASSES),
+    _score("macro_precision", "macro-precision", Macro("precision"), CLASSES),
+    _score("macro_recall", "macro-recall", Macro("recall"), CLASSES),
+    _score("roc_auc", "ROC AUC", RocAuc(), CLASSES),
+    _score("average_precision", "average precision", AveragePrecision(), CLASSES),
+    _amount("log_loss", "log loss", LogLoss(), CLASSES),
+    _amount("mae", "MAE", Residual(squared=False), ("regression",)),
+    _amount("rmse", "RMSE", RootResidual(squared=True), ("regression",)),
+    _amount("mse", "MSE", Residual(squared=True), ("regression",)),
+    _amount("loss", "mean loss", Given(), ANY_TASK),
+    _score("score", "mean score", Given(best=1.0, unit=True), ANY_TASK),
+)
+_ALIASES = {
+    "error": "error_rate err misclassification_rate zero_one_loss hamming_loss",
+    "accuracy": "acc exact_match",
+    "balanced_error": "balanced_error_rate ber",
+    "balanced_accuracy": "balanced_acc",
+    "precision": "ppv",
+    "recall": "sensitivity tpr true_positive_rate",
+    "f1": "f_score f_measure",
+    "false_positive_rate": "fpr false_alarm_rate",
+    "false_negative_rate": "fnr miss_rate",
+    "specificity": "tnr true_negative_rate",
+    "macro_f1": "f1_macro",
+    "macro_precision": "precision_macro",
+    "macro_recall": "recall_macro",
+    "roc_auc": "auc auroc auc_roc roc roc_auc_ovr",
+    "average_precision": "ap pr_auc auc_pr auprc map",
+    "log_loss": "cross_entropy nll",
+    "mae": "mean_absolute_error l1",
+    "rmse": "root_mean_squared_error",
+    "mse": "mean_squared_error l2",
+    "loss": "mean_loss lower_is_better",
+    "score": "mean_score higher_is_better",
+}
+
+
+def _key(name: str) -> str:
+    """A name without its case and separators."""
+    return re.sub(r"[\s_-]+", "", name.lower())
+
+
+_BY_KEY = {
+    _key(name): metric
+    for metric in _METRICS
+    for name in (metric.name, *_ALIASES.get(metric.name, "").split())
+}
+
+
+def metric_names() -> list[str]:
+    """The built-in names, with an example of each that takes a number."""
+    return [*(metric.name for metric in _METRICS), "top_5", "recall_at_precision(0.9)"]
+
+
+def metric_named(name: str) -> Metric:
+    """The built-in metric of this name, such as `F1`, `top_5` or `recall_at_precision(0.9)`."""
+    head, _, argument = str(name).strip().removesuffix(")").partition("(")
+    key, argument = _key(head), argument.strip().strip("'\"")
+    if found := re.fullmatch(r"top(?:k|(\d+))(accuracy|acc|error)?", key):
+        return _top(found[1] or argument, as_error=found[2] == "error")
+    if found := re.fullmatch(r"recall(?:at|@)(?:precision|p)([\d.%]*)", key):
+        return _recall_at(found[1] or argument)
+    metric = _BY_KEY.get(key) or _BY_KEY.get(key.removesuffix("score"))
+    if metric is None:
+        cure = "For a cost matrix, pass el.cost_metric(...)." if key.startswith("cost") else ""
+        raise not_found("metric", name, metric_names(), cure)
+    if not argument:
+        return metric
+    if metric.name == "score":
+        return score_metric(_number(argument, "score(5), for a best score of 5"))
+    if not isinstance(metric.formula, Detection):
+        raise InputError(f"The metric {metric.name!r} takes nothing in brackets, got {name!r}.")
+    return replace(
+        metric,
+        name=f"{metric.name}({argument})",
+        title=f"{metric.title} of {argument}",
+        loss_title=f"{metric.loss_title} of {argument}",
+        formula=replace(metric.formula, of=argument),
+        tasks=ONE_CLASS,
+    )
+
+
+def score_metric(best: float) -> Metric:
+    """The mean of a per-example result of which more is better, up to `best`."""
+    formula = Given(best=best, unit=best == 1)
+    loss_title = f"{best:g} - mean score"
+    return Metric(f"score({best:g})", "mean score", loss_title, formula, ANY_TASK, best == 1, best)
+
+
+def cost_metric(costs: Mapping[object, object]) -> Metric:
+    """The mean cost of a model's answers, to pass as `metric=`.
+
+    Give `{label: {prediction: cost}}` or `{(label, prediction): cost}`. Mistakes that are not
+    listed cost 1, and right answers 0.
+    """
+    cells: list[tuple[object, object, object]] = []
+    for key, entry in costs.items():
+        if isinstance(entry, Mapping):
+            cells += [(key, predicted, cost) for predicted, cost in entry.items()]
+        elif isinstance(key, tuple) and len(key) == 2:
+            cells.append((key[0], key[1], entry))
+        else:
+            cells = []
+            break
+    if not cells:
+        raise InputError(
+            "Give costs as {label: {prediction: cost}}, such as {'sick': {'well': 10}}."
+        )
+    named = tuple((_class(a), _class(b), _number(cost, "a cost of 10")) for a, b, cost in cells)
+    return _amount("cost", "mean cost", Cost(named), ONE_CLASS)
+
+
+def _class(value: object) -> str:
+    return class_names(pl.Series([value]))[0]
+
+
+def _top(k: str, *, as_error: bool) -> Metric:
+    if not k.isdecimal() or int(k) < 1:
+        raise InputError("Top-k needs a whole number of classes from 1 up, as in 'top_5'.")
+    if as_error:
+        return _loss(f"top_{k}_error", f"top-{k} error", TopK(int(k)), ONE_CLASS)
+    return _score(f"top_{k}", f"top-{k} accuracy", TopK(int(k)), ONE_CLASS, f"top-{k} error")
+
+
+def _recall_at(text: str) -> Metric:
+    example = "recall_at_precision(0.9)"
+    precision = _number(text.removesuffix("%"), example) / (100 if text.endswith("%") else 1)
+    if not 0 < precision <= 1:
+        raise InputError(f"A precision lies between 0 and 1, got {text}. Write {example}.")
+    name, title = f"recall_at_precision({precision:g})", f"recall at {100 * precision:g}% precision"
+    return _score(name, title, RecallAtPrecision(precision), ("binary",))
+
+
+def _number(text: object, example: str) -> float:
+    try:
+        if math.isfinite(number := float(str(text))):
+            return number
+    except ValueError:
+        pass
+    raise InputError(f"Expected a number, as in {example}, got {text!r}.")

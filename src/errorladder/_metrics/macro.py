@@ -1,0 +1,124 @@
+"""Metrics that average a rate over the classes, in time and memory linear in their number."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from errorladder._core.intervals import reach
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._metrics.metric import Formula, Lacking
+from errorladder._metrics.outcomes import (
+    class_shares,
+    decisions,
+    mistakes,
+    per_unit,
+    predictions_of,
+    truth_of,
+)
+from errorladder._metrics.spread import Reading, Spread
+from errorladder._metrics.tally import Facts, Tally
+
+# What a hit, a miss and a false alarm each add to a class's denominator.
+_SIZES = {"recall": (1, 1, 0), "precision": (1, 0, 1), "f1": (2, 1, 1)}
+_HIT, _MISS, _ALARM, _NOTHING = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class _Classes:
+    """Each record's part in each class it touches (records by slots), and the classes' totals."""
+
+    slots: Array
+    sizes: Array
+    wrong: Array
+    totals: Array
+    rates: Array
+    counted: Array
+
+    def sum(self, weights: Array, values: Array) -> Array:
+        return np.bincount(self.slots.ravel(), (weights[:, None] * values).ravel())
+
+
+@dataclass(frozen=True)
+class Macro(Formula):
+    """1 - the mean recall, precision or F1 of the classes that occur, as in scikit-learn."""
+
+    kind: Literal["recall", "precision", "f1"]
+    highest = 1.0
+
+    def facts(self, table: Table) -> Facts:
+        if table.task == "multilabel":
+            actual, called = decisions(table)
+            outcomes = np.select([actual & called, actual, called], [_HIT, _MISS, _ALARM], _NOTHING)
+            return (outcomes.astype(np.int8),)
+        truth, predicted = truth_of(table), predictions_of(table)
+        if len(table.classes) == 2:
+            predicted = np.where(predicted == MISSING, 1 - truth, predicted)
+        return truth, predicted
+
+    def read(self, facts: Facts, weights: Array) -> Reading:
+        classes = self._classes(facts, weights)
+        slots, count = classes.slots, classes.counted.sum()
+        scale = np.divide(
+            1, count * classes.totals, out=np.zeros(len(classes.totals)), where=classes.totals > 0
+        )[slots]
+        effects = ((classes.wrong - classes.rates[slots] * classes.sizes) * scale).sum(axis=1)
+        shares = (classes.sizes * scale).sum(axis=1)
+        value = float(classes.rates[classes.counted].mean())
+        strata = facts[0].astype(np.intp) if len(facts) > 1 else None
+        return Reading(value, effects, shares, strata, ((classes.sizes > 0) * scale).max(axis=1))
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        classes = self._classes(tally.facts, tally.weights)
+        seen, count, z = classes.totals > 0, classes.counted.sum(), spread.z
+        squares = classes.sum(tally.squares, classes.sizes)[seen]
+        rates, sizes = classes.rates[seen], classes.totals[seen] ** 2 / squares
+        # A class of a few rows shows less than its variance: 1 row shows none.
+        rows = sizes / _SIZES[self.kind][_HIT]
+        hidden = np.sum(spread.value * (1 - spread.value) / sizes / (rows + 1)) / count**2
+        variance = spread.variance + hidden * spread.design_effect
+        leans = (1 - 2 * rates) / (sizes / spread.design_effect + z**2) / count
+        return (
+            max(spread.value - reach(variance, max(-leans.min(initial=0), 0), z=z), 0.0),
+            min(spread.value + reach(variance, leans.max(initial=0), z=z), 1.0),
+        )
+
+    def row_losses(self, table: Table) -> tuple[Array, Array | None]:
+        losses, sizes = per_unit(*mistakes(table))
+        if self.kind != "recall" or table.task == "multilabel":
+            return losses, sizes
+        truth = truth_of(table)
+        weights = np.ones(len(table)) if table.weights is None else table.weights
+        shares = class_shares(truth, weights, table)
+        return losses, 1 / np.maximum(shares * np.count_nonzero(shares), 1e-300)[truth]
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
+        shares = class_shares(truth, weights, table)
+        shares = shares[shares > 0]
+        scores = {"recall": shares**0, "precision": shares, "f1": 2 * shares / (1 + shares)}
+        if table.task == "multilabel":
+            return None if self.kind == "recall" else float(1 - scores[self.kind].mean())
+        return float(1 - scores[self.kind].max() / len(shares))
+
+    def _classes(self, facts: Facts, weights: Array) -> _Classes:
+        if len(facts) == 1:
+            outcomes = facts[0]
+            slots = np.broadcast_to(np.arange(outcomes.shape[1]), outcomes.shape)
+        else:
+            truth, predicted = facts
+            right = truth == predicted
+            slots = np.column_stack([truth, np.maximum(predicted, 0)])
+            alarms = np.where(right | (predicted == MISSING), _NOTHING, _ALARM)
+            outcomes = np.column_stack([np.where(right, _HIT, _MISS), alarms])
+        cells = (4 * slots.astype(np.intp) + outcomes).ravel()
+        counts = np.bincount(cells, np.repeat(weights, slots.shape[1]), 4 * int(slots.max()) + 4)
+        counts = counts.reshape(-1, 4)
+        labelled = counts[:, _HIT] + counts[:, _MISS] > 0
+        if not labelled.any():
+            raise Lacking("positives")
+        sizes = np.array([*_SIZES[self.kind], 0])
+        wrong = sizes * (np.arange(4) != _HIT)
+        totals = counts @ sizes
+        rates = np.divide(counts @ wrong, totals, out=np.ones(len(totals)), where=totals > 0)
+        counted = labelled | (totals > 0)
+        return _Classes(slots, sizes[outcomes], wrong[outcomes], totals, rates, counted)

@@ -1,0 +1,203 @@
+"""Metrics that are a weighted mean of row losses, or a ratio of two such sums."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._metrics.metric import Formula, Lacking, UndefinedMetric
+from errorladder._metrics.outcomes import (
+    class_shares,
+    per_unit,
+    predictions_of,
+    probabilities_of,
+    truth_of,
+)
+from errorladder._metrics.spread import Reading, Spread
+from errorladder._metrics.tally import Facts, Tally
+
+
+class Mean(Formula):
+    """The sum of the rows' losses over the sum of their sizes. A row's size is 1 unless given."""
+
+    lowest = 0.0
+    lacking = "no rows with any weight"
+
+    @abstractmethod
+    def terms(self, table: Table) -> tuple[Array, Array | None]:
+        """Each row's total loss, and its size."""
+
+    def unseen(self, tally: Tally) -> float:
+        """A loss that one row could well have, though none of these did."""
+        return self.highest if self.highest < np.inf else 0.0
+
+    def facts(self, table: Table) -> Facts:
+        totals, sizes = self.terms(table)
+        return (totals,) if sizes is None else (totals, sizes)
+
+    def read(self, facts: Facts, weights: Array) -> Reading:
+        totals, sizes = facts[0], _sizes(facts)
+        whole = float(weights @ sizes)
+        if not whole > 0:
+            raise Lacking(self.lacking)
+        value = float(weights @ totals) / whole
+        shares = sizes / whole
+        steps = np.minimum(sizes, 1) / whole if totals.dtype.kind != "f" else None
+        return Reading(value, totals / whole - value * shares, shares, steps=steps)
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        totals = tally.facts[0]
+        if self.highest == 1 and np.all((totals == 0) | (totals == _sizes(tally.facts))):
+            return spread.rate_bounds()
+        rise = max(self.unseen(tally) - spread.value, 0) / (spread.size + spread.z**2)
+        low, high = spread.mean_bounds(rise)
+        return max(low, self.lowest if spread.value >= self.lowest else low), min(
+            high, self.highest
+        )
+
+    def row_losses(self, table: Table) -> tuple[Array, Array | None]:
+        return per_unit(*self.terms(table))
+
+
+def _sizes(facts: Facts) -> Array:
+    return facts[1] if len(facts) > 1 else np.ones(len(facts[0]))
+
+
+@dataclass(frozen=True)
+class Residual(Mean):
+    """MAE or RMSE. A missing prediction is taken to be the farther end of the labels' `span`."""
+
+    squared: bool
+    span: tuple[float, float] | None = None
+
+    def terms(self, table: Table) -> tuple[Array, None]:
+        truth = truth_of(table).astype(float, copy=False)
+        errors = np.abs(predictions_of(table) - truth)
+        if (missing := ~np.isfinite(errors)).any():
+            low, high = self.span or (truth.min(), truth.max())
+            errors[missing] = np.maximum(truth[missing] - low, high - truth[missing])
+        return errors**2 if self.squared else errors, None
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        if self.squared:
+            deviations = truth - np.average(truth, weights=weights)
+            return float(self.loss(np.average(deviations**2, weights=weights)))
+        median = np.quantile(truth, 0.5, weights=weights, method="inverted_cdf")
+        return float(np.average(np.abs(truth - median), weights=weights))
+
+
+class RootResidual(Residual):
+    """The root of the mean."""
+
+    def loss(self, value: Array | float) -> Array:
+        return np.sqrt(np.maximum(value, 0))
+
+
+class LogLoss(Mean):
+    """Cross-entropy in nats, clipped as scikit-learn clips it."""
+
+    def terms(self, table: Table) -> tuple[Array, Array | None]:
+        truth, probabilities = truth_of(table), probabilities_of(table)
+        if table.task == "multilabel":
+            given = np.where(truth == 1, probabilities, 1 - probabilities)
+        else:
+            given = probabilities[np.arange(len(truth)), truth]
+        least = np.finfo(probabilities.dtype).eps
+        losses = -np.log(np.clip(np.nan_to_num(given), least, 1 - least), dtype=float)
+        if table.task != "multilabel":
+            return losses, None
+        known = truth != MISSING
+        return (losses * known).sum(axis=1), known.sum(axis=1)
+
+    def unseen(self, tally: Tally) -> float:
+        """The loss if the typical row had gone the other way, up to that of a 1 in 1,000 event."""
+        typical = float(tally.weights @ tally.facts[0] / (tally.weights @ _sizes(tally.facts)))
+        return float(-np.log(max(-np.expm1(-typical), 1e-3)))
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        shares = class_shares(truth, weights, table)
+        if table.task != "multilabel":
+            return float(_surprise(shares).sum())
+        known = weights @ (truth != MISSING)
+        return float(np.average(_surprise(shares) + _surprise(1 - shares), weights=known))
+
+
+def _surprise(shares: Array) -> Array:
+    return -shares * np.log(np.maximum(shares, 1e-300))
+
+
+@dataclass(frozen=True)
+class Cost(Mean):
+    """The mean cost, by (label, prediction). Unlisted mistakes cost 1 and right answers 0."""
+
+    costs: tuple[tuple[str, str, float], ...]
+
+    def terms(self, table: Table) -> tuple[Array, None]:
+        truth, predicted = truth_of(table), predictions_of(table)
+        losses = (truth != predicted).astype(float)
+        cells, prices = self._listed(table)
+        count = len(table.classes)
+        wanted = truth.astype(np.int64) * count + predicted
+        found = np.minimum(np.searchsorted(cells, wanted), len(cells) - 1)
+        losses = np.where(cells[found] == wanted, prices[found], losses)
+        if (missing := predicted == MISSING).any():
+            mistaken = cells // count != cells % count
+            labels = cells[mistaken] // count
+            worst = np.where(np.bincount(labels, minlength=count) < count - 1, 1.0, -np.inf)
+            np.maximum.at(worst, labels, prices[mistaken])
+            losses[missing] = worst[truth[missing]]
+        return losses, None
+
+    def unseen(self, tally: Tally) -> float:
+        return max(cost for *_, cost in self.costs)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        shares, (cells, prices) = class_shares(truth, weights, table), self._listed(table)
+        labels, guesses = np.divmod(cells, len(shares))
+        extra = np.bincount(guesses, shares[labels] * (prices - (labels != guesses)), len(shares))
+        return float(np.min(1 - shares + extra))
+
+    def _listed(self, table: Table) -> tuple[Array, Array]:
+        codes = {name: code for code, name in enumerate(table.classes)}
+        for name in {name for cell in self.costs for name in cell[:2]} - codes.keys():
+            raise not_found("class", name, table.classes, "Correct the cost matrix.")
+        listed = sorted((codes[a] * len(codes) + codes[b], cost) for a, b, cost in self.costs)
+        return np.array([cell for cell, _ in listed]), np.array([cost for _, cost in listed])
+
+
+@dataclass(frozen=True)
+class Given(Mean):
+    """The user's own result for each row: a loss, or else a score that falls short of `best`.
+
+    A row with no result gets the `worst` one. `unit` says that results lie between 0 and 1.
+    """
+
+    best: float | None = None
+    worst: float | None = None
+    unit: bool = False
+
+    def terms(self, table: Table) -> tuple[Array, None]:
+        if table.outputs.loss is None:
+            raise UndefinedMetric(
+                "This metric averages a per-example result. Name that column with loss=."
+            )
+        results = table.outputs.loss.astype(float)
+        losses = results if self.best is None else self.best - results
+        if (missing := ~np.isfinite(losses)).any():
+            if missing.all() and self.worst is None:
+                raise InputError("The column of per-example results holds no numbers.")
+            losses[missing] = losses[~missing].max() if self.worst is None else self.worst
+        return losses, None
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        losses = tally.facts[0]
+        if self.unit and np.all((losses == 0) | (losses == 1)):
+            return spread.rate_bounds()
+        low, high = super().bounds(tally, spread, seed)
+        low = spread.mean_bounds()[0] if losses.min() < 0 else low
+        return low, min(high, 1.0) if self.unit and losses.max() <= 1 else high
+
+    def unseen(self, tally: Tally) -> float:
+        return float(tally.facts[0].max())

@@ -1,0 +1,116 @@
+"""What happened on each row. A missing output is always the worst one that could have been given."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._metrics.metric import UndefinedMetric
+
+
+def truth_of(table: Table) -> Array:
+    """The labels, which the metric cannot do without."""
+    if table.truth is None:
+        raise InputError("There are no labels to score against. Name their column with label=.")
+    return table.truth
+
+
+def predictions_of(table: Table) -> Array:
+    """The predictions as given."""
+    if table.outputs.predicted is None:
+        raise UndefinedMetric(
+            "This metric needs predictions, and there are none. Add a `prediction` column, or "
+            "name yours with prediction=."
+        )
+    return table.outputs.predicted
+
+
+def probabilities_of(table: Table) -> Array:
+    """Rows by classes, with NaN where none was given."""
+    if table.outputs.probabilities is None:
+        raise UndefinedMetric(
+            "This metric needs probabilities, and there are none. Add a `p_<class>` column for "
+            "each class, or choose a metric of predictions, such as 'error'."
+        )
+    return table.outputs.probabilities
+
+
+def scores_of(table: Table) -> Array:
+    """Rows by one column of scores for a binary task, else by a column per class."""
+    outputs = table.outputs
+    if table.task != "binary":
+        return probabilities_of(table)
+    if outputs.score is not None:
+        return outputs.score[:, None]
+    if outputs.probabilities is None:
+        raise UndefinedMetric(
+            "This metric ranks rows, and there are no scores. Add `p_<class>` columns, or name a "
+            "column of scores with score=."
+        )
+    return outputs.probabilities[:, [positive_of(table)]]
+
+
+def positive_of(table: Table, name: str | None = None) -> int:
+    """The code of the named class, or else of the positive one."""
+    if name is None:
+        return 1 if table.positive is None else table.positive
+    if name not in table.classes:
+        raise not_found("class", name, table.classes)
+    return table.classes.index(name)
+
+
+def decisions(table: Table, name: str | None = None) -> tuple[Array, Array]:
+    """Whether each row is positive and was called so, with a column per label if there are several.
+
+    An unknown label is neither.
+    """
+    truth, predicted = truth_of(table), predictions_of(table)
+    positive = 1 if table.task == "multilabel" else positive_of(table, name)
+    actual = truth == positive
+    called = (predicted == positive) | ((predicted == MISSING) & ~actual)
+    return actual, called & (truth != MISSING)
+
+
+def mistakes(table: Table) -> tuple[Array, Array | None]:
+    """Each row's wrong answers and, with several labels, how many of them are known."""
+    truth = truth_of(table)
+    wrong = predictions_of(table) != truth
+    if table.task != "multilabel":
+        return wrong, None
+    known = truth != MISSING
+    return (wrong & known).sum(axis=1), known.sum(axis=1)
+
+
+def per_unit(totals: Array, sizes: Array | None) -> tuple[Array, Array | None]:
+    """Row totals as losses per word or label, to be weighted by `sizes`."""
+    if sizes is None:
+        return totals.astype(float), None
+    return totals / np.maximum(sizes, 1), sizes.astype(float)
+
+
+def label_table(table: Table, label: str) -> Table:
+    """One of several labels as a binary task, on the rows where it is known."""
+    column = positive_of(table, label)
+    table = table.take(np.flatnonzero(truth_of(table)[:, column] != MISSING))
+    predicted, probabilities = table.outputs.predicted, table.outputs.probabilities
+    chance = None if probabilities is None else probabilities[:, column]
+    return replace(
+        table,
+        task="binary",
+        truth=truth_of(table)[:, column].astype(np.int32),
+        classes=("0", "1"),
+        positive=1,
+        outputs=Outputs(
+            predicted=None if predicted is None else predicted[:, column].astype(np.int32),
+            probabilities=None if chance is None else np.column_stack([1 - chance, chance]),
+            score=chance,
+        ),
+    )
+
+
+def class_shares(truth: Array, weights: Array, table: Table) -> Array:
+    """Each class's share of the weight, or each label's share of positives where it is known."""
+    if table.task != "multilabel":
+        return np.bincount(truth, weights, len(table.classes)) / weights.sum()
+    return weights @ (truth == 1) / np.maximum(weights @ (truth != MISSING), 1e-300)

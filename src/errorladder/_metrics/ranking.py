@@ -1,0 +1,238 @@
+"""Metrics of how scores order the rows. Each sorts once and is exact, ties included."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.intervals import wilson
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._metrics.metric import Formula, Lacking
+from errorladder._metrics.outcomes import (
+    class_shares,
+    mistakes,
+    per_unit,
+    positive_of,
+    scores_of,
+    truth_of,
+)
+from errorladder._metrics.spread import Reading, Spread
+from errorladder._metrics.tally import Facts, Tally
+
+_BEYOND = 1e200  # Past any score, yet safe to sum.
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The weight of positives and negatives at each score, highest first, and down to it."""
+
+    positives: Array
+    negatives: Array
+    hits: Array
+    alarms: Array
+
+    @classmethod
+    def of(cls, levels: Array, actual: Array, weights: Array) -> "Curve":
+        """From each row's level, as `levels_of` gives them."""
+        positives = np.bincount(levels, weights * (actual == 1))
+        negatives = np.bincount(levels, weights * (actual == 0))
+        return cls(positives, negatives, positives.cumsum(), negatives.cumsum())
+
+    @property
+    def called(self) -> Array:
+        return np.maximum(self.hits + self.alarms, 1e-300)
+
+
+def levels_of(scores: Array) -> Array:
+    """Each score's place among the distinct ones, from 0 for the highest."""
+    return np.unique(-scores, return_inverse=True)[1]
+
+
+class Ranking(Formula):
+    """1 - a figure of the ranking. With more classes or labels: its mean over those it exists for."""
+
+    highest = 1.0
+    needs_negatives = False
+
+    @abstractmethod
+    def credit(self, curve: Curve) -> float:
+        """What this stretch of the curve earns, before `figure` scales it."""
+
+    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
+        """The figure from the credits of the curve's stretches and the total weights."""
+        return sum(credits) / positives
+
+    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
+        """What a unit of positive weight, and of negative weight, adds at each level."""
+        return np.zeros(len(curve.hits)), np.zeros(len(curve.hits))
+
+    def facts(self, table: Table) -> Facts:
+        truth, scores = truth_of(table), scores_of(table)
+        if table.task == "multilabel":
+            actual = truth
+        else:
+            wanted = [positive_of(table)] if table.task == "binary" else range(scores.shape[1])
+            actual = (truth[:, None] == np.array(wanted)).view(np.int8)
+        if not np.isfinite(scores).all():
+            worst = np.where(actual == 1, -2 * _BEYOND, 2 * _BEYOND)
+            scores = np.where(np.isnan(scores), worst, scores.astype(float).clip(-_BEYOND, _BEYOND))
+        return actual, scores
+
+    def prepare(self, facts: Facts) -> Callable[[Array], float]:
+        levels = [levels_of(scores) for scores in facts[1].T]
+
+        def value(weights: Array) -> float:
+            figures = [figure for *_, figure in self._curves(facts[0], levels, weights)]
+            return 1 - float(np.mean(figures))
+
+        return value
+
+    def read(self, facts: Facts, weights: Array) -> Reading:
+        effects, shares, figures = np.zeros(len(weights)), np.zeros(len(weights)), []
+        every_level = map(levels_of, facts[1].T)
+        for actual, levels, curve, figure in self._curves(facts[0], every_level, weights):
+            as_positive, as_negative = self.gains(curve, figure)
+            positive, negative = actual == 1, actual == 0
+            effects -= np.where(positive, as_positive[levels], as_negative[levels] * negative)
+            if self.needs_negatives:
+                shares += (positive / curve.hits[-1] + negative / curve.alarms[-1]) / 2
+            else:
+                shares += positive / curve.hits[-1]
+            figures.append(figure)
+        value, count = min(max(1 - float(np.mean(figures)), 0.0), 1.0), len(figures)
+        strata = (facts[0] == 1).argmax(axis=1) + (facts[0] == 1).any(axis=1)
+        return Reading(value, effects / count, shares / count, strata)
+
+    def row_losses(self, table: Table) -> tuple[Array, Array | None]:
+        if table.outputs.predicted is not None:
+            return per_unit(*mistakes(table))
+        # With scores alone, call as many rows positive as there are positives.
+        actual, scores = self.facts(table)
+        cut = [np.quantile(s, 1 - np.mean(a == 1)) for a, s in zip(actual.T, scores.T, strict=True)]
+        return (((scores > cut) != (actual == 1)) & (actual != MISSING)).mean(axis=1), None
+
+    def _curves(
+        self, actuals: Array, every_level: Iterable[Array], weights: Array
+    ) -> Iterator[tuple[Array, Array, Curve, float]]:
+        lacking = "positives"
+        found = False
+        for actual, levels in zip(actuals.T, every_level, strict=True):
+            curve = Curve.of(levels, actual, weights)
+            positives, negatives = float(curve.hits[-1]), float(curve.alarms[-1])
+            if positives and (negatives or not self.needs_negatives):
+                found = True
+                yield actual, levels, curve, self.figure([self.credit(curve)], positives, negatives)
+            elif positives:
+                lacking = "negatives"
+        if not found:
+            raise Lacking(lacking)
+
+    @staticmethod
+    def _base_rates(truth: Array, weights: Array, table: Table) -> Array:
+        shares = class_shares(truth, weights, table)
+        return shares[[positive_of(table)]] if table.task == "binary" else shares[shares > 0]
+
+
+class RocAuc(Ranking):
+    """The chance that a positive outscores a negative."""
+
+    needs_negatives = True
+
+    def credit(self, curve: Curve) -> float:
+        return float(curve.negatives @ (curve.hits - curve.positives / 2))
+
+    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
+        return sum(credits) / positives / negatives
+
+    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
+        positives, negatives = curve.hits[-1], curve.alarms[-1]
+        beaten = 1 - (curve.alarms - curve.negatives / 2) / negatives
+        beating = (curve.hits - curve.positives / 2) / positives
+        return (beaten - figure) / positives, (beating - figure) / negatives
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        """Newcombe's score interval, scaled to DeLong's variance as the rows come to support it."""
+        m, n = (_effective_rows(tally, tally.facts[0] == side) for side in (1, 0))
+        m, n = m[m * n > 0], n[m * n > 0]
+        pairs = float(np.sum(1 / (m * n))) / len(m) ** 2
+        rows = float(np.sum(((m + n) / 2 - 1) / (m * n))) / len(m) ** 2
+
+        def modelled(area: Array | float) -> Array | float:
+            shape = (1 - area) / (2 - area) + area / (1 + area)
+            return area * (1 - area) * (pairs + rows * shape)
+
+        value = spread.value
+        seen = spread.variance / modelled(value) if 0 < value < 1 else 1.0
+        evidence = min(value, 1 - value) * float(np.minimum(m, n).sum())
+        scale = max(seen, (evidence * seen + 5 * spread.design_effect) / (evidence + 5))
+        z = spread.z
+
+        def end(outside: float) -> float:
+            inside = value
+            for _ in range(50):
+                middle = (inside + outside) / 2
+                fits = (middle - value) ** 2 <= z**2 * scale * modelled(middle)
+                inside, outside = (middle, outside) if fits else (inside, middle)
+            return inside
+
+        return end(0.0), end(1.0)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        return 0.5
+
+
+class AveragePrecision(Ranking):
+    """The mean precision at each positive's score."""
+
+    def credit(self, curve: Curve) -> float:
+        return float(curve.positives @ (curve.hits / curve.called))
+
+    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
+        precision, pull = curve.hits / curve.called, curve.positives / curve.called
+        raised = (pull * (1 - precision))[::-1].cumsum()[::-1]
+        lowered = (pull * precision)[::-1].cumsum()[::-1]
+        return (precision - figure + raised) / curve.hits[-1], -lowered / curve.hits[-1]
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        return spread.rate_bounds()
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
+        rates = self._base_rates(truth, weights, table)
+        return float(1 - rates.mean()) if len(rates) else None
+
+
+@dataclass(frozen=True)
+class RecallAtPrecision(Ranking):
+    """The highest recall of any threshold that reaches this precision."""
+
+    precision: float
+    smooth = False
+
+    def credit(self, curve: Curve) -> float:
+        return float(
+            curve.hits[curve.hits >= (self.precision - 1e-12) * curve.called].max(initial=0)
+        )
+
+    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
+        return max(credits) / positives
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        """From the thresholds that surely reach the precision to those that may."""
+        actual, levels = tally.facts[0][:, 0], levels_of(tally.facts[1][:, 0])
+        curve, z = Curve.of(levels, actual, tally.weights), spread.z
+        squares = np.bincount(levels, tally.squares).cumsum()
+        margin = z * np.sqrt(self.precision * (1 - self.precision) * squares)
+        surplus = curve.hits - (self.precision - 1e-12) * curve.called
+        surely, maybe = (
+            float(curve.hits[reached].max(initial=0) / curve.hits[-1])
+            for reached in (surplus >= margin, surplus >= -margin)
+        )
+        return 1 - wilson(maybe, spread.size, z=z)[1], 1 - wilson(surely, spread.size, z=z)[0]
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        return float(self._base_rates(truth, weights, table)[0] < self.precision)
+
+
+def _effective_rows(tally: Tally, members: Array) -> Array:
+    return (tally.weights @ members) ** 2 / np.maximum(tally.squares @ members, 1e-300)

@@ -1,0 +1,115 @@
+"""Metrics that are a share of mistakes among some of the rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._metrics.means import Mean
+from errorladder._metrics.metric import Lacking
+from errorladder._metrics.outcomes import (
+    class_shares,
+    decisions,
+    mistakes,
+    per_unit,
+    positive_of,
+    probabilities_of,
+    truth_of,
+)
+from errorladder._metrics.spread import Reading, Spread
+from errorladder._metrics.tally import Facts, Tally
+
+
+class Error(Mean):
+    """The share of rows, or of known labels, that are wrong."""
+
+    highest = 1.0
+
+    def terms(self, table: Table) -> tuple[Array, Array | None]:
+        return mistakes(table)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        shares = class_shares(truth, weights, table)
+        if table.task != "multilabel":
+            return float(1 - shares.max())
+        known = weights @ (truth != MISSING)
+        return float(np.average(np.minimum(shares, 1 - shares), weights=known))
+
+
+@dataclass(frozen=True)
+class TopK(Mean):
+    """The share of rows whose label is not among the likeliest `k`. Later classes win ties."""
+
+    k: int
+    highest = 1.0
+
+    def terms(self, table: Table) -> tuple[Array, None]:
+        truth, probabilities = truth_of(table)[:, None], probabilities_of(table)
+        given = np.take_along_axis(probabilities, truth, axis=1)
+        later = np.arange(probabilities.shape[1]) > truth
+        ahead = (probabilities > given) | ((probabilities == given) & later)
+        return (ahead.sum(axis=1) >= self.k) | np.isnan(given[:, 0]), None
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        return float(np.sort(class_shares(truth, weights, table))[: -self.k].sum())
+
+
+@dataclass(frozen=True)
+class Detection(Mean):
+    """Mistakes about the positive class, or the one `of` names. Several labels are pooled.
+
+    F1 is held as the share of mistakes among rows that are positive or were called so. That is a
+    plain rate, which gives F1 Wilson's interval.
+    """
+
+    kind: Literal["precision", "recall", "f1", "false_positive_rate"]
+    of: str | None = None
+    highest = 1.0
+
+    def terms(self, table: Table) -> tuple[Array, Array]:
+        totals, sizes, _ = self.facts(table)
+        return totals, sizes
+
+    def facts(self, table: Table) -> Facts:
+        actual, called = decisions(table, self.of)
+        negative = ~actual & (truth_of(table) != MISSING)
+        among = {
+            "precision": called,
+            "recall": actual,
+            "f1": actual | called,
+            "false_positive_rate": negative,
+        }[self.kind]
+        needed = negative if self.kind == "false_positive_rate" else actual
+        facts = (among & (actual != called), among, needed)
+        return facts if actual.ndim == 1 else tuple(fact.sum(axis=1) for fact in facts)
+
+    def read(self, facts: Facts, weights: Array) -> Reading:
+        if not weights @ facts[2] > 0:
+            raise Lacking("negatives" if self.kind == "false_positive_rate" else "positives")
+        if not weights @ facts[1] > 0:  # Nothing was called positive: a precision of 0.
+            nothing = np.zeros(len(weights))
+            return Reading(1.0, nothing, nothing, steps=facts[2] / (weights @ facts[2]))
+        return super().read(facts, weights)
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        return super().bounds(tally, spread, seed) if tally.weights @ tally.facts[1] else (0.0, 1.0)
+
+    def loss(self, value: Array | float) -> Array:
+        return np.asarray(value / (2 - value) if self.kind == "f1" else value)
+
+    def row_losses(self, table: Table) -> tuple[Array, Array | None]:
+        if self.kind != "f1":
+            return super().row_losses(table)
+        actual, called = decisions(table, self.of)
+        return per_unit(*mistakes(table)) if actual.ndim > 1 else per_unit(actual != called, None)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
+        if self.kind in ("recall", "false_positive_rate"):
+            return None  # One constant guess is perfect at either, so it is no baseline.
+        shares = class_shares(truth, weights, table)
+        if table.task == "multilabel":
+            share = np.average(shares, weights=weights @ (truth != MISSING))
+        else:
+            share = shares[positive_of(table, self.of)]
+        return float(self.loss(1 - share))

@@ -1,0 +1,75 @@
+"""A metric's figures on a table in memory."""
+
+import numpy as np
+
+from errorladder._core.estimate import Estimate
+from errorladder._core.table import Array, Outputs, Table
+from errorladder._metrics.metric import Metric
+from errorladder._metrics.summary import summarize, summarize_gain
+from errorladder._metrics.tally import Tally
+from errorladder._metrics.undefined import check_task, explained, facts_of
+
+TOLERATED_SHARE = 0.02  # Of the constant guess's loss.
+MOST_TOLERATED_RATE = 0.01
+
+
+def loss_value(metric: Metric, table: Table, weights: Array | None = None) -> float:
+    """The loss alone. `weights` multiplies the table's own."""
+    tally = Tally.of(facts_of(metric, table), _product(table.weights, weights), None)
+    with explained(metric, table):
+        return float(metric.formula.loss(metric.formula.prepare(tally.facts)(tally.weights)))
+
+
+def estimate_loss(metric: Metric, table: Table, seed: int = 0) -> Estimate:
+    """The loss and its 95% interval."""
+    return summarize(metric, table).estimate(seed)
+
+
+def paired_gain(
+    metric: Metric,
+    table: Table,
+    before: Outputs,
+    after: Outputs,
+    seed: int = 0,
+    level: float = 0.95,
+) -> Estimate:
+    """The fall in loss between two models on the same rows. Positive means `after` is better."""
+    return summarize_gain(metric, table, before, after).estimate(seed, level)
+
+
+def row_losses(metric: Metric, table: Table) -> tuple[Array, Array | None]:
+    """A loss per row, and its weights. Their mean is the metric or its natural stand-in."""
+    check_task(metric, table)
+    losses, sizes = metric.formula.row_losses(table)
+    return losses, _product(table.weights, sizes)
+
+
+def constant_loss(metric: Metric, table: Table) -> float | None:
+    """The loss of the best constant guess, or None where that is no baseline."""
+    if table.truth is None or not len(table):
+        return None
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    return metric.formula.constant(table.truth, weights, table) if weights.any() else None
+
+
+def default_tolerance(metric: Metric, table: Table | None = None) -> float:
+    """The largest gap that is not worth acting on."""
+    if table is None:
+        return tolerance_for(metric, None)
+    baseline = constant_loss(metric, table)
+    if baseline is None and not metric.is_rate and len(table):
+        baseline = abs(loss_value(metric, table))
+    return tolerance_for(metric, baseline)
+
+
+def tolerance_for(metric: Metric, baseline: float | None) -> float:
+    """2% of the baseline's loss, and at most one point for a rate."""
+    if not metric.is_rate:
+        return TOLERATED_SHARE * abs(baseline or 0.0)
+    return min(TOLERATED_SHARE * baseline, MOST_TOLERATED_RATE) if baseline else MOST_TOLERATED_RATE
+
+
+def _product(first: Array | None, second: Array | None) -> Array | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second

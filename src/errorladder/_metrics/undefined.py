@@ -1,0 +1,63 @@
+"""Saying why a metric has no value on some rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from errorladder._core.table import Table, set_title
+from errorladder._metrics.metric import Lacking, Metric, UndefinedMetric
+from errorladder._metrics.outcomes import positive_of
+from errorladder._metrics.tally import Facts
+
+_RULED_OUT = {
+    "positives": "precision, recall, f1, roc_auc, average_precision and recall_at_precision",
+    "negatives": "false_positive_rate and roc_auc",
+}
+_SUGGESTED = {
+    "binary": "'error', 'f1' or 'roc_auc'",
+    "multiclass": "'error', 'balanced_error' or 'macro_f1', or name one class: 'recall(CLASS)'",
+    "multilabel": "'error', 'macro_f1' or 'roc_auc'",
+    "regression": "'rmse' or 'mae'",
+    "transcript": "'wer' or 'cer'",
+    "loss": "'loss' where lower is better, or 'score' where higher is",
+}
+
+
+def check_task(metric: Metric, table: Table) -> None:
+    """Refuse a metric that does not suit the table's task."""
+    if table.task == "unlabelled":
+        raise UndefinedMetric(
+            "There are no labels to score against. Name their column with label=, or a column "
+            "of per-example results with loss=."
+        )
+    if table.task not in metric.tasks:
+        raise UndefinedMetric(
+            f"The metric {metric.name!r} does not suit this table, whose task is {table.task}. "
+            f"Use {_SUGGESTED[table.task]}. If the task was misread, set it with task=."
+        )
+
+
+def facts_of(metric: Metric, table: Table) -> Facts:
+    """What the metric needs of each row, once it is known to apply."""
+    check_task(metric, table)
+    if not len(table):
+        raise UndefinedMetric(f"There are no rows to measure {metric.title} on.")
+    return metric.formula.facts(table)
+
+
+@contextmanager
+def explained(metric: Metric, table: Table) -> Iterator[None]:
+    """Turn what a formula lacks into an error that names the set and the cure."""
+    try:
+        yield
+    except Lacking as error:
+        lacking, sets = str(error), list(table.sizes())
+        subject = f"The {set_title(sets[0])} set has" if len(sets) == 1 else "These rows have"
+        if lacking not in _RULED_OUT:
+            raise UndefinedMetric(f"{subject} {lacking}, so {metric.name} is undefined.") from None
+        which = ""
+        if table.task == "binary":
+            which = f" (the positive class is {table.classes[positive_of(table)]!r})"
+        raise UndefinedMetric(
+            f"{subject} no {lacking}{which}, so {metric.name} is undefined there. That rules out "
+            f"{_RULED_OUT[lacking]}. Add {lacking} to it, or use 'error' or 'log_loss'."
+        ) from None

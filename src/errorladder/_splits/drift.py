@@ -1,0 +1,192 @@
+"""Whether a column differs between two sets of rows.
+
+Each cut of a column (below a quantile, one level, missing) is a two-by-two table. The strongest
+gets a likelihood-ratio test, Bonferroni-corrected for the others, on sizes that are shrunk by how
+much the rows of a group agree.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.estimate import format_value
+from errorladder._core.intervals import Z
+from errorladder._core.table import Array, Table
+from errorladder._splits.bins import Bins, column_bins, label_bins
+
+SAMPLE = 50_000
+HAIR = 0.12  # Cohen's h: 50% against 56%, or a mean that moved by 0.15 standard deviations.
+_LEAST_DISTANCE = 0.01
+_CUTS_TRIED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """How one column differs between two sets of rows.
+
+    `distance` is the largest difference in the share of rows on one side of a cut, and `low` its
+    lower bound. `effect` is the most telling cut's Cohen's h. `first` and `second` are histograms.
+    """
+
+    column: str
+    distance: float
+    low: float
+    effect: float
+    p_value: float
+    detail: str
+    first: tuple[float, ...]
+    second: tuple[float, ...]
+
+    def is_real(self, level: float) -> bool:
+        """Whether the difference is significant at this level, and more than a hair."""
+        return self.p_value < level and self.effect >= HAIR and self.distance >= _LEAST_DISTANCE
+
+
+def column_drift(
+    table: Table,
+    first_rows: Array,
+    second_rows: Array,
+    columns: Iterable[str] | None = None,
+    seed: int = 0,
+) -> list[Drift]:
+    """How each input, or each named input or label, differs between the rows. Largest first."""
+    rng = np.random.default_rng(seed)
+    first, second = (some(rows, SAMPLE, rng) for rows in (first_rows, second_rows))
+    if not len(first) or not len(second):
+        return []
+    both = table.take(np.concatenate([first, second]))
+    names = list(table.inputs if columns is None else columns)
+    labels = label_bins(both) if set(names) & set(table.roles.labels) else {}
+    binned = {
+        name: labels.get(name) or column_bins(both.frame[name], table.inputs.get(name, ""))
+        for name in names
+    }
+    sides = Sides(np.arange(len(first)), len(first) + np.arange(len(second)), both.groups)
+    return sorted(sides.drifts(binned), key=lambda drift: -drift.distance)
+
+
+def some(rows: Array, most: int, rng: np.random.Generator) -> Array:
+    """At most this many of the rows, drawn at random and kept in order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(rng.choice(len(rows), most, replace=False, shuffle=False))]
+
+
+class Sides:
+    """Two sets of row positions, ready to be compared on any binned column."""
+
+    def __init__(self, first: Array, second: Array, groups: Array | None) -> None:
+        self.rows = (first, second)
+        self.sizes = np.array([[len(first)], [len(second)]], dtype=float)
+        self.clusters = None
+        if groups is not None:
+            codes = [np.unique(groups[rows], return_inverse=True)[1] for rows in self.rows]
+            self.clusters = np.concatenate([codes[0], codes[1] + codes[0].max() + 1])
+            self.members = np.bincount(self.clusters)
+            # The size of the group that the average row is in, for each side.
+            self.company = np.array([[np.bincount(side)[side].mean()] for side in codes])
+
+    def drifts(self, binned: Mapping[str, Sequence[Bins]]) -> list[Drift]:
+        """The drift of each column that has any aspect to compare."""
+        return [self.drift(name, aspects) for name, aspects in binned.items() if aspects]
+
+    def drift(self, column: str, aspects: Sequence[Bins]) -> Drift:
+        """The column's drift, judged by its most telling aspect."""
+        tested = [self._test(bins) for bins in aspects]
+        best = max(range(len(aspects)), key=lambda index: tested[index].statistic)
+        bins, test = aspects[best], tested[best]
+        cuts = sum(each.cuts for each in tested)
+        gaps = np.abs(test.shares[0] - test.shares[1])
+        widest = test.shares[:, gaps.argmax(), None]
+        margin = Z * math.sqrt((widest * (1 - widest) / test.sizes).sum())
+        first, second = test.shares[:, test.cut]
+        return Drift(
+            column,
+            float(gaps.max()),
+            max(0.0, float(gaps.max()) - margin),
+            2 * abs(math.asin(math.sqrt(first)) - math.asin(math.sqrt(second))),
+            min(1.0, max(cuts, 1) * math.erfc(math.sqrt(test.statistic / 2))),
+            self._describe(bins, test),
+            tuple(test.histograms[0].tolist()),
+            tuple(test.histograms[1].tolist()),
+        )
+
+    def _test(self, bins: Bins) -> "_Test":
+        codes = [bins.codes[rows] for rows in self.rows]
+        counts = np.array([np.bincount(side, minlength=bins.count + 1) for side in codes])
+        inside = np.eye(bins.count + 1) if bins.values is None else np.tri(bins.count + 1)
+        inside[-1, :-1] = 0  # The last cut parts missing values from the rest.
+        shares = counts @ inside.T / self.sizes
+        statistics, sizes = _likelihood_ratio(shares, self.sizes), self.sizes
+        cut = int(statistics.argmax())
+        statistic = statistics[cut]
+        if self.clusters is not None and statistic > 0:
+            pooled, statistic = np.concatenate(codes), -1
+            for tried in np.argsort(-statistics)[:_CUTS_TRIED]:
+                effective = self._effective_sizes(inside[tried][pooled])
+                shrunk = _likelihood_ratio(shares[:, tried, None], effective)[0]
+                if shrunk > statistic:
+                    cut, statistic, sizes = int(tried), shrunk, effective
+        filled = np.count_nonzero(counts.sum(axis=0))
+        cuts = filled - 1 if filled <= 2 or bins.values is not None else filled
+        histograms = (counts if counts[:, -1].any() else counts[:, :-1]) / self.sizes
+        return _Test(float(statistic), cut, int(cuts), shares, sizes, histograms)
+
+    def _effective_sizes(self, inside: Array) -> Array:
+        """Each side's size in independent rows, from the correlation within groups.
+
+        It is estimated as if the sides were alike, which keeps the test sound with few groups.
+        """
+        assert self.clusters is not None
+        share, rows = inside.mean(), len(inside)
+        pairs = float(self.members @ (self.members - 1))
+        if not pairs or share in (0, 1):
+            return self.sizes
+        excess = np.bincount(self.clusters, inside) - share * self.members
+        lost_to_mean = 1 - (pairs + rows) / rows**2
+        correlation = (excess @ excess / (share * (1 - share) * lost_to_mean) - rows) / pairs
+        return self.sizes / (1 + min(max(correlation, 0), 1) * (self.company - 1))
+
+    def _describe(self, bins: Bins, test: "_Test") -> str:
+        first, second = (format_value(share, rate=True) for share in test.shares[:, test.cut])
+        if test.cut == bins.count:
+            return f"{first} against {second} are missing"
+        if bins.values is None:
+            return f"{first} against {second} {bins.names[test.cut]}"
+        values = bins.values.filter(bins.codes <= test.cut)
+        middles = [_spelled(bins.values.gather(rows).drop_nans().median()) for rows in self.rows]
+        if abs(test.shares[:, test.cut].mean() - 0.5) < 0.35 and middles[0] != middles[1]:
+            return f"{bins.measure} {middles[0]} against {middles[1]}"
+        measure = bins.measure.removeprefix("median").strip()
+        subject = f"have a {measure} of" if measure else "are"
+        return f"{first} against {second} {subject} at most {_spelled(values.max())}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Test:
+    statistic: float
+    cut: int
+    cuts: int
+    shares: Array
+    sizes: Array
+    histograms: Array
+
+
+def _likelihood_ratio(shares: Array, sizes: Array) -> Array:
+    """The G statistic of each two-by-two table, corrected for continuity by a quarter of a row."""
+    pooled = (shares * sizes).sum(axis=0) / sizes.sum()
+    gap = shares - pooled
+    moved = pooled + np.sign(gap) * np.maximum(np.abs(gap) - 0.25 / sizes, 0)
+    tiny = 1e-300
+    terms = sum(
+        p * np.log((p + tiny) / (q + tiny)) for p, q in ((moved, pooled), (1 - moved, 1 - pooled))
+    )
+    return np.maximum(2 * (sizes * terms).sum(axis=0), 0)
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value.is_integer() else format_value(value, rate=False)
+    return "none" if value is None else str(value).removesuffix(" 00:00:00")

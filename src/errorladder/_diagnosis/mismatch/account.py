@@ -1,0 +1,21 @@
+"""What each stage of the search hands back: a part of the gap, and what it is put down to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from errorladder._diagnosis.mismatch.sides import Amount
+
+CauseKind = Literal["broken", "harder", "unseen", "label_mix", "relation", "unexplained"]
+
+LEAST_SHARE = 0.1  # A cause smaller than this part of the gap is not worth a user's time.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Account:
+    """A cause, in units of per-row loss. `where` picks out the dev rows that it concerns."""
+
+    kind: CauseKind
+    name: str | None
+    amount: Amount
+    evidence: str
+    where: str | None = None

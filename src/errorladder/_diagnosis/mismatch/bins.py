@@ -1,0 +1,169 @@
+"""A column cut into a few bins that both sides share, and those bins as a condition."""
+
+import datetime
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc
+
+from errorladder._core.conditions import sql_name, sql_value
+from errorladder._core.table import Array
+from errorladder._diagnosis.mismatch.sides import Sides
+
+_BINS = 12
+_LEVELS = 24
+_LEAST_OVERLAP = 0.05
+_FILLS = 0.98  # A bin with this share of a side fills it.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bins:
+    """Each row's bin. The last bin holds the nulls.
+
+    An ordered column has `edges`, and its bin `i` ends at `edges[i]`. Another has each bin's
+    `levels`. `unseen` marks bins whose values train lacks, and `shares` is sides by bins.
+    """
+
+    name: str
+    codes: Array
+    shares: Array
+    unseen: Array
+    edges: list[object] | None = None
+    levels: list[list[object]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.unseen)
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether the sides share enough values to be compared like with like."""
+        return bool(self.shares.min(axis=0).sum() >= _LEAST_OVERLAP)
+
+    @property
+    def fills_dev(self) -> bool:
+        """Whether dev has one value here, and the reference mostly others."""
+        fullest = self.shares[1].argmax()
+        return bool(self.shares[1, fullest] >= _FILLS and self.shares[0, fullest] < 0.9)
+
+    @property
+    def drift(self) -> float:
+        """How much the bin tells about the side, from 0 to 1."""
+        total = self.shares.sum(axis=0)
+        return float((np.diff(self.shares, axis=0)[0, total > 0] ** 2 / total[total > 0]).sum() / 2)
+
+    def condition(self, chosen: Array) -> str:
+        """The bins of a mask as SQL."""
+        name = sql_name(self.name)
+        if self.edges is not None:
+            parts = _ranges(name, self.edges, chosen[:-1], self.shares.any(axis=0)[:-1])
+        else:
+            named = zip(self.levels or [], chosen, strict=False)
+            values = [sql_value(value) for levels, wanted in named if wanted for value in levels]
+            listed = f"IN ({', '.join(values)})" if len(values) > 1 else f"= {''.join(values)}"
+            parts = [f"{name} {listed}"] if values else []
+        return " OR ".join(parts + [f"{name} IS NULL"] * bool(chosen[-1]))
+
+
+def cut(values: pl.Series, known: pl.Series, sides: Sides, *, ordered: bool) -> Bins:
+    """Bin a column of `sides.table`. `known` holds the values that the model was trained on."""
+    codes, unseen, edges, levels = (_by_value if ordered else _by_level)(values, known)
+    cells = np.bincount(sides.on_dev * len(unseen) + codes, sides.weights, 2 * len(unseen))
+    return Bins(values.name, codes, cells.reshape(2, -1), unseen, edges, levels)
+
+
+def as_numbers(values: pl.Series) -> Array:
+    """Numbers or dates (in days) as floats, with NaN for whatever is missing or infinite."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        values = values.dt.epoch("s") / 86_400
+    numbers = values.to_physical().cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def variation(sides: Sides, bins: Bins, residuals: Array, weights: Array) -> tuple[float, float]:
+    """How much the residuals vary between the bins: a chi-square, and a cautious p-value.
+
+    For the p-value a bin's variance is never below its own rows' or groups', so that neither one
+    wild loss nor one large group makes a finding.
+    """
+    parts = weights * residuals
+    mass, sums = (np.bincount(bins.codes, each, len(bins)) for each in (weights, parts))
+    pooled = (parts @ parts) * mass / (mass.sum() or 1.0)
+    if sides.groups is None:
+        own = np.bincount(bins.codes, parts**2, len(bins))
+    else:
+        size = (sides.groups.max() + 1) * len(bins)
+        by_group = np.bincount(sides.groups * len(bins) + bins.codes, parts, size)
+        own = (by_group.reshape(-1, len(bins)) ** 2).sum(axis=0)
+    held = pooled > 1e-24
+    if held.sum() < 2:
+        return 0.0, 1.0
+    cautious = (sums[held] ** 2 / np.maximum(pooled, own)[held]).sum()
+    return float((sums[held] ** 2 / pooled[held]).sum()), float(chdtrc(held.sum() - 1, cautious))
+
+
+def _by_value(values: pl.Series, known: pl.Series) -> tuple[Array, Array, list[object], None]:
+    numbers, trained = as_numbers(values), as_numbers(known)
+    present, trained_on = numbers[~np.isnan(numbers)], trained[~np.isnan(trained)]
+    low, high = (trained_on.min(), trained_on.max()) if len(trained_on) else (np.inf, np.inf)
+    edges = np.empty(0)
+    if len(present):
+        inner = np.quantile(present, np.arange(1, _BINS) / _BINS, method="lower")
+        distinct = np.unique(present)
+        if len(distinct) <= _BINS:
+            inner = distinct[:-1]
+        is_date = values.dtype in (pl.Date, pl.Datetime)
+        step = 1.0 if is_date else _round_step(np.append(inner, distinct[-1]))
+        below = distinct[distinct < low]
+        ends = [*np.floor(below[-1:] / step) * step] + [high] * bool(distinct[-1] > high)
+        tidy = np.ceil(np.append(inner, ends) / step - 1e-9) * step
+        edges = np.unique([float(f"{edge:.12g}") for edge in tidy])
+    codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
+    outside = np.where(
+        np.isnan(numbers), len(trained_on) == len(trained), (numbers < low) | (numbers > high)
+    )
+    counts = np.bincount(codes, minlength=len(edges) + 2)
+    unseen = np.bincount(codes, outside, len(counts)) > counts / 2
+    return codes, unseen, [_written(edge, values.dtype) for edge in edges], None
+
+
+def _round_step(edges: Array) -> float:
+    """A power of ten that is small beside the width of the bins."""
+    widths = np.diff(np.unique(edges))
+    return float(10 ** np.floor(np.log10(widths.min() / 5))) if len(widths) else 1e-6
+
+
+def _written(edge: float, dtype: pl.DataType) -> object:
+    if dtype in (pl.Date, pl.Datetime):
+        return datetime.date(1970, 1, 1) + datetime.timedelta(days=edge)
+    return int(edge) if edge.is_integer() and abs(edge) < 2**53 else float(edge)
+
+
+def _by_level(values: pl.Series, known: pl.Series) -> tuple[Array, Array, None, list[list[object]]]:
+    """The commonest levels alone, then the rare ones that train has, then those that it lacks."""
+    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+        values, known = values.cast(pl.String), known.cast(pl.String)
+    counts = values.alias("level").drop_nulls().value_counts()
+    found = counts.sort("count", "level", descending=[True, False])["level"]
+    new = ~found.is_in(known.drop_nulls().unique().implode()).to_numpy()
+    common = min(len(found), _LEVELS)
+    bin_of = np.where(np.arange(len(found)) < common, np.arange(len(found)), common + new)
+    codes = values.replace_strict(found, bin_of, default=common + 2, return_dtype=pl.Int64)
+    unseen = np.append(new[:common], [False, True, known.null_count() == 0])
+    levels = [found.filter(bin_of == code).head(_LEVELS).to_list() for code in range(common + 2)]
+    return codes.to_numpy(), unseen, None, levels
+
+
+def _ranges(name: str, edges: list[object], chosen: Array, occupied: Array) -> list[str]:
+    """Runs of chosen bins as comparisons. An empty bin neither breaks a run nor bounds one."""
+    held = np.flatnonzero(occupied)
+    lower = {after: edges[before] for before, after in pairwise(held)}
+    parts = []
+    for wanted, members in groupby(held, key=lambda code: chosen[code]):
+        run = list(members)
+        above = [f"{name} > {sql_value(lower[run[0]])}"] if run[0] in lower else []
+        below = [f"{name} <= {sql_value(edges[run[-1]])}"] if run[-1] != held[-1] else []
+        if wanted:
+            parts.append(" AND ".join(above + below) or f"{name} IS NOT NULL")
+    return parts

@@ -1,0 +1,168 @@
+"""Decide whether there is a mismatch, list what differs, and have the gap explained."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from errorladder._core.errors import listing
+from errorladder._core.estimate import Estimate
+from errorladder._core.intervals import difference
+from errorladder._core.table import SetName, Table
+from errorladder._diagnosis.mismatch.account import Account
+from errorladder._diagnosis.mismatch.readable import (
+    Readable,
+    affordable_rows,
+    readable,
+    rich_columns,
+    typical_examples,
+    vocabulary_note,
+)
+from errorladder._diagnosis.mismatch.result import Cause, Difference, Mismatch
+from errorladder._diagnosis.mismatch.sides import Amount, Sides, two_sides
+from errorladder._diagnosis.mismatch.steps import steps_for
+from errorladder._io.outputs import answered
+from errorladder._metrics import Metric, UndefinedMetric, default_tolerance, estimate_loss
+from errorladder._splits.drift import Drift, column_drift, some
+
+if TYPE_CHECKING:
+    from errorladder._models.learner import Fitted
+
+_DRIFT_ROWS = 10_000
+_DECODED_ROWS = {True: 1_000, False: 200}  # With a gap to explain, and without.
+_DRIFT_LEVEL = 0.01
+_LEAST_ROWS = 20
+
+
+def explain_mismatch(
+    table: Table,
+    metric: Metric,
+    fitted: "Fitted | None" = None,
+    seed: int = 0,
+    *,
+    gap: Estimate | None = None,
+    tolerance: float | None = None,
+) -> Mismatch:
+    """Rank the causes of dev's loss above train-dev's, and list the drift that costs nothing.
+
+    Without train-dev, train stands in, and only broken inputs can be blamed. `gap` (from that set
+    up to dev) and `tolerance` are worked out unless they are given.
+    """
+    sizes = table.sizes()
+    reference: SetName = "train_dev" if "train_dev" in sizes else "train"
+    if min(sizes.get(reference, 0), sizes.get("dev", 0)) < _LEAST_ROWS:
+        return Mismatch()
+    rng = np.random.default_rng(seed)
+    gap = gap or _gap(table, reference, metric, seed)
+    has_gap = gap is not None and gap.low > 0
+    if gap and has_gap:
+        has_gap = gap.value > (default_tolerance(metric, table) if tolerance is None else tolerance)
+
+    most = affordable_rows(table, _DECODED_ROWS[has_gap]) if rich_columns(table) else _DRIFT_ROWS
+    names: tuple[SetName, ...] = (reference, "dev")
+    drawn = np.concatenate([some(table.rows(name), most, rng) for name in names])
+    seen = readable(table.take(drawn), table)
+    drifts = _real_drifts(seen, reference, seed)
+    differences = {drift.column: _difference(drift, seen) for drift in drifts}
+
+    result = Mismatch(gap=gap, reference=reference, is_rate=metric.is_rate)
+    if len(seen.table) < sum(sizes[name] for name in names) and (drifts or has_gap):
+        result.notes.append(f"Inputs were compared on a sample of up to {most:,} rows a side.")
+    if gap and has_gap:
+        sides = two_sides(seen.table if seen.aspects else table, reference, metric, rng)
+        return _explained(result, gap, sides, table, seen, differences, fitted, rng)
+    if gap is None:
+        return replace(result, unmeasured=[*differences.values()])
+    return replace(result, harmless=[*differences.values()])
+
+
+def _gap(table: Table, reference: SetName, metric: Metric, seed: int) -> Estimate | None:
+    bare = table.without_columns()
+    parts = [bare.part("dev"), bare.part(reference)]
+    if not all(answered(part).any() for part in parts):
+        return None
+    try:
+        return difference(*(estimate_loss(metric, part, seed) for part in parts))
+    except UndefinedMetric:
+        return None
+
+
+def _real_drifts(seen: Readable, reference: SetName, seed: int) -> list[Drift]:
+    table = seen.table
+    columns = [
+        name for name, kind in table.inputs.items() if kind in ("number", "category", "date")
+    ]
+    drifts = column_drift(table, table.rows(reference), table.rows("dev"), columns, seed)
+    return [drift for drift in drifts if drift.is_real(_DRIFT_LEVEL / len(drifts))]
+
+
+def _difference(drift: Drift, seen: Readable) -> Difference:
+    column, aspect = seen.subject(drift.column)
+    return Difference(str(column), drift.distance, drift.detail, drift.first, drift.second, aspect)
+
+
+def _explained(
+    result: Mismatch,
+    gap: Estimate,
+    sides: Sides,
+    table: Table,
+    seen: Readable,
+    differences: dict[str, Difference],
+    fitted: "Fitted | None",
+    rng: np.random.Generator,
+) -> Mismatch:
+    from errorladder._diagnosis.mismatch.search import search
+
+    found = search(sides, table, differences, fitted, rng)
+    accounts = sorted(found.accounts, key=lambda account: -account.amount.value)
+    causes = [_cause(account, found.gap, gap, sides, seen) for account in accounts]
+    reference: SetName = "train" if result.reference == "train" else "train_dev"
+    if not causes and reference == "train_dev":
+        causes = [Cause("unexplained", None, 1.0, 0.0, 1.0, gap, "The rows searched show no gap.")]
+
+    blamed = found.mended | {account.name for account in accounts}
+    markers = [name for name in found.markers if name not in blamed]
+    # With part of the gap unexplained, any property may stand for what else changed in its column.
+    is_open = any(cause.kind == "unexplained" for cause in causes)
+    doubtful = found.doubtful | set(seen.aspects if is_open else ())
+    for name, each in differences.items():
+        if name in blamed:
+            result.costly.append(each)
+        elif name not in markers:
+            unknown = name in doubtful or reference == "train"
+            (result.unmeasured if unknown else result.harmless).append(each)
+
+    notes = result.notes
+    if len(sides.table) < len(table.rows(reference, "dev")) and not seen.aspects:
+        notes.append(f"Causes were measured on a weighted sample of {len(sides.table):,} rows.")
+    if markers:
+        notes.append(f"Left aside, as it only names the two sides: {listing(markers)}.")
+    if found.used_stand_in:
+        notes.append("Repairs were tried on a stand-in that imitates the model's outputs.")
+    if reference == "train" and differences:
+        notes.append("Without a train-dev set, only a broken input can be told from variance.")
+    texts = [name for name, kind in table.inputs.items() if kind == "text"]
+    notes += filter(None, (vocabulary_note(seen.table, name, reference) for name in texts))
+
+    telling = [
+        name for name in [*(each.name for each in accounts), *differences] if name in seen.aspects
+    ]
+    return replace(
+        result,
+        causes=causes,
+        markers=markers,
+        steps=steps_for(causes, table, next(iter(found.markers.values()), None)),
+        examples=typical_examples(seen, reference, [*dict.fromkeys(telling)][:3])
+        if telling
+        else [],  # type: ignore[list-item]
+    )
+
+
+def _cause(account: Account, whole: Amount, gap: Estimate, sides: Sides, seen: Readable) -> Cause:
+    share = sides.estimate(account.amount / whole)
+    loss = sides.estimate(account.amount * (gap.value / whole.value))
+    value, low, high = (float(np.clip(each, 0, 1)) for each in (share.value, share.low, share.high))
+    column, aspect = seen.subject(account.name)
+    return Cause(
+        account.kind, column, value, low, high, loss, account.evidence, account.where, aspect
+    )

@@ -1,0 +1,162 @@
+"""The part of a gap that comes from dev holding more of the rows that fail on both sides.
+
+The loss is regressed on the binned columns that it depends on, all at once, so that a column which
+only travels with a hard one gets no blame. A column's part is its effect on the loss times the
+change in its bins' shares (the Oaxaca-Blinder decomposition).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtrc
+
+from errorladder._core.estimate import format_value
+from errorladder._core.table import Array
+from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account, CauseKind
+from errorladder._diagnosis.mismatch.bins import Bins, variation
+from errorladder._diagnosis.mismatch.sides import Amount, Sides
+
+_MOST_COLUMNS = 8
+_RIDGE = 1.0  # One imagined row of no effect in each bin, which steadies the nearly empty ones.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    """One column's effect on the loss in each bin, and the part of the gap that follows."""
+
+    bins: Bins
+    effects: Array
+    amount: Amount
+
+
+def explain_mix(
+    sides: Sides, losses: Array, columns: Sequence[Bins], label: Bins | None, gap: float
+) -> tuple[list[Account], Array]:
+    """The columns whose mix costs, and the losses with every fitted effect taken out."""
+    chosen = _select(sides, losses, columns)
+    parts = _fit(sides, losses, chosen)
+    if label is not None and label.overlaps and _label_leads(sides, losses, label, parts, gap):
+        (first,) = _fit(sides, losses, [label])
+        losses = losses - first.effects[label.codes]
+        rest = _fit(sides, losses, _select(sides, losses, columns))
+        # Inputs move with the label, so only the movement beyond that is their own.
+        parts = [first, *(part for part in rest if part.bins.drift > label.drift)]
+        losses = losses + first.effects[label.codes]
+    for part in parts:
+        losses = losses - part.effects[part.bins.codes]
+    costly = [part for part in parts if _costs(sides, part, gap)]
+    return [_account(part, part.bins is label) for part in costly], losses
+
+
+def explain_marker(sides: Sides, losses: Array, marker: Bins, gap: float) -> Account | None:
+    """Blame a column that names dev's rows, if the reference rows so named fail as much."""
+    named = marker.codes == marker.shares[1].argmax()
+    share = sides.mean(named, ~sides.on_dev).value
+    inside, outside = (sides.mean(losses, ~sides.on_dev & (named == it)) for it in (True, False))
+    effects = (np.arange(len(marker)) == marker.shares[1].argmax()).astype(float)
+    part = Part(marker, effects, (inside - outside) * (1 - share))
+    enough = np.count_nonzero(named & ~sides.on_dev) >= 10
+    return _account(part, False) if enough and _costs(sides, part, gap) else None
+
+
+def _costs(sides: Sides, part: Part, gap: float) -> bool:
+    return part.amount.value >= LEAST_SHARE * gap and sides.is_positive(part.amount, 0.01)
+
+
+def _label_leads(sides: Sides, losses: Array, label: Bins, parts: list[Part], gap: float) -> bool:
+    """Whether the label moved and the inputs followed, rather than the other way round.
+
+    Whichever moved first tells the sides apart best, since what follows can only lose information.
+    """
+    costly = [part for part in parts if _costs(sides, part, gap)]
+    rival = max(costly, key=lambda part: part.amount.value).bins.drift if costly else 0.0
+    return label.drift > rival and _costs(sides, _fit(sides, losses, [label])[0], gap)
+
+
+def _select(sides: Sides, losses: Array, columns: Sequence[Bins]) -> list[Bins]:
+    """The columns that the loss depends on within each side, strongest first."""
+    level = 0.05 / max(1, len(columns))
+    chosen: list[Bins] = []
+    left, residuals = list(columns), sides.centred(losses)
+    while left and len(chosen) < _MOST_COLUMNS:
+        tests = {bins: _dependence(sides, bins, residuals) for bins in left}
+        left = [bins for bins in left if tests[bins][1] < 0.2]
+        passing = [bins for bins in left if tests[bins][1] < level]
+        if not passing:
+            break
+        chosen.append(max(passing, key=lambda bins: tests[bins][0]))
+        left.remove(chosen[-1])
+        design = _design(sides, chosen)
+        residuals = losses - design @ (
+            _inverse(sides, design) @ (design.T @ (sides.precision * losses))
+        )
+    return chosen
+
+
+def _dependence(sides: Sides, bins: Bins, residuals: Array) -> tuple[float, float]:
+    """The loss may vary between bins in any way, or just in the way that dev leans."""
+    size, p_value = variation(sides, bins, residuals, sides.precision)
+    leaning = (bins.shares[1] / np.maximum(bins.shares.sum(axis=0), 1e-12))[bins.codes]
+    parts = sides.precision * sides.centred(leaning) * residuals
+    total = parts.sum()
+    if sides.groups is not None:
+        parts = np.bincount(sides.groups, parts)
+    trend = total**2 / (parts @ parts) if total > 1e-12 else 0.0
+    return size - np.count_nonzero(bins.shares.any(axis=0)), min(p_value, float(chdtrc(1, trend)))
+
+
+def _design(sides: Sides, columns: Sequence[Bins]) -> sparse.csr_array:
+    """Indicators for the side, then for each column's bins."""
+    starts = np.cumsum([2, *map(len, columns)])
+    codes = [
+        sides.on_dev,
+        *(bins.codes + start for bins, start in zip(columns, starts, strict=False)),
+    ]
+    cells = np.column_stack(codes).ravel()
+    rows = np.arange(0, len(cells) + 1, len(codes))
+    return sparse.csr_array((np.ones(len(cells)), cells, rows), (len(rows) - 1, starts[-1]))
+
+
+def _inverse(sides: Sides, design: sparse.csr_array) -> Array:
+    gram = (design.T @ (design * sides.precision[:, None])).toarray()
+    return np.linalg.inv(gram + _RIDGE * np.diag(np.arange(len(gram)) >= 2))
+
+
+def _fit(sides: Sides, losses: Array, columns: Sequence[Bins]) -> list[Part]:
+    design = _design(sides, columns)
+    inverse = _inverse(sides, design)
+    effects = inverse @ (design.T @ (sides.precision * losses))
+    errors = sides.precision * (losses - design @ effects)
+    parts, start = [], 2
+    for bins in columns:
+        span = slice(start, start := start + len(bins))
+        moved = sides.rise(effects[span][bins.codes])
+        from_effects = design @ (inverse[:, span] @ (bins.shares[1] - bins.shares[0])) * errors
+        parts.append(Part(bins, effects[span], Amount(moved.value, moved.influence + from_effects)))
+    return parts
+
+
+def _account(part: Part, is_label: bool) -> Account:
+    bins = part.bins
+    before, after = bins.shares
+    excess = np.maximum(0, part.effects - before @ part.effects) * np.maximum(0, after - before)
+    chosen = excess >= 0.1 * excess.max()
+    if bins.edges is not None:  # Bridge a lone bin between two chosen ones.
+        chosen[1:-2] |= chosen[:-3] & chosen[2:-1]
+    kind: CauseKind = "harder"
+    if is_label:
+        kind = "label_mix"
+    elif excess[-1] > excess.sum() / 2:
+        kind, chosen = "broken", np.arange(len(bins)) == len(bins) - 1
+    elif excess @ bins.unseen > excess.sum() / 2:
+        kind = "unseen"
+    where = bins.condition(chosen)
+    reference, dev = (format_value(share, rate=True) for share in bins.shares @ chosen)
+    evidence = (
+        f"Rows where {where} fail more, and are {dev} of dev against {reference} of train-dev."
+    )
+    if kind == "unseen":
+        evidence += " Train has few or none of these values."
+    return Account(kind, bins.name, part.amount, evidence, where)

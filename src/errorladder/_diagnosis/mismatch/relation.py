@@ -1,0 +1,122 @@
+"""The part of a gap that no change of mix explains: like rows fail more on dev."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from errorladder._core.estimate import format_value
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.mismatch.account import Account
+from errorladder._diagnosis.mismatch.bins import Bins, variation
+from errorladder._diagnosis.mismatch.sides import Amount, Sides, positive_score
+
+_LEVEL = 0.02
+_CALM = 0.3  # The rise on this share of dev, where it is least, is left unexplained.
+
+
+def explain_rise(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Account | None:
+    """The column along which the rise in loss varies most, if any does beyond chance."""
+    readings = [[losses]] + ([signed] if (signed := _signed_errors(sides)) else [])
+    level = _LEVEL / (len(readings) * max(1, len(columns)))
+    best, strongest = None, 0.0
+    for bins in columns:
+        tests = [min(_rise_varies(sides, bins, each) for each in forms) for forms in readings]
+        strength = sum(size for size, _ in tests)
+        if min(p_value for _, p_value in tests) < level and strength > strongest:
+            best, strongest = bins, strength
+    return None if best is None else _account(sides, losses, best)
+
+
+def _signed_errors(sides: Sides) -> list[Array]:
+    """Truth less answer, which shows a changed slope far more sharply than the loss does.
+
+    It comes as it is, and with its trend in the answer removed, for label noise bends that trend
+    along every input that the model uses. A column must stand out in both.
+    """
+    pair = _truth_and_answer(sides.table)
+    if pair is None:
+        return []
+    truth, answer = pair
+    errors, answer = (sides.centred(np.nan_to_num(each)) for each in (truth - answer, answer))
+    covariance, variance = (
+        np.bincount(sides.on_dev, sides.weights * answer * each) for each in (errors, answer)
+    )
+    slopes = covariance / np.maximum(variance, 1e-300)
+    return [errors, errors - slopes[sides.on_dev.astype(int)] * answer]
+
+
+def _truth_and_answer(table: Table) -> tuple[Array, Array] | None:
+    truth, predicted = table.truth, table.outputs.predicted
+    if truth is None or predicted is None or table.task not in ("binary", "regression"):
+        return None
+    if table.task == "regression":
+        return truth, predicted
+    score = positive_score(table) if table.outputs.score is None else None
+    answer = predicted == table.positive if score is None else score
+    return (truth == table.positive).astype(float), answer.astype(float)
+
+
+def _rises(sides: Sides, bins: Bins, values: Array) -> tuple[Array, Array]:
+    """Each bin's rise from the reference to dev, and how much evidence it holds."""
+    cells = sides.on_dev * len(bins) + bins.codes
+    mass, sums = (
+        np.bincount(cells, each, 2 * len(bins)).reshape(2, -1)
+        for each in (sides.precision, sides.precision * values)
+    )
+    if not bins.overlaps:  # With no like rows to compare, the whole reference stands in.
+        return sums[1] / np.maximum(mass[1], 1e-12) - sums[0].sum() / mass[0].sum(), mass[1]
+    means = sums / np.maximum(mass, 1e-12)
+    return means[1] - means[0], mass.prod(axis=0) / np.maximum(mass.sum(axis=0), 1e-12)
+
+
+def _rise_varies(sides: Sides, bins: Bins, values: Array) -> tuple[float, float]:
+    """A test for an interaction of side and bin: its chi-square less the expected, and p-value."""
+    rises, evidence = _rises(sides, bins, values)
+    if not bins.overlaps:
+        residuals, weights = sides.centred(values), sides.precision * sides.on_dev
+    else:
+        level = values - sides.on_dev * np.average(rises, weights=evidence)
+        mass = np.maximum(np.bincount(bins.codes, sides.precision, len(bins)), 1e-12)
+        level -= (np.bincount(bins.codes, sides.precision * level, len(bins)) / mass)[bins.codes]
+        dev_share = np.bincount(bins.codes, sides.precision * sides.on_dev, len(bins)) / mass
+        contrast = sides.on_dev - dev_share[bins.codes]
+        weights = sides.precision * contrast**2
+        residuals = np.divide(level, contrast, out=np.zeros(len(level)), where=weights > 1e-12)
+    size, p_value = variation(sides, bins, residuals, weights)
+    return size - np.count_nonzero(evidence) + 1, p_value
+
+
+def _account(sides: Sides, losses: Array, bins: Bins) -> Account:
+    rises, evidence = _rises(sides, bins, losses)
+    whole = sides.rise(losses)
+    order = np.argsort(np.where(evidence > 0, rises, np.inf))
+    worst = _worst_bins(rises, evidence, order)
+
+    calm = np.isin(bins.codes, order[: np.searchsorted(bins.shares[1, order].cumsum(), _CALM) + 1])
+    everywhere = sides.rise(losses, calm | (~sides.on_dev & (not bins.overlaps)))
+    if not sides.is_positive(everywhere):  # The least of noisy rises is too low to subtract.
+        everywhere = Amount(0.0, everywhere.influence)
+
+    where, share = bins.condition(worst), format_value(bins.shares[1] @ worst, rate=True)
+    if bins.overlaps:
+        text = f"Like rows fail more on dev than on train-dev, most where {where} ({share} of dev)."
+        return Account("relation", bins.name, whole - everywhere, text, where)
+    text = (
+        f"Dev's values lie outside train's, and its rows fail most where {where} ({share} of dev)."
+    )
+    return Account(
+        "unseen",
+        bins.name,
+        whole - everywhere,
+        text,
+        bins.condition(bins.shares[1] > bins.shares[0]),
+    )
+
+
+def _worst_bins(rises: Array, evidence: Array, order: Array) -> Array:
+    """The bins above the cut that best parts high rises from low."""
+    order = order[evidence[order] > 0]
+    mass = evidence[order].cumsum()
+    sums = (evidence * (rises - np.average(rises, weights=evidence)))[order].cumsum()
+    contrast = sums[:-1] ** 2 / (mass[:-1] * (mass[-1] - mass[:-1]))
+    return np.isin(np.arange(len(rises)), order[contrast.argmax() + 1 :])

@@ -1,0 +1,226 @@
+"""Broken inputs: put a column back as train had it, ask the model again, and see what that wins."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import listing
+from errorladder._core.estimate import format_value
+from errorladder._core.table import Array, Outputs, Table
+from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
+from errorladder._diagnosis.mismatch.bins import Bins, as_numbers
+from errorladder._diagnosis.mismatch.sides import Amount, Sides
+from errorladder._diagnosis.mismatch.stand_in import StandIn
+from errorladder._models.learner import Fitted
+
+_LEVEL = 0.02
+_MOST_REPAIRS = 4
+_SCREEN_CELLS = 60_000  # Rows times candidate columns in the first look.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Repair:
+    """New values for some columns of `sides.table`, and what they put right, in words."""
+
+    columns: tuple[pl.Series, ...]
+    fault: str
+
+    @property
+    def name(self) -> str | None:
+        return self.columns[0].name if len(self.columns) == 1 else None
+
+
+def explain_repairs(
+    sides: Sides, model: Fitted, drifted: Sequence[Bins], gap: float, rng: np.random.Generator
+) -> tuple[list[Account], Array, set[str]]:
+    """The repairs that pay, the losses once they are made, and the columns that they touch."""
+    left = [repair for bins in drifted if (repair := _repair(sides, bins))]
+    rescaled = [repair for repair in left if repair.columns[0].dtype.is_numeric()]
+    if len(rescaled) > 1:
+        columns = tuple(repair.columns[0] for repair in rescaled)
+        names = listing(column.name for column in columns)
+        together = [Repair(columns, f"{names} are all on another scale in dev.")]
+    else:
+        together = []
+
+    table, losses, accounts, mended = sides.table, sides.losses, [], set()
+    dev = np.flatnonzero(sides.on_dev)
+    for candidates in [left] * _MOST_REPAIRS + [together]:
+        level = _LEVEL / max(1, len(left))
+        is_last = candidates is together
+        if not candidates or sides.rise(losses).value < (0.5 if is_last else LEAST_SHARE) * gap:
+            continue
+        few = np.sort(rng.permutation(dev)[: max(2_000, _SCREEN_CELLS // len(candidates))])
+        ask = _asker(sides, model, table, few)
+        before = ask(None)
+        gains = {repair: sides.weights @ (before - ask(repair)) for repair in candidates}
+        best = max(candidates, key=gains.__getitem__)
+        gain = _gain(sides, model, table, losses, best, gap, level)
+        if gain is None:
+            candidates.clear()
+            continue
+        candidates[:] = [each for each in candidates if each is not best and gains[each] > 0]
+        accounts.append(Account("broken", best.name, sides.mean(gain, sides.on_dev), best.fault))
+        table = replace(table, frame=table.frame.with_columns(best.columns))
+        losses = losses - gain
+        mended |= {column.name for column in best.columns}
+    return accounts, losses, mended
+
+
+def explain_dead(
+    sides: Sides, model: Fitted, bins: Bins, left: Amount, gap: float
+) -> Account | None:
+    """A column that is null or stuck all through dev cannot be put back, so break the reference."""
+    values = sides.table.frame[bins.name]
+    stuck = values.filter(sides.on_dev).mode().head(1)
+    reference = np.flatnonzero(~sides.on_dev)
+    is_null = bins.shares[1].argmax() == len(bins) - 1
+    if not is_null and (bins.edges is None or values[reference].n_unique() <= 20):
+        return None  # One value of a few may well be true.
+    ask = _asker(sides, model, sides.table, reference)
+    broken = Repair((stuck.new_from_index(0, len(values)),), "")
+    harm = sides.mean(ask(broken) - ask(None), ~sides.on_dev)
+    if harm.value < LEAST_SHARE * gap or not sides.is_positive(harm, 0.005):
+        return None
+    state = "missing" if is_null else f"stuck at {stuck.item()}"
+    evidence = f"It is {state} all through dev, and doing the same to other rows raises their loss."
+    # A stand-in never saw how the model takes such values, so the harm that it finds is a minimum.
+    is_all = isinstance(model, StandIn) or harm.value > left.value
+    return Account("broken", bins.name, left if is_all else harm, evidence)
+
+
+def _asker(
+    sides: Sides, model: Fitted, table: Table, rows: Array
+) -> Callable[[Repair | None], Array]:
+    """A function from a repair to the losses of these rows under it. Other rows have zero."""
+    part = table.take(rows)
+
+    def ask_model(columns: Sequence[pl.Series]) -> Outputs:
+        return model.predict(replace(part, frame=part.frame.with_columns(columns)))
+
+    answer = model.reviser(part) if isinstance(model, StandIn) else ask_model
+
+    def ask(repair: Repair | None) -> Array:
+        columns = [column[rows] for column in repair.columns] if repair else []
+        losses = np.zeros(len(table))
+        losses[rows] = sides.row_loss(part.with_outputs(answer(columns)))
+        return losses
+
+    return ask
+
+
+def _gain(
+    sides: Sides,
+    model: Fitted,
+    table: Table,
+    losses: Array,
+    repair: Repair,
+    gap: float,
+    level: float,
+) -> Array | None:
+    """What the repair wins on each row, or None unless that is both real and worth having."""
+    ask = _asker(sides, model, table, np.flatnonzero(sides.on_dev))
+    before, after = ask(None), ask(repair)
+    paired = sides.mean(before - after, sides.on_dev)
+    if isinstance(model, StandIn):
+        # A stand-in levels off outside the values that it saw, where the model may run wild.
+        own_gap = sides.weights @ before - sides.mean(losses, ~sides.on_dev).value
+        outside = np.any(
+            [_outside(sides, table.frame[each.name]) for each in repair.columns], axis=0
+        )
+        if paired.value >= 0.3 * own_gap:
+            before = np.where(outside, losses, before)
+    gain = before - after
+    is_worth = sides.weights @ gain >= LEAST_SHARE * gap
+    return gain if is_worth and sides.is_positive(paired, level) else None
+
+
+def _outside(sides: Sides, values: pl.Series) -> Array:
+    known = values.filter(~sides.on_dev)
+    inside = (
+        values.is_between(known.min(), known.max())
+        if values.dtype.is_numeric()
+        else values.is_in(known.implode())
+    )  # type: ignore[arg-type]
+    return ~inside.fill_null(True).to_numpy() & sides.on_dev
+
+
+def _repair(sides: Sides, bins: Bins) -> Repair | None:
+    values = sides.table.frame[bins.name]
+    kind = sides.table.inputs.get(bins.name)
+    if bins.fills_dev or kind not in ("number", "category"):
+        return None
+    return (_rescale if kind == "number" else _rename)(sides, values)
+
+
+def _rescale(sides: Sides, values: pl.Series) -> Repair | None:
+    """Give each dev value the reference's value of the same rank."""
+    numbers = as_numbers(values)
+    known, moved = (
+        np.flatnonzero((sides.on_dev == side) & ~np.isnan(numbers)) for side in (False, True)
+    )
+    if not len(known) or not len(moved):
+        return None
+    distinct, which = np.unique(numbers[moved], return_inverse=True)
+    mass = np.bincount(which, sides.weights[moved])
+    ranks = (mass.cumsum() - mass / 2) / mass.sum()
+    known = known[np.argsort(numbers[known])]
+    below = sides.weights[known].cumsum()
+    donors = known[np.minimum(below.searchsorted(ranks * below[-1]), len(known) - 1)]
+    rows = np.arange(len(values))
+    rows[moved] = donors[which]
+    return Repair((values[rows],), _scale_in_words(numbers[donors], distinct, ranks))
+
+
+def _scale_in_words(true: Array, given: Array, ranks: Array) -> str:
+    low, middle, high = np.minimum(ranks.searchsorted([0.1, 0.5, 0.9]), len(ranks) - 1)
+    spread = given[high] - given[low]
+    if spread > 0 and true[high] > true[low]:
+        factor = spread / (true[high] - true[low])
+        shift = given[middle] - factor * true[middle]
+        times = f"{format_value(factor, rate=False)} times"
+        if abs(np.log(factor)) < 0.15:
+            change = format_value(abs(given[middle] - true[middle]), rate=False)
+            way = "higher" if given[middle] > true[middle] else "lower"
+            return f"Dev's values are about {change} {way} than the model knows them."
+        plus = f", {'plus' if shift > 0 else 'less'} {format_value(abs(shift), rate=False)}"
+        is_shifted = abs(shift) > 0.15 * max(spread, abs(given[middle]))
+        return (
+            f"Dev's values are about {times} those that the model knows{plus * bool(is_shifted)}."
+        )
+    was, now = (format_value(each[middle], rate=False) for each in (true, given))
+    return f"Dev's values centre on {now}, where the model knows them near {was}."
+
+
+def _rename(sides: Sides, values: pl.Series) -> Repair | None:
+    """Pair the levels that appeared in dev with those that vanished: by spelling, else by rank."""
+    text = values.cast(pl.String).alias("level")
+    before, after = (
+        text.filter(sides.on_dev == side)
+        .drop_nulls()
+        .value_counts()
+        .sort("count", "level", descending=True)["level"]
+        .to_list()
+        for side in (False, True)
+    )
+    new, gone = _without(after, before), _without(before, after)
+    spelled = {level.strip().casefold(): level for level in reversed(before)}
+    pairs: Mapping[str, str] = {
+        level: spelled[key] for level in new if (key := level.strip().casefold()) in spelled
+    }
+    pairs = dict(
+        zip(_without(new, [*pairs]), _without(gone, [*pairs.values()]), strict=False)
+    ) | dict(pairs)
+    if not pairs:
+        return None
+    mended = text.replace(pairs).cast(values.dtype, strict=False).alias(values.name)
+    return Repair(
+        (mended,), f"Dev seems to write {listing(pairs, 3)} for {listing(pairs.values(), 3)}."
+    )
+
+
+def _without(levels: list[str], others: list[str]) -> list[str]:
+    unwanted = set(others)
+    return [level for level in levels if level not in unwanted]

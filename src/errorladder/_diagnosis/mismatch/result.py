@@ -1,0 +1,178 @@
+"""The explanation of a mismatch, and how it reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from errorladder._core.advice import Step
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.table import set_title
+from errorladder._diagnosis.mismatch.account import CauseKind
+from errorladder._render.blocks import (
+    Answer,
+    Bar,
+    Bars,
+    Block,
+    Card,
+    Cards,
+    Exhibit,
+    Gallery,
+    Grid,
+    Histograms,
+    Section,
+    Text,
+    Tone,
+)
+from errorladder._render.result import NOT_IN_JSON, Result
+
+_SHOWN = 12
+_TITLES: dict[CauseKind, str] = {
+    "broken": "a broken or rescaled input",
+    "harder": "more of the hard inputs",
+    "unseen": "inputs that train never had",
+    "label_mix": "the label mix",
+    "relation": "a changed relation to the label",
+    "unexplained": "unexplained",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One cause of the gap.
+
+    `share` is its part of the gap, from 0 to 1, with the interval `share_low` to `share_high`, and
+    `loss` is the same in the metric's units. `column` is None where no one column is at fault.
+    `aspect` names a readable property of an image, clip or text, such as sharpness. `where` is the
+    condition that the rows concerned meet.
+    """
+
+    kind: CauseKind
+    column: str | None
+    share: float
+    share_low: float
+    share_high: float
+    loss: Estimate
+    evidence: str
+    where: str | None = None
+    aspect: str | None = None
+
+    @property
+    def title(self) -> str:
+        """The cause in a few words."""
+        kind = _TITLES[self.kind]
+        return f"{_subject(self.column, self.aspect)}: {kind}" if self.column else kind
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """A column that differs between the sides, by `distance` from 0 to 1."""
+
+    column: str
+    distance: float
+    detail: str
+    reference: Sequence[float]  # The shares of the same bins on each side.
+    dev: Sequence[float]
+    aspect: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Mismatch(Result):
+    """Why dev's loss is above the reference set's.
+
+    `causes` are ranked by the loss that they account for, and are empty when there is no gap. Each
+    column that differs is in one list: `costly` if it is a cause, `harmless` if no cost shows, and
+    `unmeasured` if its cost cannot be told. `markers` merely name the two sides.
+    """
+
+    title: ClassVar[str] = "Data mismatch"
+
+    causes: list[Cause] = field(default_factory=list)
+    costly: list[Difference] = field(default_factory=list)
+    harmless: list[Difference] = field(default_factory=list)
+    unmeasured: list[Difference] = field(default_factory=list)
+    markers: list[str] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    gap: Estimate | None = None
+    reference: str = "train_dev"
+    notes: list[str] = field(default_factory=list)
+    is_rate: bool = field(default=True, metadata=NOT_IN_JSON)
+    examples: list[Exhibit] = field(default_factory=list, metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        blocks: list[Block] = [self._answer()]
+        if self.causes:
+            bars = [
+                Bar(cause.title, cause.loss, tone=_tone(cause), change=True)
+                for cause in self.causes
+            ]
+            cards = [
+                Card(_capital(cause), f"{_share(cause)} {cause.evidence}") for cause in self.causes
+            ]
+            blocks += [Cards(cards)]
+            if len(bars) > 1:
+                blocks += [
+                    Section(
+                        "What each costs",
+                        [Bars(bars, self.is_rate, "loss accounted for")],
+                        detail=True,
+                    )
+                ]
+        lists = {
+            "Drift that costs": self.costly,
+            "Drift of unknown cost": self.unmeasured,
+            "Harmless drift": self.harmless,
+        }
+        for title, differences in lists.items():
+            if differences:
+                blocks.append(Section(title, self._differences(differences), detail=True))
+        if self.examples:
+            blocks.append(Section("Typical examples", [Gallery(self.examples)], detail=True))
+        return blocks + [Text(note, "muted") for note in self.notes]
+
+    def _answer(self) -> Answer:
+        reference, count = set_title(self.reference), len(self.harmless)
+        differ = "1 input differs" if count == 1 else f"{count} inputs differ"
+        aside = f"{differ} at no cost that these rows show." if count else ""
+        if not self.causes or self.gap is None:
+            if self.unmeasured:
+                return Answer(
+                    f"Dev's inputs differ from {reference}'s, at a cost that cannot be told yet."
+                )
+            return Answer("No data mismatch shows.", aside)
+        first = self.causes[0]
+        gap = format_estimate(self.gap, rate=self.is_rate, change=True)
+        support = f"Dev's loss is {gap} above {reference}'s. {aside}".strip()
+        if first.kind == "unexplained":
+            return Answer("Most of the gap cannot be traced to one input.", support)
+        return Answer(f"The main cause is {first.title}.", support)
+
+    def _differences(self, differences: Sequence[Difference]) -> list[Block]:
+        names = (set_title(self.reference), "dev")
+        rows = [
+            (
+                _subject(each.column, each.aspect),
+                Histograms(names, each.reference, each.dev),
+                each.detail,
+            )
+            for each in differences[:_SHOWN]
+        ]
+        grid = Grid(("input", "distribution", " against ".join(names)), rows)
+        more = len(differences) - _SHOWN
+        return [grid, Text(f"{more:,} more differ less.", "muted")] if more > 0 else [grid]
+
+
+def _subject(column: str | None, aspect: str | None) -> str:
+    return f"{column} ({aspect})" if aspect else str(column)
+
+
+def _capital(cause: Cause) -> str:
+    return cause.title if cause.column else cause.title.capitalize()
+
+
+def _share(cause: Cause) -> str:
+    interval = f"{100 * cause.share_low:.0f} to {100 * cause.share_high:.0f}"
+    return f"{cause.share:.0%} of the gap ({interval})."
+
+
+def _tone(cause: Cause) -> Tone:
+    return "muted" if cause.kind == "unexplained" else "bad"

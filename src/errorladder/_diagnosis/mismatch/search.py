@@ -1,0 +1,126 @@
+"""The cascade: repair broken inputs, account for the mix, then look for a changed relation."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.table import Table
+from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
+from errorladder._diagnosis.mismatch.bins import Bins, cut
+from errorladder._diagnosis.mismatch.mix import explain_marker, explain_mix
+from errorladder._diagnosis.mismatch.relation import explain_rise
+from errorladder._diagnosis.mismatch.repair import explain_dead, explain_repairs
+from errorladder._diagnosis.mismatch.sides import Amount, Sides
+from errorladder._diagnosis.mismatch.stand_in import fit_stand_in
+from errorladder._models.learner import Fitted
+
+_KNOWN_ROWS = 200_000
+_OPEN_SHARE = 0.25  # With this much of the gap left, the search goes on.
+
+
+@dataclass(slots=True)
+class Findings:
+    """What the search found. `doubtful` columns may lie behind an unexplained part."""
+
+    gap: Amount
+    accounts: list[Account] = field(default_factory=list)
+    mended: set[str] = field(default_factory=set)
+    markers: dict[str, str] = field(default_factory=dict)  # Each with the condition that dev meets.
+    doubtful: set[str] = field(default_factory=set)
+    used_stand_in: bool = False
+
+    @property
+    def left(self) -> Amount:
+        """The part of the gap that nothing accounts for yet."""
+        return self.gap - sum((each.amount for each in self.accounts), self.gap * 0)
+
+    @property
+    def is_open(self) -> bool:
+        return self.left.value >= _OPEN_SHARE * self.gap.value
+
+
+def search(
+    sides: Sides,
+    whole: Table,
+    drifted: Collection[str],
+    fitted: Fitted | None,
+    rng: np.random.Generator,
+) -> Findings:
+    """Split the gap between the sides among its causes. `whole` holds the train rows."""
+    found = Findings(sides.rise(sides.losses))
+    gap, losses = found.gap.value, sides.losses
+    if gap <= 0:
+        return found
+    columns = _binned(sides, whole)
+    moved = [bins for bins in columns if bins.name in drifted and bins.name in whole.inputs]
+
+    model = fitted
+    if moved and model is None:
+        reference = replace(sides.table, inputs=whole.inputs).take(np.flatnonzero(~sides.on_dev))
+        model = fit_stand_in(reference, rng)
+    if moved and model is not None:
+        own = replace(sides, table=replace(sides.table, inputs=whole.inputs))
+        found.accounts, losses, found.mended = explain_repairs(own, model, moved, gap, rng)
+        for bins in moved:
+            if bins.fills_dev and found.is_open:
+                _add(found, explain_dead(own, model, bins, found.left, gap))
+        found.used_stand_in = fitted is None and bool(found.accounts)
+
+    blamed = found.mended | {each.name for each in found.accounts}
+    markers = [bins for bins in columns if bins.fills_dev and bins.name not in blamed]
+    found.markers = {bins.name: bins.condition(bins.shares[1] > 0.5) for bins in markers}
+    if sides.table.rows("train").size:
+        return found  # Losses on rows that were trained on say nothing of what is hard.
+
+    columns = [bins for bins in columns if bins.name not in blamed and not bins.fills_dev]
+    if found.is_open:
+        comparable = [bins for bins in columns if bins.overlaps]
+        accounts, losses = explain_mix(sides, losses, comparable, _label(sides), gap)
+        found.accounts += accounts
+    if found.is_open and sides.is_positive(sides.rise(losses), 0.05):
+        _add(found, explain_rise(sides, losses, columns))
+    for bins in markers:
+        if found.is_open:
+            _add(found, explain_marker(sides, losses, bins, gap))
+    if not found.accounts or (
+        found.left.value >= LEAST_SHARE * gap and sides.is_positive(found.left)
+    ):
+        found.doubtful = {bins.name for bins in columns if bins.drift > 0.5}
+        evidence = "Rows that are alike in every input compared still fail more on dev."
+        if found.doubtful or markers:
+            evidence = "The sides share too few like rows to tell which difference costs."
+        found.accounts.append(Account("unexplained", None, found.left, evidence))
+    return found
+
+
+def _add(found: Findings, account: Account | None) -> None:
+    if account and account.amount.value >= LEAST_SHARE * found.gap.value:
+        found.accounts.append(account)
+
+
+def _binned(sides: Sides, whole: Table) -> list[Bins]:
+    frame, train = sides.table.frame, whole.rows("train")
+    train = train[:: 1 + len(train) // _KNOWN_ROWS]
+
+    def known(name: str) -> pl.Series:
+        if len(train) and name in whole.inputs:
+            return whole.frame[name][train]
+        return frame[name].filter(~sides.on_dev)
+
+    return [
+        cut(frame[name], known(name), sides, ordered=kind != "category")
+        for name, kind in sides.table.inputs.items()
+        if kind in ("number", "category", "date")
+    ]
+
+
+def _label(sides: Sides) -> Bins | None:
+    table = sides.table
+    if not (table.is_classification or table.task == "regression"):
+        return None
+    values = table.frame[table.roles.labels[0]]
+    if table.task == "regression":
+        values = pl.Series(values.name, table.truth)
+    return cut(values, values, sides, ordered=table.task == "regression")

@@ -1,0 +1,185 @@
+"""The two sides of a mismatch as one list of per-row losses, and amounts measured on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate
+from errorladder._core.intervals import critical_value
+from errorladder._core.table import SETS, Array, SetName, Table
+from errorladder._metrics import Metric, loss_value, row_losses
+
+RowLoss = Callable[[Table], Array]
+
+SIDE_ROWS = 30_000
+_MOST_CELLS = 64
+_SCORE_BINS = 12
+_NUDGE = 0.01
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Amount:
+    """A figure and each row's influence on it, so that differences and ratios keep an interval."""
+
+    value: float
+    influence: Array
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.value + other.value, self.influence + other.influence)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.value - other.value, self.influence - other.influence)
+
+    def __mul__(self, factor: float) -> "Amount":
+        return Amount(self.value * factor, self.influence * factor)
+
+    def __truediv__(self, other: "Amount") -> "Amount":
+        ratio = self.value / other.value
+        return Amount(ratio, (self.influence - ratio * other.influence) / other.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """Reference and dev rows. The weights of each side sum to one."""
+
+    table: Table
+    on_dev: Array
+    weights: Array
+    losses: Array
+    row_loss: RowLoss
+
+    @cached_property
+    def groups(self) -> Array | None:
+        """Each row's group, numbered without holes."""
+        given = self.table.groups
+        return None if given is None else np.unique(given, return_inverse=True)[1]
+
+    @cached_property
+    def freedom(self) -> int:
+        """The degrees of freedom behind an interval: the units on the smaller side, less one."""
+        units = np.arange(len(self.table)) if self.groups is None else self.groups
+        return max(1, min(len(np.unique(units[self.on_dev == side])) for side in (True, False)) - 1)
+
+    @cached_property
+    def precision(self) -> Array:
+        """The weights, scaled so that each side sums to its effective number of rows."""
+        squares = np.bincount(self.on_dev, self.weights**2)
+        return self.weights / squares[self.on_dev.astype(int)]
+
+    def mean(self, values: Array, rows: Array) -> Amount:
+        """The weighted mean over the rows of a mask, or zero where it holds none."""
+        shares = self.weights * rows
+        shares /= shares.sum() or 1.0
+        mean = float(shares @ values)
+        return Amount(mean, shares * (values - mean))
+
+    def rise(self, values: Array, rows: Array | bool = True) -> Amount:
+        """How much higher the values are on dev than on the reference."""
+        return self.mean(values, self.on_dev & rows) - self.mean(values, ~self.on_dev & rows)
+
+    def centred(self, values: Array) -> Array:
+        """The values less their own side's mean."""
+        return values - np.bincount(self.on_dev, self.weights * values)[self.on_dev.astype(int)]
+
+    def margin(self, amount: Amount, level: float = 0.025) -> float:
+        """How far the amount may be off on one side, at this one-sided level."""
+        parts = amount.influence
+        if self.groups is not None:
+            parts = np.bincount(self.groups, parts)
+        spread = np.linalg.norm(parts) * np.sqrt(1 + 1 / self.freedom)
+        return float(spread * critical_value(1 - 2 * level, self.freedom))
+
+    def is_positive(self, amount: Amount, level: float = 0.025) -> bool:
+        """Whether the amount lies above zero beyond chance."""
+        return amount.value > self.margin(amount, level)
+
+    def estimate(self, amount: Amount) -> Estimate:
+        """The amount with its 95% interval."""
+        margin = self.margin(amount)
+        rows = int(self.on_dev.sum())
+        return Estimate(amount.value, amount.value - margin, amount.value + margin, rows)
+
+
+def two_sides(table: Table, reference: SetName, metric: Metric, rng: np.random.Generator) -> Sides:
+    """The reference set and dev, each cut to `SIDE_ROWS` by a sample of the telling rows."""
+    bare = table.without_columns()
+    names: tuple[SetName, ...] = (reference, "dev")
+    drawn = [_draw(bare, table.rows(name), metric, rng) for name in names]
+    rows, weights = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
+    both = table.take(rows)
+    row_loss = _row_loss(replace(both.without_columns(), weights=weights), metric)
+    return Sides(both, both.sets == SETS.index("dev"), weights, row_loss(both), row_loss)
+
+
+def _draw(
+    table: Table, rows: Array, metric: Metric, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Rows and their weights. Rare classes and high losses are favoured, then weighted back."""
+    side = table.take(rows)
+    losses, given = row_losses(metric, side)
+    weights = np.ones(len(rows)) if given is None else np.asarray(given, dtype=np.float64)
+    weights = np.where(np.isfinite(losses), weights, 0.0)
+    chances = (weights > 0).astype(np.float64)
+    if len(rows) > SIDE_ROWS:
+        pulls = [weights, weights * np.abs(np.nan_to_num(losses, posinf=0.0))]
+        if side.is_classification and side.truth is not None:
+            pulls.append(chances / np.bincount(side.truth)[side.truth])
+        mixed = np.mean([pull / pull.sum() for pull in pulls if pull.any()], axis=0)
+        chances = np.minimum(1.0, SIDE_ROWS * mixed)
+    kept = np.flatnonzero(rng.random(len(rows)) < chances)
+    weights = weights[kept] / chances[kept]
+    return rows[kept], weights / weights.sum()
+
+
+def _row_loss(pooled: Table, metric: Metric) -> RowLoss:
+    """A per-row loss whose rise between the sides is the metric's.
+
+    F1 and AUC are no mean of row losses, and their gap can grow while plain mistakes fall. Their
+    slope in the weight of each kind of row, taken midway between the sides, is such a loss.
+    """
+
+    def plain(table: Table) -> Array:
+        return np.nan_to_num(np.asarray(row_losses(metric, table)[0], dtype=np.float64))
+
+    if not pooled.is_classification or pooled.weights is None:
+        return plain
+    cells_of = _cell_reader(pooled, metric)
+    cells = cells_of(pooled)
+    masses = np.bincount(cells, pooled.weights) / pooled.weights.sum()
+    try:
+        level = loss_value(metric, pooled)
+        is_mean = np.isclose(level, np.average(plain(pooled), weights=pooled.weights))
+        if is_mean or np.count_nonzero(masses) > _MOST_CELLS:
+            return plain
+        seen = np.flatnonzero(masses)
+        nudged = [loss_value(metric, pooled, 1 + _NUDGE * (cells == cell)) for cell in seen]
+    except InputError:  # The user's own metric may take no weights.
+        return plain
+    slopes = level + (np.array(nudged) - level) / (_NUDGE * masses[seen])
+    return lambda table: np.interp(cells_of(table), seen, slopes)
+
+
+def _cell_reader(pooled: Table, metric: Metric) -> RowLoss:
+    """Sorts rows into kinds that the metric treats alike: by class, then by mistake or by score."""
+    scores = None if metric.uses_threshold else positive_score(pooled)
+    if scores is None or pooled.truth is None:
+        return lambda table: 2 * table.truth + (table.outputs.predicted != table.truth)  # type: ignore[operator]
+    levels = np.linspace(0, 1, _SCORE_BINS + 1)[1:-1]
+    by_class = [
+        np.quantile(scores[pooled.truth == code], levels) for code in np.unique(pooled.truth)
+    ]
+    edges = np.unique(by_class)
+    return lambda table: (len(edges) + 1) * table.truth + edges.searchsorted(positive_score(table))  # type: ignore[operator,arg-type]
+
+
+def positive_score(table: Table) -> Array | None:
+    """What ranks the rows of a binary task for its positive class, if the model gave that."""
+    outputs = table.outputs
+    if table.task != "binary":
+        return None
+    if outputs.score is not None or outputs.probabilities is None:
+        return outputs.score
+    return outputs.probabilities[:, table.positive]

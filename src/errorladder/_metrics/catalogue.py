@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-import polars as pl
-
-from errorladder._core.classes import class_names
+from errorladder._core.classes import class_name
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import Task
+from errorladder._metrics.calibration import Calibration
 from errorladder._metrics.macro import Macro
 from errorladder._metrics.means import Cost, Given, LogLoss, Residual, RootResidual
 from errorladder._metrics.metric import Formula, Metric
 from errorladder._metrics.ranking import AveragePrecision, RecallAtPrecision, RocAuc
 from errorladder._metrics.rates import Detection, Error, TopK
+from errorladder._metrics.transcripts import Edits
 
 ONE_CLASS: tuple[Task, ...] = ("binary", "multiclass")
 CLASSES: tuple[Task, ...] = (*ONE_CLASS, "multilabel")
@@ -41,6 +41,13 @@ def _amount(name: str, title: str, formula: Formula, tasks: tuple[Task, ...]) ->
     return replace(_loss(name, title, formula, tasks), is_rate=False)
 
 
+def _edits(name: str, title: str, formula: Edits) -> Metric:
+    """An edit rate, which says how it treats the text."""
+    note = f"Text is normalized: lower case, no punctuation. 'raw_{name}' scores it as written."
+    metric = _loss(name, title, formula, ("transcript",))
+    return replace(metric, reason=note if formula.normalized else "")
+
+
 _METRICS = (
     _loss("error", "error", Error(), (*CLASSES, "transcript")),
     _score("accuracy", "accuracy", Error(), (*CLASSES, "transcript"), "error"),
@@ -60,9 +67,14 @@ _METRICS = (
     _score("roc_auc", "ROC AUC", RocAuc(), CLASSES),
     _score("average_precision", "average precision", AveragePrecision(), CLASSES),
     _amount("log_loss", "log loss", LogLoss(), CLASSES),
+    _loss("calibration_error", "calibration error", Calibration(), ONE_CLASS),
     _amount("mae", "MAE", Residual(squared=False), ("regression",)),
     _amount("rmse", "RMSE", RootResidual(squared=True), ("regression",)),
     _amount("mse", "MSE", Residual(squared=True), ("regression",)),
+    _edits("wer", "word error", Edits(words=True)),
+    _edits("cer", "character error", Edits(words=False)),
+    _edits("raw_wer", "raw word error", Edits(words=True, normalized=False)),
+    _edits("raw_cer", "raw character error", Edits(words=False, normalized=False)),
     _amount("loss", "mean loss", Given(), ANY_TASK),
     _score("score", "mean score", Given(best=1.0, unit=True), ANY_TASK),
 )
@@ -83,6 +95,11 @@ _ALIASES = {
     "roc_auc": "auc auroc auc_roc roc roc_auc_ovr",
     "average_precision": "ap pr_auc auc_pr auprc map",
     "log_loss": "cross_entropy nll",
+    "calibration_error": "ece expected_calibration_error calibration",
+    "wer": "word_error word_error_rate",
+    "cer": "character_error character_error_rate",
+    "raw_wer": "wer_raw",
+    "raw_cer": "cer_raw",
     "mae": "mean_absolute_error l1",
     "rmse": "root_mean_squared_error",
     "mse": "mean_squared_error l2",
@@ -131,7 +148,7 @@ def metric_named(name: str) -> Metric:
         name=f"{metric.name}({argument})",
         title=f"{metric.title} of {argument}",
         loss_title=f"{metric.loss_title} of {argument}",
-        formula=replace(metric.formula, of=argument),
+        formula=replace(metric.formula, of=_class(argument)),
         tasks=ONE_CLASS,
     )
 
@@ -163,11 +180,12 @@ def cost_metric(costs: Mapping[object, object]) -> Metric:
             "Give costs as {label: {prediction: cost}}, such as {'sick': {'well': 10}}."
         )
     named = tuple((_class(a), _class(b), _number(cost, "a cost of 10")) for a, b, cost in cells)
-    return _amount("cost", "mean cost", Cost(named), ONE_CLASS)
+    lowest = min(0.0, *(cost for *_, cost in named))
+    return _amount("cost", "mean cost", Cost(named, lowest), ONE_CLASS)
 
 
 def _class(value: object) -> str:
-    return class_names(pl.Series([value]))[0]
+    return class_name(value) or ""
 
 
 def _top(k: str, *, as_error: bool) -> Metric:

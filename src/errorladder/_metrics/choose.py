@@ -10,9 +10,11 @@ import numpy as np
 from errorladder._core.estimate import format_value
 from errorladder._core.table import SETS, Array, Table
 from errorladder._metrics.catalogue import cost_metric, metric_named
-from errorladder._metrics.means import Residual
+from errorladder._metrics.custom import function_metric
+from errorladder._metrics.means import Given, Residual
 from errorladder._metrics.metric import Metric
 from errorladder._metrics.outcomes import class_shares, positive_of, truth_of
+from errorladder._metrics.results import results_metric
 from errorladder._metrics.undefined import check_task
 
 RARE = 0.4  # A class is rare below this part of an even share: 20% of rows, with two classes.
@@ -24,9 +26,16 @@ def choose_metric(
     """The metric that a name, `auto`, a cost matrix or a function stands for on this table."""
     if isinstance(metric, Mapping):
         metric = cost_metric(metric)
-    if not isinstance(metric, Metric):
-        auto = metric is None or str(metric).strip().lower() == "auto"
-        metric = _suited(table) if auto else metric_named(str(metric))
+    elif callable(metric):
+        check_task(metric_named("loss"), table)
+        rows = np.arange(len(table))[_open_rows(table)]
+        metric = function_metric(metric, table.without_columns().take(rows))
+    elif not isinstance(metric, Metric):
+        named = None if str(metric).strip().lower() in ("auto", "none") else metric_named(metric)
+        if _means_results(named, table):
+            results = np.asarray(table.outputs.loss)[_open_rows(table)]
+            named = results_metric(named, table.roles.loss or "loss", results)
+        metric = named or _suited(table)
     check_task(metric, table)
     if isinstance(metric.formula, Residual) and metric.formula.span is None and len(table):
         truth = truth_of(table)[_open_rows(table)]
@@ -41,9 +50,16 @@ def _open_rows(table: Table) -> Array | slice:
     return below if below.any() and not below.all() else slice(None)
 
 
+def _means_results(named: Metric | None, table: Table) -> bool:
+    """Whether the name, or `auto` for None, refers to the column of per-example results."""
+    if table.outputs.loss is None:
+        return False
+    if named is None or isinstance(named.formula, Given):
+        return True
+    return table.task == "loss" and named.name in ("error", "accuracy")
+
+
 def _suited(table: Table) -> Metric:
-    if table.outputs.loss is not None or table.task == "loss":
-        return metric_named("loss")
     if table.task == "regression":
         return _because("rmse", "the label is a number")
     if table.task == "transcript":
@@ -67,7 +83,8 @@ def _suited(table: Table) -> Metric:
 
 def _because(name: str, reason: str) -> Metric:
     metric = metric_named(name)
-    return replace(metric, reason=f"The metric is {metric.title}, because {reason}.")
+    reason = f"The metric is {metric.title}, because {reason}. {metric.reason}"
+    return replace(metric, reason=reason.strip())
 
 
 def _rare_class(table: Table, rows: Array | slice) -> tuple[int, float] | None:

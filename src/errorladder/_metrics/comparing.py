@@ -11,13 +11,12 @@ from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import critical_value
 from errorladder._core.table import Array, Outputs, Table
 from errorladder._metrics.metric import Formula, Metric
-from errorladder._metrics.resampling import draw_counts, redrawn, units_of
+from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, redrawn, units_of
 from errorladder._metrics.spread import Reading, row_weights, spread_of
 from errorladder._metrics.tally import Tally
 from errorladder._metrics.undefined import explained, facts_of
 
 _DRAWS = 1000
-_SLOW_DRAWS = 200  # For metrics that are worked out anew in each draw.
 
 
 class Selection(NamedTuple):
@@ -27,10 +26,9 @@ class Selection(NamedTuple):
     loss: Estimate
 
 
-def gain_bounds(formula: Formula, tally: Tally, seed: int, level: float) -> tuple[float, ...]:
-    """The gain and its interval, from a tally of one model's facts followed by the other's."""
-    half = len(tally.facts) // 2
-    sides = tally.facts[:half], tally.facts[half:]
+def gain_margins(formula: Formula, tally: Tally, seed: int, level: float) -> tuple[float, ...]:
+    """The gain, and how far its interval extends below and above, from a tally of two models."""
+    sides = tally.sides
     old, new = (_on_loss_scale(formula, formula.read(facts, tally.weights)) for facts in sides)
     gain, shares = old.value - new.value, (old.shares + new.shares) / 2
     spread = spread_of(Reading(gain, old.effects - new.effects, shares, old.strata), tally)
@@ -38,7 +36,7 @@ def gain_bounds(formula: Formula, tally: Tally, seed: int, level: float) -> tupl
     if not formula.smooth:
         rng = np.random.default_rng(seed)
         units = units_of(tally.groups, len(tally), rng)
-        counts = draw_counts(units, _SLOW_DRAWS, rng)
+        counts = draw_counts(units, SLOW_DRAWS, rng)
         first, second = (redrawn(formula.prepare(f), tally.weights, units, counts) for f in sides)
         variance = float(np.nanvar(first - second))
     if old.steps is not None and new.steps is not None:
@@ -46,7 +44,8 @@ def gain_bounds(formula: Formula, tally: Tally, seed: int, level: float) -> tupl
     z = critical_value(level, spread.freedom)
     # One unseen row in favour of each model keeps a few discordant rows from looking decisive.
     margin = z * math.sqrt(variance + 2 * step**2)
-    return gain, gain - margin, gain + margin
+    below, above = (formula.bias(replace(tally, facts=f), spread.design_effect) for f in sides)
+    return gain, margin + below, margin + above
 
 
 def _on_loss_scale(formula: Formula, reading: Reading) -> Reading:
@@ -75,7 +74,7 @@ def selection_corrected(
     """Pick the best model in each draw and score it on the rows left out (Tsamardinos's BBC)."""
     rng = np.random.default_rng(seed)
     units = units_of(table.groups, max(len(table), 1), rng)
-    counts = draw_counts(units, _DRAWS if metric.formula.smooth else _SLOW_DRAWS, rng)
+    counts = draw_counts(units, _DRAWS if metric.formula.smooth else SLOW_DRAWS, rng)
     takes = np.vstack([np.ones(counts.shape[1]), counts, counts == 0])
     losses = _losses_under(metric, table, outputs, units, takes)
     whole, (inside, outside) = losses[0], np.split(losses[1:], 2)
@@ -98,7 +97,8 @@ def _losses_under(
     """
     formula = metric.formula
     weights = np.ones(len(table)) if table.weights is None else table.weights.astype(float)
-    values, moves, shares = [], [], []
+    values, shares = [], []
+    moves: list[Array] = []
     with explained(metric, table):
         for model in outputs:
             facts = facts_of(metric, table.with_outputs(model))
@@ -114,4 +114,4 @@ def _losses_under(
         taken = takes @ np.column_stack(shares)
         changes = np.divide(takes @ changes, taken, out=np.zeros_like(taken), where=taken > 0)
     drawn = np.array(values) + np.nan_to_num(changes)
-    return formula.loss(drawn.clip(0, formula.highest) if metric.is_rate else drawn)
+    return formula.loss(drawn.clip(formula.lowest, formula.highest))

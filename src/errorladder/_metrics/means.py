@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from errorladder._core.classes import class_index
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._metrics.metric import Formula, Lacking, UndefinedMetric
 from errorladder._metrics.outcomes import (
     class_shares,
+    filled_numbers,
     per_unit,
     predictions_of,
     probabilities_of,
@@ -22,7 +24,6 @@ from errorladder._metrics.tally import Facts, Tally
 class Mean(Formula):
     """The sum of the rows' losses over the sum of their sizes. A row's size is 1 unless given."""
 
-    lowest = 0.0
     lacking = "no rows with any weight"
 
     @abstractmethod
@@ -52,10 +53,7 @@ class Mean(Formula):
         if self.highest == 1 and np.all((totals == 0) | (totals == _sizes(tally.facts))):
             return spread.rate_bounds()
         rise = max(self.unseen(tally) - spread.value, 0) / (spread.size + spread.z**2)
-        low, high = spread.mean_bounds(rise)
-        return max(low, self.lowest if spread.value >= self.lowest else low), min(
-            high, self.highest
-        )
+        return spread.mean_bounds(rise)
 
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         return per_unit(*self.terms(table))
@@ -73,11 +71,7 @@ class Residual(Mean):
     span: tuple[float, float] | None = None
 
     def terms(self, table: Table) -> tuple[Array, None]:
-        truth = truth_of(table).astype(float, copy=False)
-        errors = np.abs(predictions_of(table) - truth)
-        if (missing := ~np.isfinite(errors)).any():
-            low, high = self.span or (truth.min(), truth.max())
-            errors[missing] = np.maximum(truth[missing] - low, high - truth[missing])
+        errors = np.abs(filled_numbers(table, self.span) - truth_of(table), dtype=float)
         return errors**2 if self.squared else errors, None
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
@@ -133,6 +127,7 @@ class Cost(Mean):
     """The mean cost, by (label, prediction). Unlisted mistakes cost 1 and right answers 0."""
 
     costs: tuple[tuple[str, str, float], ...]
+    lowest: float = 0.0
 
     def terms(self, table: Table) -> tuple[Array, None]:
         truth, predicted = truth_of(table), predictions_of(table)
@@ -160,10 +155,10 @@ class Cost(Mean):
         return float(np.min(1 - shares + extra))
 
     def _listed(self, table: Table) -> tuple[Array, Array]:
-        codes = {name: code for code, name in enumerate(table.classes)}
+        codes, count = class_index(table.classes), len(table.classes)
         for name in {name for cell in self.costs for name in cell[:2]} - codes.keys():
             raise not_found("class", name, table.classes, "Correct the cost matrix.")
-        listed = sorted((codes[a] * len(codes) + codes[b], cost) for a, b, cost in self.costs)
+        listed = sorted((codes[a] * count + codes[b], cost) for a, b, cost in self.costs)
         return np.array([cell for cell, _ in listed]), np.array([cost for _, cost in listed])
 
 
@@ -177,6 +172,7 @@ class Given(Mean):
     best: float | None = None
     worst: float | None = None
     unit: bool = False
+    lowest = -np.inf
 
     def terms(self, table: Table) -> tuple[Array, None]:
         if table.outputs.loss is None:
@@ -196,8 +192,8 @@ class Given(Mean):
         if self.unit and np.all((losses == 0) | (losses == 1)):
             return spread.rate_bounds()
         low, high = super().bounds(tally, spread, seed)
-        low = spread.mean_bounds()[0] if losses.min() < 0 else low
+        low = max(low, 0.0) if losses.min() >= 0 else low
         return low, min(high, 1.0) if self.unit and losses.max() <= 1 else high
 
     def unseen(self, tally: Tally) -> float:
-        return float(tally.facts[0].max())
+        return max(float(tally.facts[0].max()), self.worst or 0.0)

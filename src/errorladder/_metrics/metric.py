@@ -25,9 +25,11 @@ class Lacking(Exception):
 class Formula(ABC):
     """The arithmetic of a family of metrics: a few facts per row, then a function of weights."""
 
-    highest = math.inf  # The most that the value can be.
     smooth = True  # Whether `read` gives each row's influence. If not, rows are resampled.
     roundable = True  # Whether a long stream may pool rows whose facts are nearly equal.
+
+    lowest: float = 0.0
+    highest: float = math.inf
 
     @abstractmethod
     def facts(self, table: Table) -> Facts:
@@ -52,6 +54,10 @@ class Formula(ABC):
     def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
         """The loss of the best constant guess. `table` gives only the task and the classes."""
         return None
+
+    def bias(self, tally: Tally, design_effect: float) -> float:
+        """The most that noise alone is likely to have added to the value."""
+        return 0.0
 
     def loss(self, value: Array | float) -> Array:
         """The loss for a value, where the arithmetic is simpler on another scale."""

@@ -1,4 +1,4 @@
-"""What happened on each row. A missing output is always the worst one that could have been given."""
+"""What happened on each row. A missing output is the worst that could have been given."""
 
 from dataclasses import replace
 
@@ -24,6 +24,15 @@ def predictions_of(table: Table) -> Array:
             "name yours with prediction=."
         )
     return table.outputs.predicted
+
+
+def filled_numbers(table: Table, span: tuple[float, float] | None = None) -> Array:
+    """Predicted numbers, with the farther end of the labels' `span` for each that is missing."""
+    truth, predicted = truth_of(table), predictions_of(table)
+    if (known := np.isfinite(predicted)).all():
+        return predicted
+    low, high = span or (truth.min(), truth.max())
+    return np.where(known, predicted, np.where(truth - low > high - truth, low, high))
 
 
 def probabilities_of(table: Table) -> Array:

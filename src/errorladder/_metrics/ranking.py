@@ -50,7 +50,7 @@ def levels_of(scores: Array) -> Array:
 
 
 class Ranking(Formula):
-    """1 - a figure of the ranking. With more classes or labels: its mean over those it exists for."""
+    """1 - a figure of the ranking. With more classes or labels, its mean where it exists."""
 
     highest = 1.0
     needs_negatives = False

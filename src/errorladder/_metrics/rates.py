@@ -30,6 +30,8 @@ class Error(Mean):
         return mistakes(table)
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        if table.task == "transcript":
+            return 1.0
         shares = class_shares(truth, weights, table)
         if table.task != "multilabel":
             return float(1 - shares.max())

@@ -10,6 +10,7 @@ from errorladder._metrics.metric import Lacking
 from errorladder._metrics.tally import dense_codes
 
 MOST_UNITS = 1024
+SLOW_DRAWS = 200  # For metrics that are worked out anew in each draw.
 
 
 def units_of(groups: Array | None, rows: int, rng: np.random.Generator) -> Array:

@@ -82,8 +82,8 @@ def spread_of(reading: Reading, tally: Tally) -> Spread:
     groups = dense_codes(tally.groups)
     shares = tally.weights * reading.shares
     group_shares = np.bincount(groups, shares)
-    count = np.count_nonzero(group_shares)
-    leverage = group_shares[groups]
+    count = int(np.count_nonzero(group_shares))
+    leverage: Array = group_shares[groups]
     if reading.strata is not None:
         strata = reading.strata
         cells = dense_codes(groups * (int(strata.max()) + 1) + strata)

@@ -1,74 +1,123 @@
-"""A metric's figures from parts of a table, which add up to the figures of the whole."""
+"""A metric's figures from parts of a table, which add up to the figures of the whole.
+
+Values are exact however long the stream. Past `MOST_RECORDS`, intervals come from pooled rows.
+"""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Outputs, Table
-from errorladder._metrics.comparing import gain_bounds
+from errorladder._metrics.comparing import gain_margins
 from errorladder._metrics.metric import Metric
+from errorladder._metrics.ranking import Ranking
+from errorladder._metrics.runs import Run, exact_value, runs_of
 from errorladder._metrics.spread import spread_of
-from errorladder._metrics.tally import Tally
-from errorladder._metrics.undefined import explained, facts_of
+from errorladder._metrics.tally import MOST_RECORDS, Tally
+from errorladder._metrics.undefined import explained, facts_of, require_rows
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    """What a metric needs of some rows. Summaries of tables with the same classes can be added."""
+class _Part:
+    """What a metric needs of some rows, as one model or two answered them."""
 
     metric: Metric
-    sample: Table  # One row, for the task, the classes and the set's name.
+    sample: Table  # A row or two, for the task, the classes and the set's name.
     n: int
     tally: Tally
-    labels: Tally | None
+    runs: tuple[tuple[Run, ...], ...] = ()  # Each model's exact scores, once the tally is pooled.
 
-    def __add__(self, other: "Summary") -> "Summary":
-        labels = self.labels and other.labels and self.labels.joined(other.labels).compact()
-        tally = self.tally.joined(other.tally)
-        return replace(self, n=self.n + other.n, tally=tally, labels=labels)
+    def __add__(self, other: Self) -> Self:
+        if not (self.n and other.n):
+            return self if self.n else other
+        formula, tally, runs = self.metric.formula, self.tally.joined(other.tally), self.runs
+        poolable = formula.roundable and (formula.smooth or tally.models == 1)
+        if poolable and tally.is_narrow and (len(tally) > MOST_RECORDS or self.runs or other.runs):
+            tally = tally.compact()
+            if isinstance(formula, Ranking):
+                runs = tuple(a + b for a, b in zip(self._runs(), other._runs(), strict=True))
+        return replace(self, n=self.n + other.n, tally=tally, runs=runs)
+
+    def _runs(self) -> tuple[tuple[Run, ...], ...]:
+        return self.runs or tuple(runs_of(side, self.tally.weights) for side in self.tally.sides)
+
+    def _exact(self) -> list[float]:
+        """Each model's loss, if pooling has blurred it."""
+        formula = self.metric.formula
+        return [exact_value(formula, runs) for runs in self.runs if isinstance(formula, Ranking)]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(_Part):
+    """One model's loss on some rows. Summaries of tables with the same classes can be added."""
+
+    labels: Tally | None = None
+
+    def __add__(self, other: Self) -> Self:
+        both = super().__add__(other)
+        if self.labels and other.labels:
+            return replace(both, labels=self.labels.joined(other.labels).compact())
+        return both
 
     def estimate(self, seed: int = 0) -> Estimate:
         """The loss and its 95% interval."""
         formula, tally = self.metric.formula, self.tally
+        require_rows(self.metric, self.n)
         with explained(self.metric, self.sample):
             spread = spread_of(formula.read(tally.facts, tally.weights), tally)
+            if exact := self._exact():
+                spread = replace(spread, value=exact[0])
             low, high = formula.bounds(tally, spread, seed)
-        ends = formula.loss(
-            np.array([spread.value, min(low, spread.value), max(high, spread.value)])
-        )
-        return Estimate(float(ends[0]), float(ends[1]), float(ends[2]), self.n)
+        low, high = max(low, formula.lowest), min(high, formula.highest)
+        ends = np.array([spread.value, min(low, spread.value), max(high, spread.value)])
+        value, low, high = formula.loss(ends).tolist()
+        return Estimate(value, low, high, self.n)
 
     def constant_loss(self) -> float | None:
         """The loss of the best constant guess."""
-        if self.labels is None:
+        if not self.labels or not self.labels.weights.any():
             return None
         return self.metric.formula.constant(self.labels.facts[0], self.labels.weights, self.sample)
 
 
-def summarize(metric: Metric, table: Table) -> Summary:
-    """Summarize a table, or one chunk of it."""
-    tally = Tally.of(facts_of(metric, table), table.weights, table.groups)
-    labels = None if table.truth is None else Tally.of((table.truth,), table.weights, None)
-    return Summary(metric, table, len(table), tally, labels)
-
-
-@dataclass(frozen=True, eq=False)
-class GainSummary:
-    """What a paired gain needs of some rows."""
-
-    metric: Metric
-    sample: Table
-    n: int
-    tally: Tally
+class GainSummary(_Part):
+    """The fall in loss from one model to another on some rows. These can be added too."""
 
     def estimate(self, seed: int = 0, level: float = 0.95) -> Estimate:
-        """The fall in loss and its interval."""
+        """The gain and its interval."""
+        require_rows(self.metric, self.n)
         with explained(self.metric, self.sample):
-            return Estimate(*gain_bounds(self.metric.formula, self.tally, seed, level), self.n)
+            gain, below, above = gain_margins(self.metric.formula, self.tally, seed, level)
+        if exact := self._exact():
+            gain = exact[0] - exact[1]
+        return Estimate(gain, gain - below, gain + above, self.n)
+
+
+def summarize(metric: Metric, table: Table) -> Summary:
+    """Summarize a table, or one chunk of it. Group codes must mean the same in every chunk."""
+    labels = None
+    if table.truth is not None and len(table):
+        truth = np.zeros(len(table), bool) if table.task == "transcript" else table.truth
+        labels = Tally.of((truth,), table.weights, None)
+    tally = _tally(metric, table, table.outputs)
+    return Summary(metric, _sample(table), len(table), tally, labels=labels)
 
 
 def summarize_gain(metric: Metric, table: Table, before: Outputs, after: Outputs) -> GainSummary:
     """Summarize two models' outputs on a table, or on one chunk of it."""
-    old, new = (facts_of(metric, table.with_outputs(outputs)) for outputs in (before, after))
-    return GainSummary(metric, table, len(table), Tally.of(old + new, table.weights, table.groups))
+    return GainSummary(metric, _sample(table), len(table), _tally(metric, table, before, after))
+
+
+def _tally(metric: Metric, table: Table, *models: Outputs) -> Tally:
+    if not len(table):
+        return Tally((), np.empty(0), np.empty(0), None)
+    facts = tuple(fact for one in models for fact in facts_of(metric, table.with_outputs(one)))
+    tally = Tally.of(facts, table.weights, table.groups, counted=metric.formula.smooth)
+    return replace(tally, models=len(models))
+
+
+def _sample(table: Table) -> Table:
+    rows = [table.sets.argmin(), table.sets.argmax()] if len(table) else []
+    return table.take(np.array(rows, np.intp)).without_columns()

@@ -10,7 +10,7 @@ from errorladder._core.table import Array
 Facts = tuple[Array, ...]  # Arrays with one entry, or one line, per row.
 
 MOST_RECORDS = 500_000  # A longer stream is pooled to half of this.
-POOLED_GROUPS = 1024
+FOLDED_GROUPS = 1024
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -22,35 +22,48 @@ class Tally:
     weights: Array
     squares: Array
     groups: Array | None
-    folded: bool = False  # Whether the groups were dealt into POOLED_GROUPS larger ones.
+    models: int = 1  # With two, the second model's facts follow the first's.
+    folded: bool = False  # Whether the groups were dealt into FOLDED_GROUPS larger ones.
+    bits: int = 24  # How many leading bits of a fraction pooling tells apart.
 
     @classmethod
-    def of(cls, facts: Facts, weights: Array | None, groups: Array | None) -> "Tally":
-        """Tally rows. Plain rows with a few distinct facts become counts."""
+    def of(
+        cls, facts: Facts, weights: Array | None, groups: Array | None, *, counted: bool = True
+    ) -> "Tally":
+        """Tally rows. Where `counted` allows, plain rows with few distinct facts become counts."""
         if weights is not None:
             weights = weights.astype(float, copy=False)
             return cls(facts, weights, weights**2, groups)
-        if groups is None and (counted := _counted(facts)):
-            return counted
+        if counted and groups is None and (counts := _counted(facts)):
+            return counts
         ones = np.ones(len(facts[0]))
         return cls(facts, ones, ones, groups)
 
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def sides(self) -> list[Facts]:
+        """Each model's facts."""
+        each = len(self.facts) // self.models
+        return [self.facts[start : start + each] for start in range(0, len(self.facts), each)]
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether no fact is a line of fractions, in which no two rows would ever agree."""
+        return all(fact.dtype.kind != "f" or fact.size == len(self) for fact in self.facts)
+
     def joined(self, other: "Tally") -> "Tally":
         """The records of both."""
-        folded = self.folded or other.folded
-        groups = None
-        if self.groups is not None and other.groups is not None:
-            groups = np.concatenate([self.groups, other.groups])
-            groups = groups % POOLED_GROUPS if folded else groups
-        return Tally(
-            tuple(np.concatenate(pair) for pair in zip(self.facts, other.facts, strict=True)),
-            np.concatenate([self.weights, other.weights]),
-            np.concatenate([self.squares, other.squares]),
-            groups,
-            folded,
+        one, two = (self._fold(), other._fold()) if self.folded or other.folded else (self, other)
+        grouped = one.groups is not None and two.groups is not None
+        return replace(
+            one,
+            facts=tuple(map(np.concatenate, zip(one.facts, two.facts, strict=True))),
+            weights=np.concatenate([one.weights, two.weights]),
+            squares=np.concatenate([one.squares, two.squares]),
+            groups=np.concatenate([one.groups, two.groups]) if grouped else None,
+            bits=min(one.bits, two.bits),
         )
 
     def compact(self) -> "Tally":
@@ -61,24 +74,35 @@ class Tally:
         """
         if len(self) <= MOST_RECORDS:
             return self
-        tally = self
-        if self.groups is not None and len(np.unique(self.groups)) > POOLED_GROUPS:
-            tally = replace(self, groups=self.groups % POOLED_GROUPS, folded=True)
+        many = self.groups is not None and len(np.unique(self.groups)) > FOLDED_GROUPS
+        tally = self._fold() if many else self
         fractions = any(fact.dtype.kind == "f" for fact in self.facts)
-        for bits in (24, 16, 12, 8, 6, 4, 2) if fractions else (0,):
-            keys = tally._keys(bits)
-            if np.count_nonzero(np.diff(np.sort(keys))) < MOST_RECORDS // 2:
+        while len(pooled := tally._pooled(tally._keys())) > MOST_RECORDS // 2:
+            if not fractions or tally.bits <= 2:
                 break
-        return tally._pooled(keys)
+            tally = replace(pooled, bits=tally.bits - 2)
+        return pooled
 
-    def _keys(self, bits: int) -> Array:
+    def _fold(self) -> "Tally":
+        if self.folded or self.groups is None:
+            return self
+        groups = (_mixed(np.uint64(1), self.groups) % np.uint64(FOLDED_GROUPS)).astype(np.intp)
+        return replace(self, groups=groups, folded=True)
+
+    def _keys(self) -> Array:
+        first, *others = self.sides
+        columns = [*first] if self.groups is None else [*first, self.groups]
+        for side in others:  # Two models differ by little, so it is the difference that is rounded.
+            pairs = zip(side, first, strict=True)
+            columns += [new - old if new.dtype.kind == "f" else new for new, old in pairs]
         keys = np.zeros(len(self), np.uint64)
-        for fact in self.facts if self.groups is None else (*self.facts, self.groups):
+        for fact in columns:
             if fact.dtype.kind == "f":
-                fact = fact.astype(float, copy=False).view(np.int64) >> (52 - bits)
+                near_one = (fact > 0.5) & (fact <= 1)  # Probabilities crowd there as they do at 0.
+                fact = 2 * ((fact.astype(float) - near_one).view(np.int64) >> (52 - self.bits))
+                fact += near_one
             for column in fact.reshape(len(self), -1).T:
-                keys = (keys ^ column.astype(np.uint64)) * _MIXER
-                keys ^= keys >> np.uint64(32)
+                keys = _mixed(keys, column)
         return keys
 
     def _pooled(self, keys: Array) -> "Tally":
@@ -96,7 +120,15 @@ class Tally:
 
         squares = np.add.reduceat(self.squares[order], starts)
         groups = None if self.groups is None else self.groups[first]
-        return Tally(tuple(map(pooled, self.facts)), totals, squares, groups, self.folded)
+        facts = tuple(map(pooled, self.facts))
+        return replace(self, facts=facts, weights=totals, squares=squares, groups=groups)
+
+
+def _mixed(keys: Array | np.uint64, values: Array) -> Array:
+    """Hash one more column into the keys."""
+    keys = (keys ^ values.astype(np.uint64)) * _MIXER
+    keys = (keys ^ (keys >> np.uint64(32))) * _MIXER
+    return keys ^ (keys >> np.uint64(29))
 
 
 def _counted(facts: Facts) -> Tally | None:

@@ -39,9 +39,15 @@ def check_task(metric: Metric, table: Table) -> None:
 def facts_of(metric: Metric, table: Table) -> Facts:
     """What the metric needs of each row, once it is known to apply."""
     check_task(metric, table)
-    if not len(table):
+    require_rows(metric, len(table))
+    with explained(metric, table):
+        return metric.formula.facts(table)
+
+
+def require_rows(metric: Metric, count: int) -> None:
+    """Refuse to measure nothing."""
+    if not count:
         raise UndefinedMetric(f"There are no rows to measure {metric.title} on.")
-    return metric.formula.facts(table)
 
 
 @contextmanager
@@ -53,7 +59,8 @@ def explained(metric: Metric, table: Table) -> Iterator[None]:
         lacking, sets = str(error), list(table.sizes())
         subject = f"The {set_title(sets[0])} set has" if len(sets) == 1 else "These rows have"
         if lacking not in _RULED_OUT:
-            raise UndefinedMetric(f"{subject} {lacking}, so {metric.name} is undefined.") from None
+            message = f"{subject} {lacking}, so {metric.name} is undefined."
+            raise UndefinedMetric(message) from error.__cause__
         which = ""
         if table.task == "binary":
             which = f" (the positive class is {table.classes[positive_of(table)]!r})"

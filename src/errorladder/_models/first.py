@@ -11,6 +11,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.table import Table
 from errorladder._models.features.columns import Columns
 from errorladder._models.per_label import PerLabel
+from errorladder._models.samples import ENCODED
 
 MOST_TREE_CLASSES = 20  # Boosting grows a tree for each class in each round.
 
@@ -42,7 +43,7 @@ def first_model(table: Table, seed: int = 0) -> FirstModel:
     regression = table.task == "regression"
     rows = table.sizes().get("train", len(table))
     scores = None
-    wide = [kind in ("text", "image", "audio") for kind in table.inputs.values()]
+    wide = [kind in (*ENCODED, "embedding") for kind in table.inputs.values()]
     many_classes = table.task == "multiclass" and len(table.classes) > MOST_TREE_CLASSES
     if all(wide) or (any(wide) and many_classes):
         estimator = _linear(regression, seed)
@@ -53,9 +54,7 @@ def first_model(table: Table, seed: int = 0) -> FirstModel:
         scores = "number" if regression else "classes"
     if table.task == "multilabel":
         estimator = PerLabel(estimator)
-    return FirstModel(
-        [("columns", Columns(dict(table.inputs), scores, seed)), ("model", estimator)]
-    )
+    return FirstModel([("columns", Columns.of(table, scores, seed)), ("model", estimator)])
 
 
 def _linear(regression: bool, seed: int) -> Any:

@@ -1,6 +1,8 @@
 """One scikit-learn transformer for all kinds of column."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Ridge
 
-from errorladder._core.errors import not_found
-from errorladder._core.table import Array, Kind
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import Array, Kind, Table
+from errorladder._models.embed import encoders_of, own_vectors
+from errorladder._models.encoders.base import Encoder
+from errorladder._models.encoders.run import embed
 from errorladder._models.features.words import Words
+from errorladder._models.samples import MEDIA, Samples
 
 FEW_LEVELS = 32  # Trees get one column a level up to here, and a score for all levels past it.
 MOST_LEVELS = 100_000
@@ -23,19 +29,38 @@ Reader = Callable[[pl.Series], Any]  # A column to a dense or sparse block of fe
 
 
 class Columns(TransformerMixin, BaseEstimator):
-    """Numbers, categories, dates and text as one matrix.
+    """Numbers, categories, dates, text, images, audio and embeddings as one matrix.
 
     `kinds` says what a column holds where its type does not. With `scores` ("classes" or "number",
     after the label) the matrix suits trees: it is dense and narrow, keeps NaN, and holds each wide
     column as the out-of-fold scores of a linear model. Without, it is scaled and has no NaN.
+    Images and audio are read only through `encoders`, and their relative paths start at `folder`.
     """
 
     def __init__(
-        self, kinds: Mapping[str, Kind] | None = None, scores: str | None = None, seed: int = 0
+        self,
+        kinds: Mapping[str, Kind] | None = None,
+        encoders: Mapping[str, Encoder] | None = None,
+        folder: Path = Path(),
+        scores: str | None = None,
+        seed: int = 0,
     ) -> None:
         self.kinds = kinds
+        self.encoders = encoders
+        self.folder = folder
         self.scores = scores
         self.seed = seed
+
+    def __repr__(self, N_CHAR_MAX: int = 0) -> str:
+        return f"Columns({dict(self.encoders or {}) or ''})"
+
+    @classmethod
+    def of(cls, table: Table, scores: str | None = None, seed: int = 0) -> "Columns":
+        """The transformer for a table's inputs."""
+        encoders = encoders_of(table)
+        has_files = any(encoder.kind in MEDIA for encoder in encoders.values())
+        folder = table.folder.absolute() if has_files else Path()
+        return cls(dict(table.inputs), encoders, folder, scores, seed)
 
     def fit(self, X: Any, y: Any = None) -> "Columns":
         self.fit_transform(X, y)
@@ -68,8 +93,13 @@ class Columns(TransformerMixin, BaseEstimator):
         if kind in ("number", "date"):
             read = _numbers if kind == "number" else _calendar
             return [(read if self.scores else _Scaled(read, column), False)]
-        if kind == "text":
-            return [(Words(column), True)]
+        if kind == "embedding":
+            return [(_Standard(own_vectors, column), True)]
+        if kind == "text" or kind in MEDIA:
+            readers: list[Reader] = [Words(column)] if kind == "text" else []
+            if encoder := (self.encoders or {}).get(column.name):
+                readers.append(_Standard(partial(_embedded, encoder, self.folder), column))
+            return [(reader, True) for reader in readers]
         levels = _Levels(column, MOST_LEVELS if self.scores else MOST_PLAIN_LEVELS)
         if len(levels.known) <= FEW_LEVELS or not self.scores:
             return [(levels, False)]
@@ -127,6 +157,22 @@ class _Scaled:
         return np.column_stack([scaled, *flags]).astype(np.float32)
 
 
+class _Standard:
+    """Embeddings centred, with dimensions on a par and rows of about length 1."""
+
+    def __init__(self, read: Reader, column: pl.Series) -> None:
+        vectors = read(column)
+        whole = vectors[~np.isnan(vectors).any(axis=1)]
+        whole = whole if len(whole) else np.zeros((1, vectors.shape[1]), np.float32)
+        spread = whole.std(axis=0)
+        spread += 0.2 * spread.mean() or np.inf  # A dimension that barely moves is not blown up.
+        self.read, self.mean = read, whole.mean(axis=0)
+        self.scale = 1 / (spread * np.float32(np.sqrt(len(spread))))
+
+    def __call__(self, column: pl.Series) -> Array:
+        return np.nan_to_num((self.read(column) - self.mean) * self.scale, copy=False)
+
+
 class _Scores:
     """A wide block as a linear model's guesses. Training rows get them from the other folds."""
 
@@ -149,12 +195,31 @@ class _Scores:
         return self.model.predict(self.read(column)).reshape(len(column), -1)
 
 
+def light_features(table: Table, most: int = 256, seed: int = 0) -> Array:
+    """A dense, scaled matrix of any inputs. A sparse one is projected to `most` columns."""
+    matrix = Columns.of(table).fit_transform(table.frame.select(list(table.inputs)))
+    if not sparse.issparse(matrix):
+        return matrix
+    rng, width = np.random.default_rng(seed), matrix.shape[1]
+    cells = rng.choice([-1, 1], width), np.arange(width) % most, np.arange(width + 1)
+    return (matrix @ sparse.csr_matrix(cells, (width, most), np.float32)).toarray()
+
+
+def _embedded(encoder: Encoder, folder: Path, column: pl.Series) -> Array:
+    found = embed(Samples(column, encoder.kind, folder), encoder)
+    if len(found.unreadable) == len(column) > 0:
+        raise InputError(next(iter(found.unreadable.values())))
+    return found.vectors
+
+
 def _as_polars(data: Any) -> pl.DataFrame:
     return data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
 
 
 def _kind_of(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric() or dtype == pl.Boolean or dtype.is_nested():
+    if dtype in (pl.List, pl.Array):
+        return "embedding"
+    if dtype.is_numeric() or dtype == pl.Boolean:
         return "number"
     return "date" if dtype.is_temporal() else "category"
 
@@ -166,12 +231,8 @@ def _level_names(column: pl.Series) -> pl.Series:
 
 
 def _numbers(column: pl.Series) -> Array:
-    """A column of numbers, or of equally long lists of them, with NaN for what is not finite."""
-    if column.dtype == pl.List:
-        column = column.list.to_array(int(column.list.len().max() or 1))  # type: ignore[arg-type]
-    if column.dtype != pl.Array:
-        column = column.cast(pl.Float64, strict=False)
-    values = column.to_numpy().astype(np.float64, copy=False).reshape(len(column), -1)
+    """A column of numbers, with NaN for what is not finite."""
+    values = column.cast(pl.Float64, strict=False).to_numpy()[:, None]
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 

@@ -1,0 +1,1 @@
+"""Encoders turn texts, images and clips into embeddings, which are kept by content."""

@@ -1,0 +1,76 @@
+"""The texts, images and clips of a column, as bytes and decoded."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError, require
+from errorladder._core.table import Array, Kind, Roles, Table
+from errorladder._io.media import decode_audio, decode_image, media_bytes
+
+MEDIA: tuple[Kind, ...] = ("image", "audio")
+ENCODED: tuple[Kind, ...] = ("text", *MEDIA)
+
+
+class Samples:
+    """One column, whose relative paths start at `folder`."""
+
+    def __init__(self, column: pl.Series, kind: Kind, folder: Path = Path()) -> None:
+        if kind in MEDIA:  # Checked here, or each file would count as unreadable.
+            library = "PIL.Image" if kind == "image" else "soundfile"
+            require(library, extra="media", feature=f"The {kind} column {column.name!r}")
+        else:
+            column = column.cast(pl.String).fill_null("")
+        self.column, self.kind, self.folder = column, kind, folder
+        sets = np.zeros(len(column), np.int8)
+        self._table = Table(column.to_frame(), Roles(), "unlabelled", {}, sets, folder=folder)
+
+    @classmethod
+    def of(cls, table: Table, column: str) -> "Samples":
+        """An input column of a table."""
+        return cls(table.frame[column], table.inputs[column], table.folder)
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def content(self, row: int) -> bytes | InputError:
+        """A row's bytes, or the reason why there are none."""
+        if self.kind == "text":
+            return self.column[int(row)].encode()
+        try:
+            return media_bytes(self._table, self.column.name, row)
+        except InputError as error:
+            return error
+
+    def __getitem__(self, row: int) -> Any:
+        """A row's decoded sample. One that cannot be read raises."""
+        sample = decode(self.content(row), self.kind)
+        if isinstance(sample, InputError):
+            raise sample
+        return sample
+
+
+def decode(content: bytes | InputError, kind: Kind) -> Any:
+    """A text, an RGB array or a `(samples, rate)` pair; or else the reason, not raised."""
+    if isinstance(content, InputError):
+        return content
+    if kind == "text":
+        return content.decode()
+    try:
+        if kind == "image":
+            return decode_image(content)
+        wave, rate = decode_audio(content)
+        return np.nan_to_num(wave, posinf=0, neginf=0), rate
+    except InputError as error:
+        return error
+
+
+def resized(image: Array, side: int, *, smooth: bool = False) -> Array:
+    """The whole image as a square of RGB bytes: bicubic if `smooth`, else bilinear."""
+    from PIL import Image
+
+    method = Image.Resampling.BICUBIC if smooth else Image.Resampling.BILINEAR
+    picture = Image.fromarray(image).resize((side, side), method, reducing_gap=3.0)
+    return np.asarray(picture.convert("RGB"))

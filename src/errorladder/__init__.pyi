@@ -4,3 +4,14 @@ from ._core.errors import InputError as InputError
 from ._core.estimate import Estimate as Estimate
 from ._diagnosis.floor import Floor as Floor
 from ._metrics import cost_metric as cost_metric
+from ._api.floor import floor as floor
+from ._api.diagnose import diagnose as diagnose
+from ._api.evaluate import evaluate as evaluate
+from ._api.ladder import ladder as ladder
+from ._diagnosis.diagnosis import Diagnosis as Diagnosis
+from ._diagnosis.evaluation import Evaluation as Evaluation
+from ._diagnosis.gaps import Gap as Gap
+from ._diagnosis.ladder import Ladder as Ladder
+from ._diagnosis.slices.find import Slice as Slice
+from ._api.demo import demo as demo
+from ._api.run import run as run

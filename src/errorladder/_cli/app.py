@@ -95,9 +95,11 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
 def _carry_out(
     function: Callable[..., "Result"], arguments: dict[str, Any], out: Path | None, as_json: bool
 ) -> None:
+    from errorladder._render.result import saved_format
     from errorladder._render.terminal import show, showing_progress
 
     if out:
+        saved_format(out)
         refuse_overwrite(out, _paths_among(arguments.values()))
     with redirect_stdout(sys.stderr), showing_progress():  # A model's chatter must not spoil JSON.
         result = function(**arguments)

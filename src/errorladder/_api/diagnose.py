@@ -1,0 +1,50 @@
+"""`diagnose`: the whole diagnosis from a predictions table."""
+
+from collections.abc import Collection
+from typing import Any, Unpack
+
+from errorladder._core.options import Data, TableOptions
+from errorladder._diagnosis.diagnose import diagnose_table
+from errorladder._diagnosis.diagnosis import Diagnosis
+from errorladder._io import load
+from errorladder._metrics import choose_metric
+
+
+def diagnose(
+    data: Data = None,
+    *,
+    metric: Any = "auto",
+    floor: Any = None,
+    where: str | None = None,
+    target: str | None = None,
+    model: Any = None,
+    open_test: bool = False,
+    mute: Collection[str] = (),
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Diagnosis:
+    """Find where a model's loss comes from, and what to do next, from its predictions.
+
+    Args:
+        data: The predictions table, from any framework.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        floor: The lowest loss in reach, such as people's error: a figure, several, the result of
+            `floor`, or `{"train": ..., "target": ...}`. It is a loss, whatever the metric.
+        where: Diagnose only the rows that meet this SQL condition.
+        target: The SQL condition that target rows meet, to score those in train apart.
+        model: The fitted model behind the predictions, which sharpens the causes of a mismatch.
+        open_test: Score test too. Keep it for the final model.
+        mute: Codes of audit findings to leave out.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    table = load(data, **options)
+    fitted = None
+    if model is not None:
+        from errorladder._models.learner import as_fitted
+
+        fitted = as_fitted(model)
+    chosen = choose_metric(metric, table)
+    return diagnose_table(
+        table, chosen, floor, open_test, fitted, seed, where=where, target=target, mute=mute
+    )

@@ -1,0 +1,74 @@
+"""`ladder`: a diagnosis from figures alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate
+from errorladder._core.figures import Figure, parse_figure
+from errorladder._core.table import SETS
+from errorladder._diagnosis.floor import as_floor
+from errorladder._diagnosis.from_figures import Sizes, loss_from_figure, rungs_from_figures
+from errorladder._diagnosis.ladder import Ladder, build_ladder
+from errorladder._metrics import Metric, metric_named, tolerance_for
+
+
+def ladder(
+    *,
+    floor: Any = None,
+    train: Figure | None = None,
+    train_dev: Figure | None = None,
+    dev: Figure | None = None,
+    test: Figure | None = None,
+    production: Figure | None = None,
+    n: Sizes = None,
+    metric: str = "error",
+    tolerance: Figure | None = None,
+) -> Ladder:
+    """Read the gaps between figures that you already have.
+
+    Write a rate as `0.015` or `"1.5%"`. All figures, the floor's too, are on the metric's own
+    scale: with `metric="accuracy"`, give accuracies. The result holds losses.
+
+    Args:
+        floor: The best possible figure, such as people's. Several give the best of them, and
+            `{"train": ..., "target": ...}` one for each distribution.
+        train: On the rows that the model was fitted on.
+        train_dev: On rows like train that it was not fitted on.
+        dev: On target rows.
+        test: On target rows that no choice has seen.
+        production: On rows met in use.
+        n: The rows in every set, or in each by name. It gives the figures intervals.
+        metric: What the figures measure.
+        tolerance: The largest gap that is not worth acting on. By default it is one point for a
+            rate, and otherwise 2% of the highest loss.
+    """
+    chosen = metric_named(metric)
+    given = zip(SETS, (train, train_dev, dev, test, production), strict=True)
+    figures = {str(name): figure for name, figure in given if figure is not None}
+    if not figures:
+        raise InputError("There are no figures. Give some, such as train='1%' and dev='10%'.")
+    rungs = rungs_from_figures(figures, chosen, n)
+    if tolerance is not None:
+        least = parse_figure(tolerance, name="tolerance", rate=chosen.is_rate)
+    else:
+        highest = max(rung.value for rung in rungs.values())
+        least = tolerance_for(chosen, None if chosen.is_rate else highest)
+    return build_ladder(rungs, chosen, least, floor=as_floor(_as_loss(floor, chosen), chosen))
+
+
+def _as_loss(floor: Any, metric: Metric) -> Any:
+    """A floor with each bare figure in it turned from the metric's own scale into a loss."""
+    if isinstance(floor, list | tuple):
+        return [_as_loss(one, metric) for one in floor]
+    if isinstance(floor, Mapping) and "schema_version" not in floor:
+        return {name: _as_loss(one, metric) for name, one in floor.items()}
+    if not isinstance(floor, Figure) or str(floor).lower().endswith(".json"):
+        return floor
+    loss = loss_from_figure(floor, "The floor", metric)
+    if metric.higher_is_better and loss == metric.best:
+        raise InputError(
+            f"The floor is on the same scale as the other figures, and {floor} is the worst "
+            f"{metric.title}. For a perfect one, write 100%."
+        )
+    return Estimate.exact(loss)

@@ -1,0 +1,132 @@
+"""`run`: the main job, from a labelled table to a diagnosis and a report."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from errorladder._core.atomic import refuse_overwrite
+from errorladder._core.errors import InputError, listing, not_found
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.progress import progress
+from errorladder._core.table import Table
+from errorladder._diagnosis.diagnose import diagnose_table
+from errorladder._diagnosis.diagnosis import Diagnosis
+from errorladder._diagnosis.floor import as_floor
+from errorladder._io import like_input, load, require_dev, write_frame
+from errorladder._io.outputs import outputs_frame
+from errorladder._metrics import choose_metric
+from errorladder._models.embed import EncoderChoice, embed_table, embeddings
+from errorladder._models.first import first_model
+from errorladder._models.learner import as_learner
+from errorladder._splits.audit import Audit, audit_table
+from errorladder._splits.split import split_table
+
+_FILES = ("report.html", "predictions.parquet")
+
+
+def run(
+    data: Data = None,
+    *,
+    target: str | None = None,
+    metric: Any = "auto",
+    floor: Any = None,
+    encoder: EncoderChoice = "auto",
+    mute: Collection[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Diagnosis:
+    """Split a labelled table, train a first model, diagnose it and try the remedies.
+
+    A table that already has sets keeps them. An input that gives the label away is kept from the
+    model, unless `label_leak` is muted. The result also holds `.model` and `.predictions`.
+
+    Args:
+        data: The labelled rows. Name the label with `label=`.
+        target: The SQL condition for the rows that the model will meet. Dev and test are drawn
+            from those alone, and a train-dev set is added.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        floor: The lowest loss in reach, as for `diagnose`.
+        encoder: For text, images and audio: `light` features, a pretrained model's name or folder,
+            or a function. `auto` is pretrained when the neural extra is installed.
+        mute: Codes of audit findings to leave out.
+        out: A folder for `report.html` and `predictions.parquet`. None writes nothing.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    table = _labelled(load(data, **options))
+    written = () if out is None else tuple(Path(out) / name for name in _FILES)
+    for path in written:
+        refuse_overwrite(path, table.sources)
+    as_floor(floor, choose_metric(metric, table))  # A mistake in either fails before the work.
+
+    table = embed_table(table, encoder)
+    pictures = embeddings(table, kinds=("image",))
+    split = split_table(table, target=target, embeddings=pictures, seed=seed)
+    table = require_dev(replace(split.table, notes=(*split.table.notes, split.why, *split.notes)))
+    audit = audit_table(table, seed, mute, pictures)
+    table, audit = _without_giveaways(table, audit)
+    chosen = choose_metric(metric, table)
+
+    with progress("Training a first model"):
+        fitted = as_learner(first_model(table, seed), seed=seed).fit(table.part("train"))
+        table = table.with_outputs(fitted.predict(table))
+    found = diagnose_table(
+        table,
+        chosen,
+        floor,
+        fitted=fitted,
+        seed=seed,
+        target=target,
+        audit=audit,
+        embeddings=embeddings(table),
+    )
+
+    predictions = _predictions(table)
+    found = replace(
+        found,
+        model=fitted.model,
+        predictions=like_input(predictions, table.origin),
+        written=written,
+    )
+    if written:
+        write_frame(predictions, written[1], inputs=table.sources)
+        replace(found, written=()).save(written[0])
+    return found
+
+
+def _labelled(table: Table) -> Table:
+    if table.truth is None:
+        raise not_found("column", "label", table.frame.columns, "Name yours with label= (--label).")
+    if table.task == "transcript":
+        raise InputError(
+            f"{listing(table.roles.labels)} holds transcripts, which a first model cannot learn. "
+            "Give your own model's output to `diagnose`, or set task='classification'."
+        )
+    if not table.inputs:
+        raise InputError("There are no input columns to learn from. Add some beside the label.")
+    return table
+
+
+def _without_giveaways(table: Table, audit: Audit) -> tuple[Table, Audit]:
+    """Keep inputs that give the label away from the model, unless there are no others."""
+    giveaways = {name for f in audit.findings if f.code == "label_leak" for name in f.columns}
+    inputs = {name: kind for name, kind in table.inputs.items() if name not in giveaways}
+    if not giveaways or not inputs:
+        return table, audit
+    said = " The first model was trained without it; mute label_leak to keep it."
+    findings = [
+        replace(found, message=found.message + said) if found.code == "label_leak" else found
+        for found in audit.findings
+    ]
+    return replace(table, inputs=inputs), replace(audit, findings=findings)
+
+
+def _predictions(table: Table) -> pl.DataFrame:
+    """The user's rows with their sets and the first model's outputs, in place of any older ones."""
+    stale = table.roles.probabilities
+    return table.frame.drop(stale).with_columns(outputs_frame(table, table.outputs))

@@ -1,0 +1,112 @@
+"""The `ladder`, `diagnose` and `evaluate` commands."""
+
+from typing import Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._core.errors import InputError
+
+FloorOption = Annotated[
+    list[str] | None,
+    typer.Option(help="The best possible, such as 2% or a saved floor.json. Repeatable."),
+]
+TargetFloorOption = Annotated[
+    list[str] | None, typer.Option(help="The floor on the target, where that differs.")
+]
+TargetOption = Annotated[str | None, typer.Option(help="The rows that the model will meet (SQL).")]
+WhereOption = Annotated[str | None, typer.Option(help="Only the rows that meet this (SQL).")]
+OpenTestOption = Annotated[bool, typer.Option("--open-test", help="Score test: final model only.")]
+MuteOption = Annotated[list[str] | None, typer.Option(help="An audit code to leave out.")]
+_Figure = Annotated[str | None, typer.Option(metavar="FIGURE", help="Such as 1.5% or 0.015.")]
+
+
+def floors(floor: list[str] | None, target_floor: list[str] | None) -> Any:
+    """The two floor options as the one argument that the functions take."""
+    return {"train": floor, "target": target_floor} if target_floor else floor
+
+
+@command("From predictions")
+def diagnose(
+    data: DataArgument = None,
+    metric: MetricOption = "auto",
+    floor: FloorOption = None,
+    target_floor: TargetFloorOption = None,
+    where: WhereOption = None,
+    target: TargetOption = None,
+    open_test: OpenTestOption = False,
+    mute: MuteOption = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Diagnosis":
+    """Find where the error comes from, and what to do next."""
+    return el.diagnose(
+        data,
+        metric=metric,
+        floor=floors(floor, target_floor),
+        where=where,
+        target=target,
+        open_test=open_test,
+        mute=mute or (),
+        seed=seed,
+        **options,
+    )
+
+
+@command("Start here")
+def ladder(
+    floor: FloorOption = None,
+    train: _Figure = None,
+    train_dev: _Figure = None,
+    dev: _Figure = None,
+    test: _Figure = None,
+    production: _Figure = None,
+    target_floor: TargetFloorOption = None,
+    n: Annotated[
+        list[str] | None,
+        typer.Option("--n", help="Rows in every set (5000), or in one (dev=2000). Repeatable."),
+    ] = None,
+    metric: Annotated[str, typer.Option(help="What the figures are, such as accuracy.")] = "error",
+    tolerance: _Figure = None,
+) -> "el.Ladder":
+    """Read the gaps between figures that you already have."""
+    figures = {
+        "train": train,
+        "train_dev": train_dev,
+        "dev": dev,
+        "test": test,
+        "production": production,
+    }
+    return el.ladder(
+        floor=floors(floor, target_floor),
+        n=_sizes(n, [*figures]) if n else None,
+        metric=metric,
+        tolerance=tolerance,
+        **figures,
+    )
+
+
+def _sizes(given: list[str], sets: list[str]) -> dict[str, int]:
+    sizes = {}
+    for name, _, size in sorted(text.rpartition("=") for text in given):
+        if not (digits := size.replace(",", "").replace("_", "")).isdecimal():
+            raise InputError(f"--n takes a count of rows, such as 5000 or dev=2000, got {size!r}.")
+        sizes |= dict.fromkeys([name] if name else sets, int(digits))
+    return sizes
+
+
+@command("From predictions")
+def evaluate(
+    data: DataArgument = None,
+    metric: MetricOption = "auto",
+    on: Annotated[str, typer.Option(help="The set to score.")] = "dev",
+    where: WhereOption = None,
+    open_test: OpenTestOption = False,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Evaluation":
+    """Score one set, with a 95% interval."""
+    return el.evaluate(
+        data, metric=metric, on=on, where=where, open_test=open_test, seed=seed, **options
+    )

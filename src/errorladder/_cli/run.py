@@ -1,0 +1,54 @@
+"""The `run` and `demo` commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.diagnose import (
+    FloorOption,
+    MuteOption,
+    TargetFloorOption,
+    TargetOption,
+    floors,
+)
+
+_OUT = Path("errorladder-out")
+_OutOption = Annotated[Path, typer.Option(help="The folder for the report and the predictions.")]
+
+
+@command("Start here")
+def run(
+    data: DataArgument = None,
+    target: TargetOption = None,
+    metric: MetricOption = "auto",
+    floor: FloorOption = None,
+    target_floor: TargetFloorOption = None,
+    encoder: Annotated[
+        str, typer.Option(help="For text, images and audio: light, or a model's name or folder.")
+    ] = "auto",
+    mute: MuteOption = None,
+    out: _OutOption = _OUT,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Diagnosis":
+    """Split a labelled table, train a first model, diagnose it and try the remedies."""
+    return el.run(
+        data,
+        target=target,
+        metric=metric,
+        floor=floors(floor, target_floor),
+        encoder=encoder,
+        mute=mute or (),
+        out=out,
+        seed=seed,
+        **options,
+    )
+
+
+@command("Start here")
+def demo(out: _OutOption = _OUT, seed: SeedOption = 0) -> "el.Diagnosis":
+    """Do `run` on handwritten digits that ship with scikit-learn."""
+    return el.demo(out=out, seed=seed)

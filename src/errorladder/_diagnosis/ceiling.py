@@ -1,0 +1,41 @@
+"""The most that mending some rows could win."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from errorladder._core.estimate import Estimate
+from errorladder._core.table import Array, Outputs, Table
+from errorladder._metrics import Metric, paired_gain
+
+
+def ceiling(metric: Metric, table: Table, mended: Array) -> Estimate:
+    """The fall in loss if the model were perfect on the rows where `mended` is true."""
+    return paired_gain(metric, table, table.outputs, _perfect_on(metric, table, mended))
+
+
+def _perfect_on(metric: Metric, table: Table, mended: Array) -> Outputs:
+    outputs, truth = table.outputs, table.truth
+
+    def blend(given: Array, perfect: Array | float) -> Array:
+        blended = given.copy()
+        blended[mended] = perfect
+        return blended
+
+    if outputs.loss is not None:
+        best = min(0.0, np.nanmin(outputs.loss)) if metric.best is None else metric.best
+        outputs = replace(outputs, loss=blend(outputs.loss, best))
+    if truth is None:
+        return outputs
+    right = truth[mended]
+    if outputs.predicted is not None:
+        outputs = replace(outputs, predicted=blend(outputs.predicted, right))
+    if outputs.probabilities is not None:
+        sure = right == 1 if right.ndim > 1 else right[:, None] == np.arange(len(table.classes))
+        outputs = replace(outputs, probabilities=blend(outputs.probabilities, sure))
+    if outputs.score is not None:
+        ends = np.nanmax(outputs.score) + 1, np.nanmin(outputs.score) - 1
+        outputs = replace(
+            outputs, score=blend(outputs.score, np.where(right == table.positive, *ends))
+        )
+    return outputs

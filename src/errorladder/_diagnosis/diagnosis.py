@@ -1,0 +1,137 @@
+"""The whole diagnosis of one model, and how it reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from errorladder._core.advice import Finding
+from errorladder._core.estimate import format_estimate, format_value
+from errorladder._diagnosis import ladder_chart, ladder_words
+from errorladder._diagnosis.confusions import Confusion
+from errorladder._diagnosis.ladder import Ladder
+from errorladder._diagnosis.mismatch import Mismatch
+from errorladder._diagnosis.slices.blocks import slice_details, slice_grid
+from errorladder._diagnosis.slices.find import Slice
+from errorladder._diagnosis.steps import step_cards
+from errorladder._render.blocks import Answer, Block, Code, Facts, Grid, Section, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+_FIRST_STEPS = 3
+_WORST_LABELS = 30
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Diagnosis(Ladder):
+    """A ladder, with the audit's findings, dev's weak slices and the causes of any mismatch.
+
+    `setup` says what was settled on the way in, and `by_label` has a ladder for each of several
+    labels. `goal`, `review` and `advice` are None unless there was a goal, a project's tags and
+    label checks, or a model to try remedies on. `run` also leaves its fitted `model`, the
+    `predictions` table and the files `written`.
+    """
+
+    title = "Diagnosis"
+
+    task: str
+    where: str | None = None
+    findings: list[Finding]
+    slices: list[Slice]
+    confusions: list[Confusion]
+    mismatch: Mismatch
+    by_label: dict[str, Ladder]
+    setup: tuple[str, ...]
+    goal: Result | None = None
+    review: Result | None = None
+    advice: Result | None = None
+    written: tuple[Path, ...] = ()
+    model: Any = field(default=None, metadata=NOT_IN_JSON)
+    predictions: Any = field(default=None, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        return [*self._first_screen(), *self._details()]
+
+    def _first_screen(self) -> Iterator[Block]:
+        yield Answer(self.answer, self._support())
+        yield ladder_chart.waterfall(self)
+        if self.steps:
+            yield Section(
+                "What to do next", [step_cards(self.steps[:_FIRST_STEPS], rate=self.rate)]
+            )
+        if self.slices and len(self.rungs) == 1:
+            yield Section("Weak slices", [slice_grid(self.slices, rate=self.rate)])
+        yield from (Text(note, "muted") for note in self.notes)
+        if self.written:
+            yield Text(f"Wrote {' and '.join(map(str, self.written))}.", "muted")
+
+    def _support(self) -> str:
+        said = [ladder_words.support(self)]
+        if self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
+            said.append(f"Its main cause: {self.mismatch.causes[0].title}.")
+        counts = {"weak slice": len(self.slices), "audit finding": len(self.findings)}
+        found = [f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
+        if found:
+            said.append(f"The report details {' and '.join(found)}.")
+        return " ".join(filter(None, said))
+
+    def _details(self) -> Iterator[Block]:
+        if later := self.steps[_FIRST_STEPS:]:
+            yield Section("Further steps", [step_cards(later, rate=self.rate)], detail=True)
+        if self.advice:
+            yield _embedded("The remedies, tried", self.advice)
+        if self.goal:
+            yield _embedded("The goal", self.goal)
+        if self.findings:
+            rows = [[Code(found.code), found.message, found.cure] for found in self.findings]
+            yield Section("Audit", [Grid(["Code", "Evidence", "Cure"], rows)], detail=True)
+        drift = self.mismatch
+        if drift.causes or drift.harmless or drift.unmeasured:
+            yield _embedded("What differs in dev", drift)
+        if self.slices:
+            listed = [slice_grid(self.slices, rate=self.rate)] if len(self.rungs) > 1 else []
+            blocks = [*listed, *slice_details(self.slices, rate=self.rate)]
+            yield Section("Slices in detail", blocks, detail=True)
+        if self.review:
+            yield _embedded("Your review", self.review)
+        if self.confusions:
+            yield Section("Costliest confusions", [self._confusion_grid()], detail=True)
+        if self.by_label:
+            yield Section("Each label", [self._label_grid()], detail=True)
+        yield ladder_chart.details(self)
+        facts = Facts([("Task", self.task), ("Metric", self.metric)])
+        yield Section("What was settled", [facts, *map(Text, self.setup)], detail=True)
+
+    def _confusion_grid(self) -> Grid:
+        rows = [
+            [c.label, c.prediction or "no answer", f"{c.rows:,}", format_value(c.share, rate=True)]
+            for c in self.confusions
+        ]
+        return Grid(["Label", "Taken for", "Dev rows", "Share of the loss"], rows)
+
+    def _label_grid(self) -> Grid:
+        worst = sorted(self.by_label.items(), key=lambda pair: -pair[1].rungs["dev"].value)
+        sets = [*self.rungs]
+        rows = [
+            [
+                label,
+                *(
+                    format_estimate(ladder.rungs[name], rate=self.rate)
+                    if name in ladder.rungs
+                    else ""
+                    for name in sets
+                ),
+                ladder_words.GAP_TITLES[ladder.focus] if ladder.focus else "",
+            ]
+            for label, ladder in worst[:_WORST_LABELS]
+        ]
+        return Grid(["Label", *sets, "Largest gap"], rows)
+
+
+def _embedded(title: str, result: Result) -> Section:
+    """Another result as a section of this one."""
+    blocks = [
+        Text(f"{block.text} {block.support}".strip()) if isinstance(block, Answer) else block
+        for block in result.blocks()
+    ]
+    return Section(title, blocks, detail=True)

@@ -1,0 +1,60 @@
+"""One metric on one set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from errorladder._core.estimate import Estimate, format_estimate, format_value
+from errorladder._core.table import SetName, Table, set_title
+from errorladder._metrics import Metric, Summary
+from errorladder._render.blocks import Answer, Block, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Result):
+    """A metric on its own scale, its 95% interval, and the best constant guess's figure."""
+
+    title = "Evaluation"
+
+    value: float
+    low: float
+    high: float
+    n: int
+    metric: str
+    on: SetName
+    baseline: float | None
+    notes: tuple[str, ...]
+    metric_title: str = field(metadata=NOT_IN_JSON)
+    rate: bool = field(metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        figure = format_estimate(Estimate(self.value, self.low, self.high), rate=self.rate)
+        support = f"That is a 95% interval, from {self.n:,} rows."
+        if self.baseline is not None:
+            support += (
+                f" The best constant guess has {format_value(self.baseline, rate=self.rate)}."
+            )
+        answer = f"{set_title(self.on).capitalize()} {self.metric_title} is {figure}."
+        return [Answer(answer, support), *(Text(note, "muted") for note in self.notes)]
+
+
+def evaluation_of(
+    summary: Summary, metric: Metric, on: SetName, table: Table, seed: int
+) -> Evaluation:
+    """The evaluation of a summarized set. `table` gives only its notes and sources."""
+    own, constant = metric.own_scale(summary.estimate(seed)), summary.constant_loss()
+    return Evaluation(
+        own.value,
+        own.low,
+        own.high,
+        summary.n,
+        metric.name,
+        on,
+        None if constant is None else metric.own_scale(Estimate.exact(constant)).value,
+        tuple(filter(None, (*table.notes, metric.reason))),
+        metric.title,
+        metric.is_rate,
+        table.sources,
+    )

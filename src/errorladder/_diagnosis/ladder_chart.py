@@ -1,0 +1,110 @@
+"""A ladder as a waterfall, and as tables."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
+from errorladder._core.table import SETS, set_title
+from errorladder._diagnosis.gaps import GAPS, Gap, Verdict
+from errorladder._diagnosis.ladder_words import GAP_TITLES
+from errorladder._render.blocks import Badge, Bar, Bars, Block, Cell, Grid, Section, Text, Tone
+
+if TYPE_CHECKING:
+    from errorladder._diagnosis.ladder import Ladder
+
+_TONES: dict[Verdict, Tone] = {
+    "present": "bad",
+    "unclear": "warning",
+    "absent": "good",
+    "unknown": "muted",
+}
+
+
+def waterfall(ladder: "Ladder") -> Bars:
+    """Each rung, with the gap that leads up to it, and the constant guess for scale."""
+    bars = list(_bars(ladder))
+    highest = max(rung.high for rung in ladder.rungs.values())
+    # A far higher baseline would squeeze the ladder into a corner; the details still give it.
+    if ladder.baseline and ladder.baseline < 2.5 * highest:
+        bars.append(Bar("Constant guess", Estimate.exact(ladder.baseline), tone="muted"))
+    return Bars(bars, rate=ladder.rate, axis=ladder.loss_title)
+
+
+def _bars(ladder: "Ladder") -> Iterator[Bar]:
+    if ladder.floor:
+        note = "beaten" if ladder.floor_beaten else ""
+        yield Bar("Floor", ladder.floor, tone="muted", note=note)
+    combined = {joined.names[-1]: joined for joined in ladder.combined}
+    for name, gap_name in zip(SETS, GAPS, strict=True):
+        if (rung := ladder.rungs.get(name)) is None:
+            continue
+        title, gap = GAP_TITLES[gap_name], ladder.gaps[gap_name]
+        if joined := combined.get(gap_name):
+            either = " or ".join(GAP_TITLES[part] for part in joined.names)
+            title = "above the floor" if joined.names[0] == "avoidable_bias" else either
+            gap = joined.total
+        elif name == "dev" and "train_dev" not in ladder.rungs:
+            title, gap = GAP_TITLES["variance"], ladder.gaps["variance"]
+
+        if gap.size:
+            start = rung.value - gap.size.value
+            if name == "dev" and ladder.dev_harder:
+                harder = ladder.dev_harder
+                yield Bar("Dev is harder", harder, start - harder.value, "muted", change=True)
+            yield Bar(title.capitalize(), gap.size, start, _TONES[gap.verdict], gap.verdict, True)
+        elif name == "train":
+            yield Bar(title.capitalize(), None, tone="muted", note="needs a floor", change=True)
+        yield Bar(set_title(name).capitalize(), rung)
+
+
+def details(ladder: "Ladder") -> Section:
+    """Every figure behind the waterfall."""
+    rate = ladder.rate
+    rungs = [
+        [set_title(name), f"{rung.n:,}" if rung.n else "", format_estimate(rung, rate=rate)]
+        for name, rung in ladder.rungs.items()
+    ]
+    gaps = [_gap_row(GAP_TITLES[name], gap, rate) for name, gap in ladder.gaps.items()]
+    if ladder.needs_train_dev:
+        gaps[1:3] = [[*row[:1], "", *row[2:]] for row in gaps[1:3]]
+    for joined in ladder.combined:
+        gaps.append(
+            _gap_row(" + ".join(map(GAP_TITLES.__getitem__, joined.names)), joined.total, rate)
+        )
+    basis = [
+        f"A gap is present when its 95% interval lies above the tolerance of "
+        f"{format_change(ladder.tolerance, rate=rate)}, and absent when it lies at or below."
+    ]
+    if ladder.baseline is not None:
+        basis.append(f"The best constant guess loses {format_value(ladder.baseline, rate=rate)}.")
+    if ladder.floor_source:
+        basis.append(f"The floor is from {ladder.floor_source}.")
+    blocks: list[Block] = [
+        Grid(["Set", "Rows", f"{ladder.loss_title} (95% interval)"], rungs),
+        Grid(["Gap", "Size (95% interval)", "Verdict", "Rows to settle it"], gaps),
+        Text(" ".join(basis), "muted"),
+    ]
+    if ladder.target_floor or ladder.trained_on_target:
+        blocks.append(_both_distributions(ladder))
+    return Section("The ladder in figures", blocks, detail=True)
+
+
+def _gap_row(title: str, gap: Gap, rate: bool) -> list[Cell]:
+    size = format_estimate(gap.size, rate=rate, change=True) if gap.size else ""
+    rows = f"{gap.rows_needed:,} a set" if gap.rows_needed else ""
+    return [title, size, Badge(gap.verdict, _TONES[gap.verdict]), rows]
+
+
+def _both_distributions(ladder: "Ladder") -> Grid:
+    def cell(figure: Estimate | None) -> str:
+        return format_estimate(figure, rate=ladder.rate) if figure else "not measured"
+
+    rung = ladder.rungs.get
+    return Grid(
+        ["", "Training distribution", "Target distribution"],
+        [
+            ["People (the floor)", cell(ladder.floor), cell(ladder.target_floor)],
+            ["Rows trained on", cell(rung("train")), cell(ladder.trained_on_target)],
+            ["Rows held out", cell(rung("train_dev")), cell(rung("dev"))],
+        ],
+    )

@@ -1,0 +1,117 @@
+"""A ladder in plain sentences."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
+from errorladder._core.table import set_title
+from errorladder._diagnosis.gaps import Gap, GapName, by_size
+
+if TYPE_CHECKING:
+    from errorladder._diagnosis.ladder import Ladder
+
+GAP_TITLES: dict[GapName, str] = {
+    "avoidable_bias": "avoidable bias",
+    "variance": "variance",
+    "data_mismatch": "data mismatch",
+    "dev_overfitting": "dev overfitting",
+    "real_world": "real-world shift",
+}
+MEANINGS: dict[GapName, str] = {
+    "avoidable_bias": "the model falls short of the floor even on rows it was trained on",
+    "variance": "the model does worse on new rows than on those it was trained on",
+    "data_mismatch": "the model does worse on target rows than on new rows like its training data",
+    "dev_overfitting": "the model does worse on test than on the dev rows that guided its choices",
+    "real_world": "the model does worse in production than on test",
+}
+_WHEN_NEGATIVE: dict[GapName, str] = {
+    "variance": "held-out rows do better than trained ones. Train may be scored with dropout or "
+    "augmentation on, or hold harder rows; otherwise look for a leak",
+    "data_mismatch": "dev is easier for this model than rows like its training data",
+    "dev_overfitting": "test is easier than dev, which hints that they are not drawn alike",
+    "real_world": "production is easier than test",
+}
+
+
+def answer(ladder: "Ladder") -> str:
+    """The one sentence that the ladder comes to."""
+    gaps = ladder.gaps
+    last_name = "dev" if "dev" in ladder.rungs else [*ladder.rungs][-1]
+    level = format_value(ladder.rungs[last_name].value, rate=ladder.rate)
+    standing = f"{set_title(last_name).capitalize()} {ladder.loss_title} is {level}"
+    if ladder.no_better_than_guessing:
+        standing += ", no better than a constant guess"
+
+    if ladder.focus:
+        size = _size(ladder, gaps[ladder.focus])
+        return f"{standing}, and the largest gap is {GAP_TITLES[ladder.focus]}: {size}."
+    for joined in ladder.combined:
+        if joined.total.verdict == "present":
+            size = _size(ladder, joined.total)
+            if joined.names[0] == "avoidable_bias":
+                return f"{standing}, which is {size} above the floor."
+            either = " or ".join(GAP_TITLES[name] for name in joined.names)
+            return f"{standing}, with {size} of {either}; these sets cannot tell which."
+    if ladder.needs_train_dev:
+        return (
+            f"{standing}, and without a train-dev set variance and mismatch cannot be told apart."
+        )
+    if unclear := by_size(gaps, "unclear"):
+        return f"{standing}, and it cannot be told yet whether {GAP_TITLES[unclear[0]]} matters."
+    if gaps["variance"].verdict == "absent":
+        if gaps["avoidable_bias"].verdict == "absent":
+            return f"{standing}, and no gap is large enough to work on."
+        return f"{standing}, and new rows cost little more than trained ones: any gain is in bias."
+    if ladder.baseline and not ladder.no_better_than_guessing:
+        guess = format_value(ladder.baseline, rate=ladder.rate)
+        return f"{standing}, against {guess} for the best constant guess."
+    return f"{standing}."
+
+
+def support(ladder: "Ladder") -> str:
+    """What the focus means, and what else is there."""
+    if not ladder.focus:
+        return ""
+    others = [GAP_TITLES[name] for name in by_size(ladder.gaps, "present")[1:]]
+    also = f" Also present: {' and '.join(others)}." if others else ""
+    return f"That is, {MEANINGS[ladder.focus]}.{also}"
+
+
+def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
+    """The assumptions made, what is missing, and why a gap is negative."""
+    rungs, gaps = ladder.rungs, ladder.gaps
+    if "train" not in rungs:
+        yield "Add the model's predictions on its train rows to tell bias from variance."
+    elif ladder.needs_train_dev:
+        yield "Train and dev differ in their inputs, so only the sum of two gaps is known."
+    elif "train_dev" not in rungs and "dev" in rungs:
+        yield "With no train-dev set, variance assumes that train and dev share one distribution."
+
+    if ladder.floor_beaten:
+        yield (
+            "The model beats the given floor on rows it never saw. The true floor lies at or below "
+            "that loss, so avoidable bias cannot be read off, and variance is at most as shown."
+        )
+    elif ladder.floor is None and "train" in rungs:
+        yield (
+            "No floor was given, so avoidable bias is unknown, and part of the variance may be "
+            "loss that no model can avoid. Give floor=, such as people's error on this task."
+        )
+    elif ladder.floor and "train" in rungs and rungs["train"].value < ladder.floor.value:
+        yield "Train lies below the floor, which is no gain to be had, so variance starts at it."
+
+    if ladder.dev_harder:
+        size = format_estimate(ladder.dev_harder, rate=ladder.rate, change=True)
+        yield f"The floor changes by {size} from train to dev, which is not counted as a gap."
+    if dev_like_test is False and "test" in rungs:
+        yield "Dev and test differ in their inputs, so a rise between them need not be overfitting."
+    for name, reason in _WHEN_NEGATIVE.items():
+        if size_found := gaps[name].size:
+            if size_found.high < 0:
+                yield f"{GAP_TITLES[name].capitalize()} is negative: {reason}."
+            elif size_found.value < 0:
+                yield f"{GAP_TITLES[name].capitalize()} is negative, but within chance of zero."
+
+
+def _size(ladder: "Ladder", gap: Gap) -> str:
+    return format_change((gap.size or Estimate.exact(0)).value, rate=ladder.rate)

@@ -1,0 +1,82 @@
+"""How unlikely a slice's loss would be, if losses had been dealt to rows at random."""
+
+import numpy as np
+from scipy.special import ndtr, rel_entr, stdtr
+
+from errorladder._core.table import Array
+
+_LEVELS = 255
+_TILTS = np.sinh(np.linspace(-7, 7, 401))
+_CALIBRATION_BINS = 20
+
+
+def bounded(losses: Array) -> Array:
+    """Losses on an even grid from 0 to 1, capped so that a few outliers cannot make a slice."""
+    shifted = losses - min(0.0, losses.min())
+    positive = shifted[shifted > 0]
+    if not len(positive):
+        return shifted
+    cap = np.quantile(positive[:: 1 + len(positive) // 50_000], 0.98)
+    return np.round(np.minimum(shifted / cap, 1) * _LEVELS) / _LEVELS
+
+
+class Shuffle:
+    """The saddlepoint approximation to shuffling these bounded losses.
+
+    For mistakes of 0 and 1, its log likelihood ratio is that of the G-test.
+    """
+
+    def __init__(self, losses: Array) -> None:
+        self.rows, self.total = len(losses), float(losses.sum())
+        counts = np.bincount(np.rint(losses * _LEVELS).astype(np.intp))
+        values = np.flatnonzero(counts) / _LEVELS
+        tilted = counts[counts > 0] / self.rows * np.exp(np.outer(_TILTS, values))
+        scale = tilted.sum(axis=1)
+        self._means = tilted @ values / scale
+        # The signed root is nearly straight in the mean, so it interpolates well.
+        ratios = np.maximum(_TILTS * self._means - np.log(scale), 0)
+        self._roots = np.sign(_TILTS) * np.sqrt(ratios)
+
+    def log_ratio(self, rows: Array, total: Array) -> Array:
+        """The evidence for slices of this many rows and this total loss."""
+        others = self.rows - rows
+        inside = np.interp(total / rows, self._means, self._roots)
+        outside = np.interp((self.total - total) / others, self._means, self._roots)
+        return rows * inside**2 + others * outside**2
+
+
+def expected_losses(losses: Array, confidence: Array) -> Array:
+    """Each row's loss as the model's own confidence foretells it, once calibrated."""
+    sample = confidence[:: 1 + len(confidence) // 20_000]
+    edges = np.unique(np.quantile(sample, np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]))
+    bins = np.searchsorted(edges, confidence)
+    return ((np.bincount(bins, losses) + losses.mean()) / (np.bincount(bins) + 1))[bins]
+
+
+def log_ratio_to_expected(rows: Array, total: Array, expected: Array) -> Array:
+    """The evidence that slices lose more than the model expects of them."""
+    expected = np.clip(expected, 1e-9, rows - 1e-9)
+    ratio = rel_entr(total.clip(0), expected) + rel_entr((rows - total).clip(0), rows - expected)
+    return np.where(total > expected, ratio, 0)
+
+
+def p_value(log_ratio: float, losses: Array, inside: Array, groups: Array | None) -> float:
+    """The one-sided p-value. Groups shrink the evidence by their jackknife design effect."""
+    z = np.sqrt(2 * log_ratio)
+    if groups is None:
+        return float(ndtr(-z))
+    shifts, row_variance, fewest = 0.0, 0.0, np.inf
+    for sign, side in ((1, inside), (-1, ~inside)):
+        residuals = losses[side] - losses[side].mean()
+        sizes = np.bincount(groups[side], minlength=groups.max() + 1)
+        effective = sizes.sum() ** 2 / (sizes**2).sum()
+        if effective < 2:
+            return 1.0
+        sums = np.bincount(groups[side], residuals, minlength=len(sizes))
+        shifts += sign * sums / (sizes.sum() - sizes)
+        row_variance += residuals.var() / len(residuals)
+        fewest = min(fewest, effective)
+    design_effect = float(np.square(shifts).sum()) / row_variance if row_variance else 1.0
+    if np.ptp(losses[inside]) == 0:  # Rows that all fail alike may be one failure per group.
+        design_effect = max(design_effect, inside.sum() / fewest)
+    return float(stdtr(fewest - 1, -z / np.sqrt(max(1.0, design_effect))))

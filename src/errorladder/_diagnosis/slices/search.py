@@ -1,0 +1,179 @@
+"""The search over one, two and three conditions, with one error budget for all of them.
+
+All pairs of bins are counted once, so every pair of conditions is a matrix product away. The best
+slice is confirmed on all rows, its rows are set aside, and the search goes on among the others, so
+that no slice is a near copy of another.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import ndtri
+
+from errorladder._core.table import Array
+from errorladder._diagnosis.slices.conditions import MIN_ROWS, Term
+from errorladder._diagnosis.slices.evidence import Shuffle, log_ratio_to_expected
+
+WEAK_RATIO = 2.0
+_BUDGET = np.array([0.004, 0.005, 0.001])  # False alarms for one, two and three conditions.
+_LARGEST_SHARE = 0.6
+_MOST_CONDITIONS = 800
+_SHORTLIST = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """Conditions that are joined by AND, and the p-value below which they count."""
+
+    conditions: tuple[str, ...]
+    level: float
+    beyond_expected: bool
+    on_label: bool
+
+
+# Given a candidate and the slices set aside: does it hold on all the other rows of dev?
+Confirm = Callable[[Candidate, Sequence[Candidate]], bool]
+
+
+class Search:
+    """A search of these rows. `label` is the term for the true class, which is held apart."""
+
+    def __init__(
+        self, terms: list[Term], label: Term | None, losses: Array, expected: Array | None
+    ) -> None:
+        tried = sum(term.tried for term in [*terms, label] if term)
+        self._levels = _BUDGET / np.maximum(1, [tried, tried**2 / 2, tried**3 / 6])
+        self._bars = ndtri(self._levels) ** 2 / 2
+        self._losses = losses
+        self._amounts = [None, losses] if expected is None else [None, losses, expected]
+
+        self._terms = _most_promising(terms, losses) + ([label] if label else [])
+        self._members = block_diag(*(term.members for term in self._terms))
+        self._starts = np.cumsum([0, *(term.members.shape[1] for term in self._terms)])
+        self._names = [name for term in self._terms for name in term.conditions]
+        self._owners = np.repeat(range(len(self._terms)), [len(t.conditions) for t in self._terms])
+        self._on_label = self._owners == (len(self._terms) - 1 if label else -1)
+        self._counts = self._count_pairs(np.arange(len(losses)))
+
+    def slices(self, confirm: Confirm, most: int, *, slack: float = 1.0) -> Iterator[Candidate]:
+        """Slices of the inputs, then of the label. A `slack` below 1 screens a sample leniently.
+
+        A class together with an input that predicts it is always weak, so the label's slices get a
+        pass of their own, where they cannot crowd the others out.
+        """
+        for on_label, limit in ((False, most), (True, 2)):
+            counts, left = self._counts.copy(), np.ones(len(self._losses), bool)
+            beyond_expected = len(self._amounts) == 3 and not on_label
+            found: list[Candidate] = []
+            while len(found) < limit and left.any():
+                for chosen in self._shortlist(counts, left, beyond_expected, on_label, slack):
+                    names = tuple(self._names[index] for index in chosen)
+                    level = self._levels[len(chosen) - 1]
+                    if confirm(best := Candidate(names, level, beyond_expected, on_label), found):
+                        found.append(best)
+                        rows = np.flatnonzero(left & self._meeting(chosen))
+                        counts -= self._count_pairs(rows)
+                        left[rows] = False
+                        break
+                else:
+                    if not beyond_expected:
+                        break
+                    beyond_expected = False
+            yield from found
+
+    def _shortlist(
+        self, counts: Array, left: Array, beyond_expected: bool, on_label: bool, slack: float
+    ) -> list[tuple[int, ...]]:
+        """The best conditions on each pair of terms, refined by a third where that earns it."""
+        shuffle = Shuffle(self._losses[left])
+        counts = counts if beyond_expected else counts[:2]
+        first, second = np.triu_indices(len(self._names))
+        wanted = (self._on_label[first] | self._on_label[second]) == on_label
+        first, second = first[wanted], second[wanted]
+        sums = (self._members @ counts @ self._members.T)[:, first, second]
+        bars = self._bars[(first != second).astype(int)]
+        margins = _evidence(shuffle, sums) - bars
+
+        scored: dict[tuple[int, ...], float] = {}
+        seen = set()
+        hopeful = np.flatnonzero(margins > -bars / 2 * (2 - slack))
+        for cell in hopeful[np.argsort(-margins[hopeful], kind="stable")[:5000]]:
+            owners = (self._owners[first[cell]], self._owners[second[cell]])
+            if owners in seen:
+                continue
+            seen.add(owners)
+            chosen = tuple(dict.fromkeys((first[cell], second[cell])))
+            scored[chosen] = margins[cell]
+            if len(chosen) == 2 and len(seen) <= _SHORTLIST // 3:
+                inside = self._count_singles(np.flatnonzero(left & self._meeting(chosen)))
+                thirds = _evidence(shuffle, inside[: len(counts)] @ self._members.T)
+                thirds[self._on_label] = 0
+                scored[*chosen, int(thirds.argmax())] = thirds.max() - self._bars[2]
+            if len(seen) == _SHORTLIST:
+                break
+        ranked = sorted(scored, key=lambda chosen: -scored[chosen])
+        lenience = 0 if beyond_expected else 1 - slack
+        return [c for c in ranked if scored[c] > -lenience * self._bars[len(c) - 1]]
+
+    def _meeting(self, chosen: Sequence[int]) -> Array:
+        met = np.ones(len(self._losses), bool)
+        for index in chosen:
+            owner = self._owners[index]
+            bins = self._members[index, self._starts[owner] : self._starts[owner + 1]]
+            met &= bins.astype(bool).take(self._terms[owner].codes)
+        return met
+
+    def _count_singles(self, rows: Array) -> Array:
+        """Rows, loss and expected loss in each bin."""
+        codes = [(term.codes[rows], term.members.shape[1]) for term in self._terms]
+        amounts = [None if amount is None else amount[rows] for amount in self._amounts]
+        return np.array(
+            [np.concatenate([np.bincount(c, a, bins) for c, bins in codes]) for a in amounts]
+        )
+
+    def _count_pairs(self, rows: Array) -> Array:
+        """Rows, loss and expected loss in each pair of bins, as the upper blocks of a matrix."""
+        counts = np.array([np.diag(singles) for singles in self._count_singles(rows)])
+        spans = [slice(*self._starts[at : at + 2]) for at in range(len(self._terms))]
+        for matrix, amount in zip(counts, self._amounts, strict=True):
+            counted = rows if amount is None else rows[amount[rows] > 0]
+            weights = None if amount is None else amount[counted]
+            codes = [term.codes[counted].astype(np.uint16) for term in self._terms]
+            for one, other in combinations(range(len(codes)), 2):
+                block = matrix[spans[one], spans[other]]
+                cells = np.bincount(codes[one] * block.shape[1] + codes[other], weights, block.size)
+                block[:] = cells.reshape(block.shape)
+        return counts
+
+
+def _evidence(shuffle: Shuffle, sums: Array) -> Array:
+    """The log likelihood ratio of each slice that could be weak, and 0 for the others."""
+    rows, total = sums[:2]
+    worse = total * (shuffle.rows - rows) > 0.9 * WEAK_RATIO * (shuffle.total - total) * rows
+    eligible = worse & (rows >= MIN_ROWS) & (rows <= _LARGEST_SHARE * shuffle.rows)
+    ratios = shuffle.log_ratio(rows[eligible], total[eligible])
+    if len(sums) == 3:
+        ratios = np.minimum(ratios, log_ratio_to_expected(*sums[:, eligible]))
+    evidence = np.zeros(len(rows))
+    evidence[eligible] = ratios
+    return evidence
+
+
+def _most_promising(terms: list[Term], losses: Array) -> list[Term]:
+    """All the terms or, for a wide table, those whose best single condition stands out most."""
+    if sum(len(term.conditions) for term in terms) <= _MOST_CONDITIONS:
+        return terms
+    centred = losses - losses.mean()
+
+    def promise(term: Term) -> float:
+        bins = term.members.shape[1]
+        rows = term.members @ np.bincount(term.codes, minlength=bins)
+        excess = term.members @ np.bincount(term.codes, centred, bins)
+        return float((excess / np.sqrt(rows * (len(losses) - rows))).max())
+
+    ranked = sorted(terms, key=promise, reverse=True)
+    fits = np.cumsum([len(term.conditions) for term in ranked]) <= _MOST_CONDITIONS
+    return ranked[: fits.sum()]

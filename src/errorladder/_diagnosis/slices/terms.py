@@ -1,0 +1,103 @@
+"""Which terms of a table may define a slice."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_names
+from errorladder._core.conditions import sql_name
+from errorladder._core.table import Array, Kind, Table
+from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms
+
+_OUTPUT_NAME = re.compile(
+    r"(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|proba?|probs|logits?|y_?hat)($|[\W_\d])"
+    r"|^(is_)?(correct|wrong|error|mistake|residual|loss|confidence)$",
+    re.IGNORECASE,
+)
+_GLANCE = 2000
+_ROWS_PER_CLUSTER = 40
+_MOST_CLUSTERS = 30
+
+
+def input_terms(dev: Table, losses: Array) -> list[Term]:
+    """The terms of every input that is not some model's output."""
+    glance = dev.take(np.arange(0, len(dev), 1 + len(dev) // _GLANCE))
+    wanted = {
+        term: kind != "category"
+        for column, kind in dev.inputs.items()
+        if not _is_output(glance, column, kind)
+        for term in sql_terms(column, kind, dev.frame.schema[column])
+    }
+    values = dev.frame.select(pl.sql_expr(term).alias(term) for term in wanted)
+    terms = (cut(term, values[term], losses, ordered=ordered) for term, ordered in wanted.items())
+    return [term for term in terms if term]
+
+
+def label_term(dev: Table, losses: Array) -> Term | None:
+    """The true class, or a transcript's length."""
+    if not (dev.is_classification or dev.task == "transcript"):
+        return None
+    name = sql_name(dev.roles.labels[0])
+    term = name if dev.is_classification else f"char_length({name})"
+    values = dev.frame.select(pl.sql_expr(term)).to_series()
+    return cut(term, values, losses, ordered=not dev.is_classification)
+
+
+def with_derived_columns(table: Table, embeddings: Array | None, seed: int) -> Table:
+    """Add, as inputs, the readable properties of images and clips, and each row's cluster."""
+    derived: dict[str, tuple[pl.Series, Kind]] = {}
+    for column, kind in table.inputs.items():
+        if kind in ("image", "audio"):
+            from errorladder._models.properties import properties
+
+            for values in properties(table, column):
+                derived[f"{values.name} of {column}"] = values, "number"
+    if embeddings is not None and (count := len(table.rows("dev")) // _ROWS_PER_CLUSTER) > 1:
+        clusters = _clusters(embeddings, table.rows("dev"), min(count, _MOST_CLUSTERS), seed)
+        derived["embedding cluster"] = pl.Series(clusters), "category"
+    return replace(
+        table,
+        frame=table.frame.with_columns(values.alias(name) for name, (values, _) in derived.items()),
+        inputs={**table.inputs, **{name: kind for name, (_, kind) in derived.items()}},
+    )
+
+
+def _clusters(embeddings: Array, dev_rows: Array, count: int, seed: int) -> Array:
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import normalize
+
+    points = normalize(np.nan_to_num(embeddings))
+    fitted_on = points[dev_rows[:: 1 + len(dev_rows) // 20_000]]
+    count = min(count, len(np.unique(fitted_on, axis=0)))
+    return KMeans(count, n_init=1, random_state=seed).fit(fitted_on).predict(points)
+
+
+def _is_output(dev: Table, column: str, kind: Kind) -> bool:
+    """Whether a column is named like a model's output, or itself answers the task."""
+    if _OUTPUT_NAME.search(column):
+        return True
+    values = dev.frame[column]
+    if dev.truth is None or kind not in ("number", "category", "text") or not values.count():
+        return False
+    if dev.task == "regression" and values.dtype.is_numeric():
+        return bool(np.nanmean((values.to_numpy() - dev.truth) ** 2) < 0.5 * dev.truth.var())
+    if dev.task == "transcript" and kind == "text":
+        first_words = (
+            texts.str.to_lowercase().str.extract(r"(\w+)")
+            for texts in (values, dev.frame[dev.roles.labels[0]])
+        )
+        return bool(np.mean(next(first_words).eq_missing(next(first_words)).to_numpy()) > 0.4)
+    if not dev.is_classification:
+        return False
+    if values.n_unique() <= len(dev.classes) + 1:
+        right = (class_names(values).to_numpy() == np.array(dev.classes)[dev.truth]).astype(float)
+        recalls = np.bincount(dev.truth, right)[present := np.unique(dev.truth)]
+        recall = np.mean(recalls / np.bincount(dev.truth)[present])
+        return bool(recall > 0.4 + 0.6 / len(present))
+    if dev.task == "binary" and values.dtype.is_float() and values.is_between(0, 1).all():
+        chances = values.fill_null(0.5).to_numpy()
+        spread = dev.truth.var()
+        return any(np.mean((chances - (dev.truth == code)) ** 2) < 0.7 * spread for code in (0, 1))
+    return False

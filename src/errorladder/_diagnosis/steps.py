@@ -1,0 +1,87 @@
+"""The steps that the method prescribes for a ladder. None of them has been measured."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from errorladder._core.advice import Remedy, Step
+from errorladder._core.estimate import format_change, format_estimate
+from errorladder._diagnosis.gaps import GapName, by_size
+from errorladder._diagnosis.ladder_words import GAP_TITLES
+from errorladder._render.blocks import Badge, Card, Cards, Text
+
+if TYPE_CHECKING:
+    from errorladder._diagnosis.ladder import Ladder
+
+_REMEDIES: dict[GapName, list[tuple[Remedy, str, str]]] = {
+    "avoidable_bias": [
+        (
+            "capacity",
+            "Use a bigger model, train longer, or regularize less",
+            "A better optimizer or architecture may do it too. More rows will not.",
+        ),
+    ],
+    "variance": [
+        ("more_data", "Train on more rows", "More dev or test rows will not help."),
+        ("regularize", "Regularize", "Try L1 or L2, dropout, augmentation or early stopping."),
+    ],
+    "data_mismatch": [
+        ("target_data", "Collect train rows like the dev rows that fail", ""),
+        (
+            "synthesize",
+            "Synthesize train rows that look like dev",
+            "Keep the ingredients varied, or the model overfits to them.",
+        ),
+    ],
+    "dev_overfitting": [("bigger_dev", "Draw a bigger or fresh dev set", "")],
+    "real_world": [
+        ("change_goal", "Redraw dev and test from production, or change the metric", ""),
+    ],
+}
+
+
+def method_steps(ladder: "Ladder") -> Iterator[Step]:
+    """Remedies for each gap that is present, largest first, then ways to settle the rest."""
+    gaps = ladder.gaps
+    if ladder.needs_train_dev:
+        yield Step(
+            "fix_split",
+            "Add a train-dev set, and fit the model again",
+            "Train and dev differ, so variance and mismatch cannot be told apart. "
+            "`errorladder split --add-train-dev` holds one out of train.",
+        )
+    for name in by_size(gaps, "present"):
+        size = format_change(gaps[name].value or 0, rate=ladder.rate)
+        yield from _remedies(name, f"It works on {GAP_TITLES[name]}, which is {size}.")
+
+    settled = ladder.focus is None and gaps["variance"].verdict == "absent"
+    if settled and gaps["avoidable_bias"].verdict == "unknown":
+        yield from _remedies("avoidable_bias", "Variance is absent, so any gain lies in bias.")
+    for name in by_size(gaps, "unclear"):
+        if rows := gaps[name].rows_needed:
+            yield Step(
+                "bigger_dev",
+                f"Score about {rows:,} rows a set to settle {GAP_TITLES[name]}",
+                "Its interval spans the tolerance, so it may or may not be worth work.",
+            )
+            break
+
+
+def _remedies(name: GapName, evidence: str) -> Iterator[Step]:
+    for remedy, action, hint in _REMEDIES[name]:
+        yield Step(remedy, action, f"{evidence} {hint}".strip())
+
+
+def step_cards(steps: Sequence[Step], *, rate: bool) -> Cards | Text:
+    """Steps as a ranked list, each marked with its gain or as not yet measured."""
+    if not steps:
+        return Text("These figures call for no step.", "muted")
+    return Cards([Card(step.action, step.why, _badge(step, rate)) for step in steps])
+
+
+def _badge(step: Step, rate: bool) -> Badge:
+    if step.remedy == "fix_split":
+        return Badge("do first", "bad")
+    if step.gain is None:
+        return Badge("not yet measured", "muted")
+    gain = format_estimate(step.gain, rate=rate, change=True)
+    return Badge(f"gains {gain}", "good" if step.gain.low > 0 else "warning")

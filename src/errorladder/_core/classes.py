@@ -1,6 +1,7 @@
 """Class names and their codes. One class has one name, however a column spells it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.table import MISSING, Array
+
+Coded = tuple[Array, list[str]]  # Each row's code, and the names that the codes point into.
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _TRUTH_VALUES = {"false": "0", "true": "1", "0": "false", "1": "true"}
@@ -19,7 +22,7 @@ def class_name(value: object) -> str | None:
     """The canonical name of one value: 1, 1.0 and " 1" are "1", and True is "true"."""
     if value is None or value != value:
         return None
-    name = str(value).strip()
+    name = unicodedata.normalize("NFC", str(value)).replace("\xa0", " ").strip()
     if name.lower() in ("true", "false"):
         return name.lower()
     if whole := _WHOLE.fullmatch(name):
@@ -42,7 +45,7 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=key)
 
 
-def factorize(series: pl.Series) -> tuple[Array, list[str]]:
+def factorize(series: pl.Series) -> Coded:
     """Each row's code, or MISSING, and the sorted canonical names that the codes point into."""
     positions, values = _distinct(series)
     spelled = [class_name(value) for value in values]

@@ -1,25 +1,140 @@
-"""One file, read by its suffix."""
+"""One file, read as the format that its first bytes or its name show."""
 
+import gzip
+import io
+import json
+import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from errorladder._core.errors import InputError
+from errorladder._io.delimited import decode, read_delimited
+from errorladder._io.excel import read_workbook
+from errorladder._io.frames import POLARS_ERRORS, first_line, to_series
+from errorladder._io.limits import MAX_FILE_BYTES, check_columns
+from errorladder._io.sheet import Sheet
 
-def read_file(path: Path, columns: Sequence[str] | None) -> pl.DataFrame:
-    """The rows of the file."""
-    if path.suffix == ".parquet":
-        return pl.read_parquet(path)
-    if ".jsonl" in path.suffixes:
-        return pl.read_ndjson(path)
-    if path.suffix == ".xlsx":
-        return pl.read_excel(path)
-    head = pl.read_csv(path, separator="\x01", quote_char=None, n_rows=1).columns[0]
-    separator = max(",;\t", key=head.count)
-    return pl.read_csv(
-        path,
-        separator=separator,
-        infer_schema_length=None,
-        has_header=not columns,
-        new_columns=columns,
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".pq",
+    ".jsonl",
+    ".ndjson",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".arrow",
+    ".feather",
+)
+
+_PARQUET, _ARROW, _GZIP = b"PAR1", b"ARROW1", b"\x1f\x8b"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def suffix_of(path: Path) -> str:
+    """The suffix that names a file's format, in lower case and less any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_file(path: Path, columns: Sequence[str] | None) -> Sheet:
+    """The rows of the file, with its text columns still to be typed."""
+    try:
+        sheet = _read(path, columns)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(
+            f"Cannot read {path}: {cause}. Check that it is whole and readable."
+        ) from error
+    except POLARS_ERRORS as error:
+        raise InputError(
+            f"Cannot read {path}: {first_line(error)}. Write the file again."
+        ) from error
+    sheet.sources, sheet.folder = [path], path.parent
+    return sheet
+
+
+def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
+    source, suffix = str(path), suffix_of(path)
+    with path.open("rb") as file:
+        start = file.peek(8)
+        if start.startswith(_PARQUET) and path.is_file():
+            check_columns(len(pl.read_parquet_schema(file)), source)
+            return Sheet(pl.read_parquet(path.resolve(), glob=False, hive_partitioning=False))
+        content = _whole(gzip.open(file) if start.startswith(_GZIP) else file, path)  # noqa: SIM115
+    if content.startswith(_WORKBOOKS):
+        return read_workbook(content, source, columns)
+    if content.startswith(_PARQUET) or suffix in (".parquet", ".pq"):
+        sheet = Sheet(pl.read_parquet(content))
+    elif content.startswith(_ARROW):
+        sheet = Sheet(pl.read_ipc(content))
+    elif suffix in JSON_SUFFIXES or re.match(rb'\s*\{\s*"', content[:100]):
+        sheet = _read_json(content, source)
+    else:
+        sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
+        sheet.is_ascii = content.isascii()
+    check_columns(sheet.frame.width, source)
+    return sheet
+
+
+def _whole(file: Any, path: Path) -> bytes:
+    size = path.stat().st_size
+    content = io.BytesIO()
+    while size <= MAX_FILE_BYTES and (chunk := file.read(1 << 22)):
+        content.write(chunk)
+        size = max(size, content.tell())
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} holds more than {MAX_FILE_BYTES // 10**9} GB, the limit for one file that is "
+            "not Parquet. Convert it to Parquet, or cut it into several files."
+        )
+    return content.getvalue()
+
+
+def _read_json(content: bytes, source: str) -> Sheet:
+    frame = None
+    if (
+        content.startswith(b"{")
+        and content.count(b"\n") > 1000
+        and not re.search(rb"\r[^\n]", content)
+    ):
+        try:
+            frame = pl.read_ndjson(content, infer_schema_length=None)
+        except POLARS_ERRORS:
+            frame = None  # Python's reader names the line, and takes values of mixed types.
+    if frame is None:
+        records = _records(decode(content, source), source)
+        names = dict.fromkeys(name for record in records for name in record)
+        check_columns(len(names), source)
+        frame = pl.DataFrame(
+            [to_series(name, [record.get(name) for record in records]) for name in names]
+        )
+    text = {name for name, dtype in frame.schema.items() if dtype == pl.String}
+    return Sheet(
+        frame, untyped=text, stretches=[(f"record {{}} of {source}", range(1, frame.height + 1))]
     )
+
+
+def _records(text: str, source: str) -> list[dict[str, Any]]:
+    is_array = text.lstrip().startswith("[")
+    records = []
+    for before, line in enumerate([text] if is_array else re.split(r"\r\n?|\n", text)):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(line)
+            values = value if is_array else [value]
+            if not all(isinstance(record, dict) for record in values):
+                raise ValueError("a row is not an object")
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"Line {before + getattr(error, 'lineno', 1):,} of {source} is not a JSON object "
+                f"({getattr(error, 'msg', error)}); it starts {line[:40]!r}. Put one object on each line."
+            ) from error
+        records += values
+    return records

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ from errorladder._core.table import Table
 from errorladder._io.limits import check_columns
 
 Origin = Literal["file", "pandas", "polars", "arrow"]
+
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def origin_of(data: object) -> Origin | None:
@@ -42,10 +45,22 @@ def to_polars(data: Any) -> pl.DataFrame:
     return data
 
 
+def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    """A frame from lists or arrays by name."""
+    series = [to_series(str(name), values) for name, values in columns.items()]
+    if len({len(column) for column in series}) > 1:
+        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in series[:12])
+        raise InputError(f"Every column needs a value for each row, but {lengths}.")
+    refuse_repeated_names([column.name for column in series], "The table")
+    return to_polars(pl.DataFrame(series))
+
+
 def to_series(name: str, values: Any) -> pl.Series:
     """A list, array, tensor or column as a Polars column. Values of mixed types become text."""
     if isinstance(values, pl.Series):
         return values.alias(name)
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+        raise InputError(f"{name!r} must be a list or array with a value for each row.")
     if hasattr(values, "detach"):
         values = values.detach().cpu().numpy()
     if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "biufU":

@@ -1,16 +1,19 @@
 """What kind of input each remaining column is."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Kind, Table
-from errorladder._io.dates import as_dates, looks_like_date
+from errorladder._io.dates import are_dates, as_dates
 from errorladder._io.folders import media_kind
-from errorladder._io.task import spread
+from errorladder._io.limits import check_cells
+from errorladder._io.task import mean_words, spread
 
 _GLANCE = 200
 _ID_CHECK = 50_000
@@ -26,33 +29,43 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
     frame = table.frame
     inputs: dict[str, Kind] = {}
     ids, unusable, dates = [], [], []
+    notes = list(table.notes)
     for name in names:
         column = frame[name]
         kind = _kind(column, sealed)
         if kind == "date" and not column.dtype.is_temporal():
             try:
                 dates.append(as_dates(column.cast(pl.String)))
-            except InputError:
+            except InputError as error:
                 kind = "category"
+                notes.append(f"{error} As it is, it is read as categories.")
+        elif kind == "text":
+            check_cells(column.cast(pl.String))
         if kind is None:
             unusable.append(name)
         elif kind in ("number", "category") and _is_id(column, frame):
             ids.append(name)
         else:
             inputs[name] = kind
-    notes = list(table.notes)
     if ids:
         notes.append(f"Left out of the inputs, since each row has its own id: {listing(ids)}.")
     if unusable:
         notes.append(
             f"Left out of the inputs, since no model reads their type: {listing(unusable)}."
         )
-    return replace(
-        table,
-        frame=frame.with_columns(dates) if dates else frame,
-        inputs=inputs,
-        notes=tuple(notes),
-    )
+    table = replace(table, frame=frame.with_columns(dates) if dates else frame, inputs=inputs)
+    return replace(table, folder=_media_folder(table), notes=tuple(notes))
+
+
+def _media_folder(table: Table) -> Path:
+    """Relative paths start beside the table's file, unless they only hold from here."""
+    for name, kind in table.inputs.items():
+        if kind in ("image", "audio") and isinstance(
+            path := table.frame[name].drop_nulls()[0], str
+        ):
+            is_here = os.path.exists(path) and not os.path.exists(table.folder / path)  # noqa: PTH110
+            return Path() if is_here else table.folder
+    return table.folder
 
 
 def _kind(column: pl.Series, sealed: Array | None) -> Kind | None:
@@ -85,20 +98,15 @@ def _kind_of_bytes(content: bytes) -> Kind | None:
 
 
 def _kind_of_text(values: list[str]) -> Kind:
-    distinct = set(values) - {""}
+    distinct = sorted(set(values) - {""})
     if not distinct:
         return "category"
-    first = min(distinct)
-    if (kind := media_kind(first) or media_kind(max(distinct))) and sum(
-        media_kind(v) == kind for v in distinct
-    ) >= 0.9 * len(distinct):
+    kind = media_kind(distinct[0]) or media_kind(distinct[-1])
+    if kind and sum(media_kind(value) == kind for value in distinct) >= 0.9 * len(distinct):
         return kind
-    if all(map(looks_like_date, distinct)):
+    if are_dates(distinct):
         return "date"
-    # Scripts that put no space between words take several bytes a letter.
-    words = sum(
-        len(v[:200].split()) + (len(v[:200].encode()) - len(v[:200])) / 4 for v in distinct
-    ) / len(distinct)
+    words = mean_words(distinct)
     is_varied = len(distinct) > len(values) / 2
     return (
         "text"

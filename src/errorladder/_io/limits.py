@@ -1,10 +1,15 @@
 """The sizes past which input is refused."""
 
+from collections.abc import Callable
+
+import polars as pl
+
 from errorladder._core.errors import InputError
 
 MAX_COLUMNS = 25_000
 MAX_CLASSES = 22_000
 MAX_CELL_BYTES = 10_000_000  # Of text. Images and audio have their own limits.
+MAX_FILE_BYTES = 4_000_000_000  # Once unpacked. Parquet has no limit.
 MAX_MEDIA_BYTES = 500_000_000
 MAX_PIXELS = 80_000_000
 MAX_SAMPLES = 200_000_000
@@ -17,3 +22,22 @@ def check_columns(count: int, source: object) -> None:
             f"{source} has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Keep fewer, or store a long vector as one list column in Parquet."
         )
+
+
+def data_row(row: int) -> str:
+    """Where a row is, when its file and line are not known."""
+    return f"data row {row + 1:,}"
+
+
+def check_cells(text: pl.Series, place: Callable[[int], str] = data_row) -> None:
+    """Refuse a column of text with a cell that is too long."""
+    if (too_long := text.str.len_bytes() > MAX_CELL_BYTES).any():
+        raise cell_too_long(f"{place(too_long.arg_true()[0])}, in {text.name!r},")
+
+
+def cell_too_long(place: str) -> InputError:
+    """The error for a cell past the limit."""
+    return InputError(
+        f"A cell on {place} is longer than the limit of {MAX_CELL_BYTES // 10**6} MB. "
+        "Shorten it, or look for a quote that is never closed."
+    )

@@ -6,22 +6,29 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from errorladder._core.classes import Coded
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
-from errorladder._core.table import MISSING, SETS, Array, Table, set_title
+from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io.dates import as_dates
 from errorladder._io.inputs import with_inputs
-from errorladder._io.outputs import Coded, answered, is_known, outputs_from
-from errorladder._io.probabilities import columns_by_class
+from errorladder._io.notes import answer_notes, task_notes
+from errorladder._io.outputs import columns_for, is_known, outputs_from
+from errorladder._io.probabilities import prefix_for
 from errorladder._io.roles import (
     as_numbers,
+    free_columns,
+    is_plain,
+    loosely,
     read_groups,
     read_weights,
     require_columns,
     settle_roles,
 )
 from errorladder._io.sets import DEV, read_sets, with_test_as_dev
-from errorladder._io.sources import Gathered, gather
+from errorladder._io.sheet import Sheet
+from errorladder._io.sources import gather
+from errorladder._io.task import named_task
 from errorladder._io.truth import with_truth
 
 
@@ -37,18 +44,20 @@ def load(
         raise not_found("option", name, TableOptions.__annotations__)
     if isinstance(data, Table):
         return data
-    table = _with_sets(_gathered(data, options), options)
+    sheet = _gathered(data, options)
+    table = _with_sets(sheet, options)
+    _refuse_doubts(sheet, table, options)
     sealed = _sealed_rows(table.sets) if table.roles.split else None
-    table, coded = with_truth(table, options.get("task"), options.get("positive"), sealed)
-    table = _with_outputs(table, coded)
+    table, coded = with_truth(table, options, sealed)
+    table = _with_outputs(table, options, coded)
     table = _with_weights_groups_and_time(table, options.get("weight"))
-    table = with_inputs(table, _input_names(table, options), sealed)
+    table = with_inputs(table, _input_names(table, options, sheet.added), sealed)
     if not keep_unlabelled:
         table = _without_unusable_rows(table)
-    return replace(table, notes=(*_task_notes(table), *table.notes, *_missing_answer_notes(table)))
+    return replace(table, notes=(*task_notes(table), *table.notes, *answer_notes(table)))
 
 
-def _gathered(data: Data, options: TableOptions) -> Gathered:
+def _gathered(data: Data, options: TableOptions) -> Sheet:
     by_set = {name: source for name in SETS if (source := options.get(name)) is not None}
     if data is None and not by_set:
         raise InputError(
@@ -59,10 +68,12 @@ def _gathered(data: Data, options: TableOptions) -> Gathered:
             f"Give either one table or a source for each set, not a table and {listing(by_set)}. "
             "If the table holds the train rows, pass it as train."
         )
+    if by_set and options.get("split") not in (None, "split"):
+        raise InputError("Each set has its own source, so no column names the sets. Drop split=.")
     return gather(by_set or data, options.get("columns"))
 
 
-def _with_sets(gathered: Gathered, options: TableOptions) -> Table:
+def _with_sets(gathered: Sheet, options: TableOptions) -> Table:
     frame, notes = gathered.frame, gathered.notes
     if not frame.height:
         raise InputError(
@@ -86,19 +97,38 @@ def _with_sets(gathered: Gathered, options: TableOptions) -> Table:
     )
 
 
+def _refuse_doubts(sheet: Sheet, table: Table, options: TableOptions) -> None:
+    """Raise for a column that could not be typed, unless its type does not matter."""
+    roles = table.roles
+    exempt = {roles.id, roles.group, *require_columns(options.get("ignore"), table.frame.columns)}
+    if named_task(options.get("task")) not in (None, "regression"):
+        exempt |= {*roles.labels, *roles.predictions}
+    for name, doubt in sheet.doubts.items():
+        if name in exempt:
+            continue
+        is_input = name in free_columns(table, options)
+        raise InputError(
+            f"{doubt} Or leave the column out with ignore=[{name!r}]." if is_input else doubt
+        )
+
+
 def _sealed_rows(sets: Array) -> Array | None:
     """The rows that settle things, or None for all of them."""
     rows = np.flatnonzero(sets <= DEV)
     return rows if 0 < len(rows) < len(sets) else None
 
 
-def _with_outputs(table: Table, coded: Coded | None) -> Table:
+def _with_outputs(table: Table, options: TableOptions, coded: Coded | None) -> Table:
     frame, roles = table.frame, table.roles
-    several = table.task == "multilabel"
-    found = columns_by_class(frame.columns if several else roles.probabilities, table.classes)
-    by_class = {name: found[name] for name in table.classes if name in found}
+    if table.task == "multilabel":
+        by_class = columns_for(table, free_columns(table, options), "p_")
+    else:
+        own = prefix_for(next(iter(roles.predictions), None))
+        by_class = columns_for(table, roles.probabilities, own) or columns_for(
+            table, roles.probabilities, "p_"
+        )
     outputs = outputs_from(
-        table, [c for c in roles.predictions if several or c != roles.score], by_class, coded
+        table, [name for name in roles.predictions if name != roles.score], by_class, coded
     )
     if roles.score:
         outputs = replace(outputs, score=as_numbers(frame[roles.score], "score"))
@@ -114,6 +144,8 @@ def _with_weights_groups_and_time(table: Table, weight: str | None) -> Table:
     if roles.time and not (
         (time := frame[roles.time]).dtype.is_numeric() or time.dtype.is_temporal()
     ):
+        if not is_plain(time):
+            raise InputError(f"The time column {time.name!r} must hold dates or numbers.")
         frame = frame.with_columns(as_dates(time.cast(pl.String)))
     return replace(
         table,
@@ -123,22 +155,14 @@ def _with_weights_groups_and_time(table: Table, weight: str | None) -> Table:
     )
 
 
-def _input_names(table: Table, options: TableOptions) -> list[str]:
-    roles, columns = table.roles, table.frame.columns
-    taken = {
-        *roles.labels,
-        *roles.predictions,
-        *roles.probabilities,
-        *(roles.split, roles.id, roles.weight, roles.group, roles.time, roles.score, roles.loss),
-        *require_columns(options.get("ignore"), columns),
-    }
+def _input_names(table: Table, options: TableOptions, added: set[str]) -> list[str]:
     # Another model's outputs, and sets made earlier, are no more inputs than the present ones.
-    others = tuple(f"{name}_p_" for name in roles.predictions)
+    others = tuple(f"{name}_p_" for name in table.roles.predictions)
     return [
         name
-        for name in columns
-        if name not in taken
-        and name.lower() not in ("prediction", "split")
+        for name in free_columns(table, options)
+        if name not in added
+        and loosely(name) not in ("prediction", "split")
         and not name.startswith(others)
     ]
 
@@ -160,36 +184,3 @@ def _without_unusable_rows(table: Table) -> Table:
     if not len(kept):
         raise InputError(f"No row can be used. {' '.join(notes)}")
     return replace(table.take(kept), notes=(*table.notes, *notes))
-
-
-def _task_notes(table: Table) -> list[str]:
-    label = listing(table.roles.labels)
-    if table.positive is not None:
-        return [
-            f"The task is binary, on {label}, with {table.classes[table.positive]!r} as the positive class."
-        ]
-    return {
-        "multiclass": [
-            f"The task is classification of {label} into {len(table.classes):,} classes."
-        ],
-        "regression": [f"The task is regression on {label}."],
-        "multilabel": [f"The task has several labels: {label}."],
-        "transcript": [f"The task is transcription, against {label}."],
-        "loss": [f"Each row's result is its {table.roles.loss!r}, where lower is better."],
-    }.get(table.task, [])
-
-
-def _missing_answer_notes(table: Table) -> list[str]:
-    if table.outputs.predicted is None or (has_answer := answered(table)).all():
-        return []
-    sizes = table.sizes()
-    notes = []
-    for code, name in enumerate(SETS[: DEV + 1]):
-        count = np.count_nonzero(~has_answer & (table.sets == code))
-        if count == sizes.get(name):
-            notes.append(f"No {set_title(name)} row has a prediction.")
-        elif count:
-            notes.append(
-                f"{count:,} of {sizes[name]:,} {set_title(name)} rows have no usable prediction, which counts as wrong."
-            )
-    return notes

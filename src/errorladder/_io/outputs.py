@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from errorladder._core.classes import class_index, factorize, recode
+from errorladder._core.classes import Coded, factorize, recode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import MISSING, Array, Outputs, Table
-from errorladder._io.probabilities import as_probabilities, columns_by_class, read_probabilities
-from errorladder._io.roles import as_numbers, find_column, require_column
-from errorladder._io.spelling import lookalikes, yes_or_no
-from errorladder._io.task import is_whole
-
-Coded = tuple[Array, list[str]]
+from errorladder._io.probabilities import (
+    as_probabilities,
+    columns_by_class,
+    prefix_for,
+    read_probabilities,
+)
+from errorladder._io.roles import as_numbers, find_column, is_plain, require_column
+from errorladder._io.spelling import refuse_other_answers, yes_or_no
+from errorladder._io.task import holds_fractions
 
 
 def read_outputs(table: Table, prediction: str) -> Outputs:
@@ -25,14 +28,18 @@ def read_outputs(table: Table, prediction: str) -> Outputs:
     frame = table.frame
     if table.task == "loss":
         return Outputs(loss=as_numbers(frame[require_column(prediction, frame.columns)], "loss"))
-    prefix = "p_" if prediction.lower() == "prediction" else f"{prediction}_p_"
-    found = columns_by_class(frame.columns, table.classes, prefix)
-    by_class = {name: found[name] for name in table.classes if name in found}
+    by_class = columns_for(table, frame.columns, prefix_for(prediction))
     several = table.task == "multilabel"
     wanted = [f"{prediction}_{label}" for label in table.classes] if several else [prediction]
     if by_class and not find_column(wanted[0], frame.columns):
         wanted = []
     return outputs_from(table, [require_column(name, frame.columns) for name in wanted], by_class)
+
+
+def columns_for(table: Table, columns: Sequence[str], prefix: str) -> dict[str, str]:
+    """Those of the columns that hold probabilities of the table's classes, by class."""
+    found = columns_by_class(columns, table.classes, prefix)
+    return {name: found[name] for name in table.classes if name in found}
 
 
 def outputs_from(
@@ -51,9 +58,10 @@ def outputs_from(
     probabilities = read_probabilities(table.frame, by_class, table.classes) if by_class else None
     if columns:
         answers = _plain(table.frame[columns[0]])
-        if coded or not answers.dtype.is_float() or _are_classes(answers, table):
-            predicted = _predicted_classes(table, answers.name, coded or factorize(answers))
-            return Outputs(predicted, probabilities)
+        if coded or not holds_fractions(answers) or any("." in name for name in table.classes):
+            coded = coded or factorize(answers)
+            refuse_other_answers(table, answers.name, coded)
+            return Outputs(recode(*coded, table.classes), probabilities)
         if probabilities is None:
             probabilities = _positive_probabilities(table, answers)
     if probabilities is None:
@@ -90,20 +98,12 @@ def is_known(values: Array) -> Array:
 
 
 def _plain(answers: pl.Series) -> pl.Series:
-    if answers.dtype.is_nested() or answers.dtype in (pl.Binary, pl.Object):
+    if not is_plain(answers):
         raise InputError(
             f"The prediction column {answers.name!r} holds {answers.dtype}, not one answer a row. "
             "To make a table from probabilities or logits, use el.predictions."
         )
     return answers
-
-
-def _are_classes(answers: pl.Series, table: Table) -> bool:
-    return (
-        is_whole(answers.to_numpy())
-        or any("." in name for name in table.classes[:20])
-        and answers.n_unique() <= len(table.classes) + 1
-    )
 
 
 def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
@@ -114,32 +114,13 @@ def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
             "fractions that are not probabilities of one of two classes. For logits or other scores, "
             f"pass score={answers.name!r}; to predict the label as a number, pass task='regression'."
         )
-    positive = table.classes[table.positive]
-    if set(table.classes) in ({"0", "1"}, {"false", "true"}, {"-1", "1"}):
-        positive = table.classes[1]
-    return read_probabilities(table.frame, {positive: answers.name}, table.classes)
+    return read_probabilities(table.frame, {probable_class(table): answers.name}, table.classes)
 
 
-def _predicted_classes(table: Table, column: str, coded: Coded) -> Array:
-    codes, names = coded
-    predicted = recode(codes, names, table.classes)
-    index = class_index(table.classes)
-    strangers = [name for name in names if name not in index]
-    if strangers:
-        answers = np.count_nonzero(codes != MISSING)
-        is_foreign = np.count_nonzero(predicted != MISSING) < answers / 2
-        is_recoded = len(names) == len(table.classes) == 2 and strangers[0].lstrip("-").isdigit()
-        if is_foreign or is_recoded or lookalikes(names, table.classes):
-            raise mismatched(column, names, table.classes)
-    return predicted
-
-
-def mismatched(column: str, answers: Sequence[str], classes: Sequence[str]) -> InputError:
-    """The error for predictions that name classes otherwise than the labels do."""
-    return InputError(
-        f"The predictions and labels name different classes: {column!r} holds {listing(answers)}, "
-        f"and the labels are {listing(classes)}. Spell each class the same in both."
-    )
+def probable_class(table: Table) -> str:
+    """The class whose probability a lone column of fractions gives."""
+    is_yes_or_no = table.classes[1] in ("1", "true")
+    return table.classes[1 if is_yes_or_no or table.positive is None else table.positive]
 
 
 def _several_labels(table: Table, columns: Sequence[str], by_class: Mapping[str, str]) -> Outputs:
@@ -151,9 +132,7 @@ def _several_labels(table: Table, columns: Sequence[str], by_class: Mapping[str,
         )
     if by_class and (absent := [f"p_{label}" for label in labels if label not in by_class]):
         raise InputError(f"Each label needs its probabilities. Add the columns {listing(absent)}.")
-    fractions = any(
-        frame[c].dtype.is_float() and not is_whole(frame[c].to_numpy()) for c in columns
-    )
+    fractions = any(holds_fractions(frame[name]) for name in columns)
     names = [by_class[label] for label in labels] if by_class else columns if fractions else []
     probabilities = as_probabilities(frame, names) if names else None
     if columns and not fractions:

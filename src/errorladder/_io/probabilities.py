@@ -8,47 +8,47 @@ import polars as pl
 from errorladder._core.classes import class_index, class_name
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Table
-from errorladder._io.roles import as_numbers
+from errorladder._io.roles import as_numbers, loosely
 from errorladder._io.task import spread
 
 _ROUNDING = 1e-3  # How far past 0 or 1 a probability may stray.
 
 
-def columns_by_class(
-    columns: Sequence[str], classes: Sequence[str], prefix: str = "p_"
-) -> dict[str, str]:
+def prefix_for(prediction: str | None) -> str:
+    """How the probability columns of the model of this name start."""
+    return "p_" if prediction is None or loosely(prediction) == "prediction" else f"{prediction}_p_"
+
+
+def columns_by_class(columns: Sequence[str], classes: Sequence[str], prefix: str) -> dict[str, str]:
     """The columns that start with the prefix, by the class that each names or would add."""
     index = class_index(classes)
-    folded = {name.casefold(): code for name, code in index.items()}
+    loose = {loosely(name): code for name, code in index.items()}
     found: dict[str, str] = {}
     for column in columns:
-        if column[: len(prefix)].lower() == prefix.lower() and (
-            name := class_name(column[len(prefix) :])
-        ):
-            code = index.get(name, folded.get(name.casefold()) if len(name) > 1 else None)
-            name = name if code is None else classes[code]
-            if found.setdefault(name, column) != column:
-                raise InputError(
-                    f"The columns {listing([found[name], column])} both name the class {name!r}. Keep one."
-                )
+        start, rest = column[: len(prefix)], column[len(prefix) :]
+        if start.casefold().replace(" ", "_") != loosely(prefix) or not (name := class_name(rest)):
+            continue
+        code = index.get(
+            name,
+            None
+            if len(name) == 1 and prefix + name.swapcase() in columns
+            else loose.get(loosely(name)),
+        )
+        name = name if code is None else classes[code]
+        if found.setdefault(name, column) != column:
+            raise InputError(
+                f"The columns {listing([found[name], column])} both name the class {name!r}. Keep one."
+            )
     return found
 
 
 def probability_columns(
-    table: Table, classes: Sequence[str], sealed: Array | None
+    table: Table, free: Sequence[str], classes: Sequence[str], sealed: Array | None
 ) -> dict[str, str]:
-    """The table's probability columns by class. A feature such as `p_value` is not among them."""
-    roles = table.roles
-    taken = {
-        *roles.labels,
-        *roles.predictions,
-        roles.id,
-        roles.weight,
-        roles.group,
-        roles.time,
-        roles.loss,
-    }
-    found = columns_by_class([name for name in table.frame.columns if name not in taken], classes)
+    """The probability columns by class. A feature such as `p_value` is not among them."""
+    score = [table.roles.score] if table.roles.score else []
+    own = prefix_for(next(iter(table.roles.predictions), None))
+    found = columns_by_class(free, classes, own) or columns_by_class([*free, *score], classes, "p_")
     known = set(classes)
     matched = {name: column for name, column in found.items() if name in known}
     numeric = {n: c for n, c in found.items() if n in known or table.frame[c].dtype.is_numeric()}

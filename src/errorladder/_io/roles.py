@@ -7,7 +7,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.options import TableOptions
-from errorladder._core.table import Array, Roles
+from errorladder._core.table import Array, Roles, Table
 from errorladder._io.frames import first_line
 
 
@@ -15,9 +15,14 @@ def find_column(name: object, columns: Sequence[str]) -> str | None:
     """The column of this name, or else the only one that differs just in case or spacing."""
     if str(name) in columns:
         return str(name)
-    wanted = str(name).strip().casefold()
-    alike = [column for column in columns if column.strip().casefold() == wanted]
+    wanted = loosely(str(name))
+    alike = [column for column in columns if loosely(column) == wanted]
     return alike[0] if len(alike) == 1 else None
+
+
+def loosely(name: str) -> str:
+    """A column's name with case and spacing set aside."""
+    return name.strip().casefold().replace(" ", "_")
 
 
 def require_column(name: object, columns: Sequence[str], cure: str = "") -> str:
@@ -67,13 +72,29 @@ def settle_roles(columns: list[str], options: TableOptions) -> Roles:
         predictions = tuple(named) if len(named) == len(labels) else ()
     else:
         predictions = predictions or usual("prediction")
-    for role in ("split", "id") if labels or predictions else ("split", "id", "loss"):
+    for role in ("split", "id") if labels else ("split", "id", "loss"):
         if role not in single and (found := usual(role)):
             single[role] = found[0]
     return Roles(labels=labels, predictions=predictions, probabilities=(), **single)
 
 
-def as_numbers(column: pl.Series, role: str, *, finite: bool = True) -> Array:
+def free_columns(table: Table, options: TableOptions) -> list[str]:
+    """The columns that play no role yet and are not ignored."""
+    roles, columns = table.roles, table.frame.columns
+    taken = {
+        *(*roles.labels, *roles.predictions, *roles.probabilities),
+        *(roles.split, roles.id, roles.weight, roles.group, roles.time, roles.score, roles.loss),
+        *require_columns(options.get("ignore"), columns),
+    }
+    return [name for name in columns if name not in taken]
+
+
+def is_plain(column: pl.Series) -> bool:
+    """Whether each cell is one number, date or text."""
+    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object))
+
+
+def as_numbers(column: pl.Series, role: str) -> Array:
     """The column as floats, with NaN for a null."""
     name = column.name
     if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
@@ -88,7 +109,7 @@ def as_numbers(column: pl.Series, role: str, *, finite: bool = True) -> Array:
             f"{column[row][:60]!r}. Correct it or leave it empty."
         )
     values = numbers.to_numpy()
-    if finite and (infinite := np.isinf(values)).any():
+    if (infinite := np.isinf(values)).any():
         raise InputError(
             f"The {role} column {name!r} is infinite on data row {infinite.argmax() + 1:,}. "
             "Correct it or leave it empty."

@@ -1,6 +1,7 @@
 """Which set each row is in."""
 
 import re
+import unicodedata
 
 import numpy as np
 import polars as pl
@@ -8,24 +9,26 @@ import polars as pl
 from errorladder._core.classes import factorize
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.table import MISSING, SETS, Array, SetName, Table, set_title
+from errorladder._io.limits import data_row
+from errorladder._io.roles import is_plain
 
 DEV, TEST = SETS.index("dev"), SETS.index("test")
 
 _SPELLINGS: dict[SetName, tuple[str, ...]] = {
     "train": ("train", "training", "trn"),
-    "train_dev": ("traindev", "trainingdev", "trainval", "trainvalidation"),
+    "train_dev": ("traindev", "trainingdev"),
     "dev": ("dev", "development", "devel", "val", "valid", "validate", "validation", "eval"),
     "test": ("test", "testing", "tst", "holdout"),
     "production": ("production", "prod", "live"),
 }
 _SET_OF = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
-del _SET_OF["trainval"], _SET_OF["trainvalidation"]
 _NO_SET = ("unused", "embargo", "excluded")
 
 
 def set_named(spelling: object) -> SetName | None:
     """The set that a usual spelling such as `Validation` or `train-dev` means."""
-    return _SET_OF.get(re.sub(r"[\s_-]+|set$", "", str(spelling).strip().lower()))
+    plain = unicodedata.normalize("NFKC", str(spelling)).strip().lower()
+    return _SET_OF.get(re.sub(r"[\s_.-]+|set$", "", plain))
 
 
 def require_set(spelling: object) -> SetName:
@@ -37,14 +40,15 @@ def require_set(spelling: object) -> SetName:
 
 def read_sets(column: pl.Series) -> Array:
     """Codes into SETS, with MISSING for a row that is in none."""
-    if column.dtype.is_nested():
+    if not is_plain(column):
         raise InputError(f"The split column {column.name!r} must hold one set name on each row.")
     codes, names = factorize(column)
     sets = [set_named(name) for name in names]
     unknown = [n for n, s in zip(names, sets, strict=True) if not s and n.lower() not in _NO_SET]
     if unknown:
         raise InputError(
-            f"The split column {column.name!r} holds {listing(unknown)}, which names no set. "
+            f"The split column {column.name!r} holds {listing(unknown)}, first on "
+            f"{data_row(int(np.argmax(codes == names.index(unknown[0]))))}, which names no set. "
             f"Use {', '.join(SETS)} or unused. If the column means something else, rename it."
         )
     lookup = [SETS.index(name) if name else MISSING for name in sets]

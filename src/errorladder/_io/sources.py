@@ -1,60 +1,221 @@
 """Whatever the user points at, gathered into one frame."""
 
+import difflib
 import glob
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.options import Data
-from errorladder._io.files import read_file
+from errorladder._io.cells import with_types
+from errorladder._io.files import TABLE_SUFFIXES, read_file, suffix_of
 from errorladder._io.folders import files_under, media_kind, read_class_folders
-from errorladder._io.frames import Origin, origin_of, to_polars, to_series
+from errorladder._io.frames import POLARS_ERRORS, first_line, from_columns, origin_of, to_polars
+from errorladder._io.roles import find_column
 from errorladder._io.sets import require_set, set_named
+from errorladder._io.sheet import Sheet
+
+Names = Sequence[str] | None
 
 
-@dataclass
-class Gathered:
-    """The rows of some sources, and where they came from."""
-
-    frame: pl.DataFrame
-    origin: Origin
-    sources: list[Path] = field(default_factory=list)
-    folder: Path = Path()
-    notes: list[str] = field(default_factory=list)
-
-
-def read_frame(source: Data, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def read_frame(source: Data, columns: Names = None) -> pl.DataFrame:
     """The rows of a file, glob, folder or frame, or of several, with no role settled."""
     return gather(source, columns).frame
 
 
-def gather(source: Data, columns: Sequence[str] | None = None) -> Gathered:
-    """Read a source."""
+def gather(source: Data, columns: Names = None) -> Sheet:
+    """Read a source. Files are typed together, so that a column has one type in all of them."""
+    if isinstance(columns, str):
+        columns = [name.strip() for name in columns.split(",")]
+    return with_types(_sheet(source, columns))
+
+
+def _sheet(source: Data, columns: Names) -> Sheet:
     if origin := origin_of(source):
-        return Gathered(to_polars(source), origin)
+        return Sheet(to_polars(source), origin)
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if path.is_dir():
-            files = [parts for parts in files_under(path) if media_kind(parts[-1])]
-            return Gathered(read_class_folders(path, files), "file", [path])
-        if path.exists():
-            return Gathered(read_file(path, columns), "file", [path], path.parent)
-        if not (source := sorted(glob.glob(str(path)))):
-            raise InputError(f"There is no file {path}.")
-    if isinstance(source, Mapping):
-        if not all(map(set_named, source)):
-            return Gathered(pl.DataFrame([to_series(k, v) for k, v in source.items()]), "polars")
-        parts = [gather(part, columns) for part in source.values()]
-        for name, part in zip(source, parts, strict=True):
-            part.frame = part.frame.with_columns(split=pl.lit(require_set(name)))
-    else:
-        parts = [gather(part, columns) for part in source]
-    frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed")
-    return Gathered(
-        frame, parts[0].origin, [p for part in parts for p in part.sources], parts[0].folder
+        return _at_path(os.path.expanduser(source), columns)  # noqa: PTH111
+    if isinstance(source, Mapping) and source:
+        if any(map(_is_source, source.values())) and (
+            any(map(set_named, source)) or any(map(origin_of, source.values()))
+        ):
+            return _stacked([_as_set(_sheet(part, columns), name) for name, part in source.items()])
+        return Sheet(from_columns(source), "polars")
+    if isinstance(source, list | tuple) and source:
+        if all(isinstance(row, Mapping) for row in source):
+            names = dict.fromkeys(name for row in source for name in row)
+            return Sheet(
+                from_columns({name: [row.get(name) for row in source] for name in names}), "polars"
+            )
+        if all(map(_is_source, source)):
+            return _of_several([_sheet(part, columns) for part in source])
+    raise InputError(
+        f"Cannot read a table from this {type(source).__name__}. Give a file, glob or folder, a pandas, "
+        "Polars or Arrow frame, a list of those, or a dict of them by set. For arrays, use el.predictions."
     )
+
+
+def _is_source(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(_is_source, value))
+    return isinstance(value, str | os.PathLike | Mapping) or origin_of(value) is not None
+
+
+def _at_path(name: str, columns: Names) -> Sheet:
+    path = Path(name)
+    if os.path.isdir(name):  # noqa: PTH112
+        return _of_files(path, files_under(path), columns)
+    if os.path.lexists(name):
+        return read_file(path, columns)
+    matches = [] if "\0" in name else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
+    if not (
+        files := [
+            Path(match)
+            for match in matches
+            if not Path(match).name.startswith("~$") and Path(match).is_file()
+        ]
+    ):
+        raise _no_file(name)
+    if all(media_kind(file.name) for file in files):
+        root = Path(os.path.commonpath([file.parent for file in files]))
+        return _of_files(root, [file.relative_to(root).parts for file in files], columns)
+    return _of_several([read_file(file, columns) for file in files])
+
+
+def _no_file(name: str) -> InputError:
+    if "://" in name:
+        return InputError(
+            f"{name[:200]} is an address, and only local files are read. Download it first."
+        )
+    folder, file = os.path.split(name)
+    beside = (
+        os.listdir(folder or ".")
+        if os.path.isdir(folder or ".") and os.access(folder or ".", os.R_OK)
+        else []
+    )
+    near = difflib.get_close_matches(file, beside, n=2)
+    hint = (
+        f"Did you mean {' or '.join(map(repr, near))}?"
+        if near
+        else "Check the name and the folder."
+    )
+    return InputError(f"There is no file {name[:200]!r}. {hint}")
+
+
+def _of_files(folder: Path, files: list[tuple[str, ...]], columns: Names) -> Sheet:
+    media = [parts for parts in files if media_kind(parts[-1])]
+    tables = [parts for parts in files if suffix_of(Path(parts[-1])) in TABLE_SUFFIXES]
+    if len(media) > len(tables):
+        others = ["/".join(parts) for parts in files if not media_kind(parts[-1])]
+        notes = (
+            [f"Skipped files that are neither images nor audio: {listing(others, most=3)}."]
+            if others
+            else []
+        )
+        return Sheet(read_class_folders(folder, media), sources=[folder], notes=notes)
+    if not tables:
+        raise InputError(
+            f"{folder} holds no images, audio or tables. Give a folder with a subfolder of files "
+            "for each class, or name a file."
+        )
+    return _of_several([read_file(folder.joinpath(*parts), columns) for parts in tables])
+
+
+def _of_several(sheets: list[Sheet]) -> Sheet:
+    """Sources stacked. Files named for sets give their sets, and others a `file` column."""
+    if len(sheets) == 1 or not all(len(sheet.sources) == 1 for sheet in sheets):
+        return _stacked(sheets)
+    paths = [sheet.sources[0] for sheet in sheets]
+    taken = [name for sheet in sheets for name in sheet.frame.columns]
+    sets = [*map(_set_in_name, paths)]
+    if all(sets) and len(set(sets)) > 1 and "split" not in map(str.casefold, taken):
+        stacked = _stacked([*map(_as_set, sheets, sets)])
+        stacked.notes.append("Took each row's set from the name of its file.")
+        return stacked
+    if "file" not in map(str.casefold, taken):
+        names = [path.name for path in paths]
+        for sheet, name in zip(
+            sheets, names if len(set(names)) == len(paths) else paths, strict=True
+        ):
+            sheet.frame, sheet.added = sheet.frame.with_columns(file=pl.lit(str(name))), {"file"}
+    return _stacked(sheets)
+
+
+def _set_in_name(path: Path) -> str | None:
+    """The set in a name such as train.csv, adult.test, train/0.parquet or dev-0001.parquet."""
+    stem = path.name.partition(".")[0]
+    words = stem.replace("-", "_").split("_")
+    found = {set_named(word) for word in (*words, *path.name.split(".")[1:])} - {None}
+    if found == {"train", "dev"}:
+        return "train_dev"
+    return found.pop() if len(found) == 1 else set_named(path.parent.name)
+
+
+def _as_set(sheet: Sheet, name: object) -> Sheet:
+    frame = sheet.frame.drop(find_column("split", sheet.frame.columns) or [])
+    if not frame.height:
+        raise InputError(f"The {name} set has no rows. Give it some, or leave it out.")
+    frame = frame.with_columns(split=pl.lit(require_set(name)))
+    return replace(sheet, frame=frame, untyped=sheet.untyped - {"split"})
+
+
+def _stacked(sheets: list[Sheet]) -> Sheet:
+    first = sheets[0]
+    if len(sheets) == 1:
+        return first
+    sheets = [_in_line_with(first, sheet) for sheet in sheets]
+    everywhere = set.intersection(*(set(sheet.frame.columns) for sheet in sheets))
+    if not everywhere - {"split", "file"}:
+        other = min(
+            sheets, key=lambda sheet: len(set(sheet.frame.columns) & set(first.frame.columns))
+        )
+        raise InputError(
+            f"The sources share no column: one has {listing(first.frame.columns, most=5)} and another "
+            f"{listing(other.frame.columns, most=5)}. Give them the same header."
+        )
+    try:
+        frame = pl.concat([sheet.frame for sheet in sheets], how="diagonal_relaxed")
+    except POLARS_ERRORS as error:
+        raise InputError(
+            f"The sources cannot be stacked: {first_line(error)}. Give each column one type in all."
+        ) from error
+    notes = [note for sheet in sheets for note in sheet.notes]
+    if partial := [name for name in frame.columns if name not in everywhere]:
+        notes.append(f"Only some of the sources have the columns {listing(partial)}.")
+    return replace(
+        first,
+        frame=frame,
+        sources=[path for sheet in sheets for path in sheet.sources],
+        notes=notes,
+        stretches=[
+            s
+            for sheet in sheets
+            for s in sheet.stretches or [("row {}", range(1, sheet.frame.height + 1))]
+        ],
+        untyped={name for sheet in sheets for name in sheet.untyped},
+        has_nulls=all(sheet.has_nulls for sheet in sheets),
+        is_ascii=all(sheet.is_ascii for sheet in sheets),
+    )
+
+
+def _in_line_with(first: Sheet, sheet: Sheet) -> Sheet:
+    """The sheet with the first's spelling of names, and with media paths that hold from there."""
+    ours, theirs = first.frame.columns, set(sheet.frame.columns)
+    absent = [name for name in ours if name not in theirs]
+    names = {
+        name: match for name in theirs.difference(ours) if (match := find_column(name, absent))
+    }
+    frame = sheet.frame.rename(names) if len(set(names.values())) == len(names) else sheet.frame
+    if sheet.folder != first.folder:
+        for column in frame.select(pl.col(pl.String)):
+            path = column.drop_nulls().first()
+            if isinstance(path, str) and media_kind(path) and os.path.exists(sheet.folder / path):  # noqa: PTH110
+                root = sheet.folder.resolve()
+                frame = frame.with_columns(
+                    pl.Series(column.name, [p and str(root / p) for p in column])
+                )
+    return replace(sheet, frame=frame, untyped={names.get(name, name) for name in sheet.untyped})

@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, not_found
+from errorladder._core.errors import not_found
 from errorladder._core.table import Array
 
 _TASKS = ("classification", "binary", "multiclass", "regression", "multilabel", "transcript")
 _FEW_CLASSES = 20
 _SAMPLE = 20_000
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 def named_task(task: str | None) -> str | None:
@@ -22,51 +23,41 @@ def named_task(task: str | None) -> str | None:
 def guess_task(
     frame: pl.DataFrame, label: str, prediction: str | None, sealed: Array | None
 ) -> str:
-    """Classification, regression or transcript. `sealed` marks the rows that may be read."""
-    dtype = frame.schema[label]
-    if dtype.is_nested() or dtype.is_temporal() or dtype in (pl.Binary, pl.Object):
-        raise InputError(
-            f"The label column {label!r} holds {dtype}. A label is a class, a number or a "
-            "transcript; several labels take a column each."
-        )
-    if dtype == pl.String:
-        labels = spread(frame[label], sealed, 256).drop_nulls()
-        is_prose = labels.n_unique() > len(labels) / 2 and _words(labels) >= 3
-        if is_prose and len(labels) < 256 / 4:  # Few rows repeat no class, however it is named.
-            return "transcript" if labels.n_unique() >= 0.9 * len(labels) else "classification"
-        labels = spread(frame[label], sealed, _SAMPLE).drop_nulls() if is_prose else labels
-        return (
-            "transcript" if is_prose and labels.n_unique() > len(labels) / 2 else "classification"
-        )
-    if not dtype.is_numeric():
+    """Classification, regression or transcript. `sealed` lists the rows that may be read."""
+    column = frame[label]
+    if column.dtype == pl.String:
+        is_prose = all(_is_prose(spread(column, sealed, rows)) for rows in (64, _SAMPLE))
+        return "transcript" if is_prose else "classification"
+    if not column.dtype.is_numeric():
         return "classification"
-    truth = _floats(frame[label], sealed)
-    predicted = None
-    if prediction and frame.schema[prediction].is_numeric():
-        if (
-            dtype.is_integer()
-            and frame.schema[prediction].is_integer()
-            and np.ptp(truth) < _FEW_CLASSES
-        ):
+    answers = frame[prediction] if prediction and frame[prediction].dtype.is_numeric() else None
+    if all(part is None or part.dtype.is_integer() for part in (column, answers)):
+        low, high = (column.min(), column.max()) if column.count() else (0, 0)
+        if int(high) - int(low) < _FEW_CLASSES:  # type: ignore[arg-type]
             return "classification"
-        predicted = _floats(frame[prediction], sealed)
+    truth = _floats(column, sealed)
+    predicted = None if answers is None else _floats(answers, sealed)
     return "classification" if _are_classes(truth, predicted, frame.columns) else "regression"
 
 
-def spread(column: pl.Series, sealed: Array | None, most: int) -> pl.Series:
-    """At most this many of the sealed rows, from all over the column."""
-    count = len(column) if sealed is None else len(sealed)
+def spread(column: pl.Series, rows: Array | None, most: int) -> pl.Series:
+    """At most this many of these rows (None for all), from all over the column."""
+    count = len(column) if rows is None else len(rows)
     if count <= most:
-        return column if sealed is None else column.gather(sealed)
+        return column if rows is None else column.gather(rows)
     # Steps of the golden ratio fall in with no period that the rows might have.
-    picks = (np.arange(most) * 0.6180339887498949 % 1 * count).astype(np.intp)
+    picks = (np.arange(most) * _GOLDEN_RATIO % 1 * count).astype(np.intp)
     picks = np.unique(picks) if count < 4 * most else picks
-    return column.gather(picks if sealed is None else sealed[picks])
+    return column.gather(picks if rows is None else rows[picks])
 
 
-def is_whole(values: Array) -> bool:
-    """Whether every value that is known is a whole number."""
-    return not (np.abs(values - np.rint(values)) > 0).any()
+def holds_fractions(column: pl.Series) -> bool:
+    """Whether the column holds a number that is not whole."""
+    return column.dtype.is_float() and not _is_whole(column.to_numpy())
+
+
+def _is_whole(values: Array) -> bool:
+    return not (np.floor(values) < values).any()
 
 
 def _floats(column: pl.Series, sealed: Array | None) -> Array:
@@ -74,41 +65,47 @@ def _floats(column: pl.Series, sealed: Array | None) -> Array:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _words(text: pl.Series) -> float:
-    return float(text.str.count_matches(r"\S+").to_numpy().mean())
+def _is_prose(labels: pl.Series) -> bool:
+    """Whether the labels run to several words and seldom repeat."""
+    known = [label for label in labels.to_list() if label]
+    return len(set(known)) > len(known) / 2 and mean_words(known) >= 2.5
+
+
+def mean_words(texts: list[str]) -> float:
+    """About how many words each text opens with, even in a script that leaves no spaces."""
+    starts = [text[:200] for text in texts]
+    return sum(
+        len(s.split()) + sum(c >= "\u0e00" for c in s if not s.isascii()) / 2 for s in starts
+    ) / len(starts)
 
 
 def _are_classes(truth: Array, predicted: Array | None, columns: list[str]) -> bool:
     known = ~np.isnan(truth)
     values, counts = np.unique(truth[known], return_counts=True)
-    if not is_whole(values):
+    if not _is_whole(values):
         return False
-    named = sum(f"p_{value:.0f}" in columns for value in values[:_FEW_CLASSES])
-    if named >= 2 or set(values[:3]) <= {0, 1}:
+    if set(values[:3]) <= {0, 1} or sum(f"p_{value:.0f}" in columns for value in values[:9]) >= 2:
         return True
-    if predicted is not None and not is_whole(predicted):
+    if predicted is not None and not _is_whole(predicted):
         return set(values[:3]) == {-1, 1}
-    if len(values) <= _FEW_CLASSES and (counts.mean() >= 2 or np.ptp(values) <= _FEW_CLASSES):
+    if len(values) <= _FEW_CLASSES and (counts.mean() >= 2 or np.ptp(values) < _FEW_CLASSES):
         return True
-    if predicted is not None:
-        # A wrong number lands near the truth, where a wrong class lands anywhere.
-        wrong = known & ~np.isnan(predicted) & (predicted != truth)
-        if wrong.sum() < 10:
-            return bool(wrong.mean() < 0.5)
-        miss = np.median(np.abs(predicted[wrong] - truth[wrong]))
-        chance = np.median(
-            np.abs(predicted[wrong] - np.random.default_rng(0).permutation(truth[wrong]))
-        )
-        is_often_exact = np.mean(predicted[known] == truth[known]) > 0.2
-        return bool(miss > chance / 2 and (is_often_exact or _are_codes(values, counts)))
-    return _are_codes(values, counts)
+    if predicted is None:
+        return _are_codes(values, counts)
+    wrong = known & ~np.isnan(predicted) & (predicted != truth)
+    is_often_exact = np.count_nonzero(predicted == truth) > counts.sum() / 5
+    if wrong.sum() < 10:
+        return bool(is_often_exact)
+    # A wrong amount lands near the truth, where a wrong class lands anywhere.
+    miss = np.median(np.abs(predicted[wrong] - truth[wrong]))
+    by_chance = np.median(
+        np.abs(predicted[wrong] - np.random.default_rng(0).permutation(truth[wrong]))
+    )
+    return bool(miss > by_chance / 2 and (is_often_exact or _are_codes(values, counts)))
 
 
 def _are_codes(values: Array, counts: Array) -> bool:
     """Class codes fill a range from 0 or 1 about evenly, which counts and ages do not."""
+    mean = counts.mean()
     is_filled = values[0] in (0, 1) and len(values) >= 0.95 * values[-1]
-    return bool(
-        is_filled
-        and counts.mean() >= 3
-        and counts.std() <= 0.3 * counts.mean() + counts.mean() ** 0.5
-    )
+    return bool(is_filled and mean >= 3 and counts.std() <= 0.3 * mean + mean**0.5)

@@ -1,22 +1,70 @@
 """Writing a frame in the format that its file's name asks for."""
 
+import gzip
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from errorladder._core.atomic import atomic_path
+from errorladder._core.errors import InputError, listing
+from errorladder._io.excel import write_workbook
+from errorladder._io.files import suffix_of
+from errorladder._io.formulas import escaped
+from errorladder._io.frames import POLARS_ERRORS, first_line
+
+WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 
 
 def write_frame(
     frame: pl.DataFrame, path: str | os.PathLike[str], inputs: Iterable[Path] = ()
 ) -> None:
     """Write the frame whole or not at all, and never over one of `inputs`."""
-    with atomic_path(path, inputs=inputs) as scratch:
-        if scratch.suffix == ".parquet":
-            frame.write_parquet(scratch)
-        elif scratch.suffix == ".jsonl":
-            frame.write_ndjson(scratch)
-        else:
-            frame.write_csv(scratch, separator="\t" if scratch.suffix == ".tsv" else ",")
+    path = Path(path)
+    if (suffix := suffix_of(path)) not in WRITABLE:
+        raise InputError(
+            f"Cannot tell how to write {path}. End its name in one of {listing(WRITABLE)}."
+        )
+    if unfit := [name for name, dtype in frame.schema.items() if not _holds(suffix, dtype)]:
+        raise InputError(
+            f"A {suffix} file cannot hold the lists or bytes in {listing(unfit)}. Write .parquet instead."
+        )
+    with atomic_path(path, inputs=inputs) as scratch, scratch.open("wb") as file:
+        is_packed = path.suffix.lower() == ".gz"
+        with (
+            gzip.GzipFile("", "wb", 4, file, mtime=0) if is_packed else nullcontext(file) as stream
+        ):
+            try:
+                _write(frame, suffix, stream)
+            except POLARS_ERRORS as error:
+                raise InputError(
+                    f"Cannot write {path}: {first_line(error)}. Try .parquet."
+                ) from error
+
+
+def _holds(suffix: str, dtype: Any) -> bool:
+    if suffix == ".parquet" or not (dtype.is_nested() or dtype == pl.Binary):
+        return True
+    return suffix in (".jsonl", ".ndjson") and "Binary" not in str(dtype)
+
+
+def _write(frame: pl.DataFrame, suffix: str, file: Any) -> None:
+    if suffix == ".parquet":
+        frame.write_parquet(file)
+    elif suffix in (".jsonl", ".ndjson"):
+        frame.write_ndjson(file)
+    else:
+        frame = frame.with_columns(pl.col(pl.Duration).dt.to_string("iso"))
+        if suffix == ".xlsx":
+            return write_workbook(frame, file)
+        names = escaped(pl.Series(frame.columns, dtype=pl.String))
+        columns = [_safe(column).alias(name) for column, name in zip(frame, names, strict=True)]
+        pl.DataFrame(columns).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
+
+
+def _safe(column: pl.Series) -> pl.Series:
+    is_text = isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+    return escaped(column.cast(pl.String)) if is_text else column

@@ -1,0 +1,166 @@
+"""A predictions table from arrays, logits or a fitted model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._io import load, read_frame
+from errorladder._io.arrays import predictions_frame
+from errorladder._io.frames import first_line, origin_of
+from errorladder._io.roles import find_column, require_column, require_columns
+from errorladder._io.sets import require_set
+
+_USAGE = (
+    "Call el.predictions(labels, predicted), el.predictions(labels, logits=...), "
+    "el.predictions(model, X, y) or el.predictions(model, train=(X, y), dev=(X, y))."
+)
+
+
+def predictions(
+    *given: Any,
+    probabilities: Any = None,
+    logits: Any = None,
+    classes: Sequence[Any] | None = None,
+    inputs: Any = None,
+    split: Any = None,
+    label: str | Sequence[str] | None = None,
+    **sets: Any,
+) -> pl.DataFrame:
+    """Build the table that `diagnose`, `evaluate` and `compare` read.
+
+    From lists, arrays, tensors or columns, with the labels first::
+
+        el.predictions(y, predicted)
+        el.predictions(y, logits=z, classes=["cat", "dog"], inputs=X)
+        el.predictions(train=(y_train, predicted_train), dev=(y_dev, predicted_dev))
+        el.predictions({"train": y_train, "dev": y_dev}, logits={"train": z_train, "dev": z_dev})
+
+    From a fitted model that has `predict`, and perhaps `predict_proba`::
+
+        el.predictions(model, X, y)
+        el.predictions(model, train=(X_train, y_train), dev=(X_dev, y_dev))
+        el.predictions(model, table, label="y")
+
+    Args:
+        given: The labels and perhaps the predictions, or the model and its data.
+        probabilities: Rows by classes, or one column for the second of two classes.
+        logits: The same before a softmax, or before a sigmoid for one column or several labels.
+        classes: The class of each column. Needed unless the labels are 0, 1, 2 and so on.
+        inputs: Columns to keep beside the predictions, for slices and the audit.
+        split: The set of all the rows, or of each. Without it, all rows are dev.
+        label: The label column, when a model is given whole tables.
+        sets: `train`, `train_dev`, `dev`, `test` or `production`, each as a pair or a table.
+
+    Returns:
+        A Polars frame of the inputs, `split`, `label`, `prediction` and `p_<class>`. Several
+        labels keep their own names, beside `prediction_<label>` and `p_<label>`.
+    """
+    if unknown := sets.keys() & {"model", "labels", "predicted", "prediction", "X", "y"}:
+        raise InputError(f"{listing(unknown)} goes by position. {_USAGE}")
+    by_set = {require_set(name): part for name, part in sets.items() if part is not None}
+    if given and hasattr(given[0], "predict"):
+        model, *data = given
+        if bool(data) == bool(by_set):
+            raise InputError(f"Give the model its data, either by position or by set. {_USAGE}")
+        parts = [
+            _model_arrays(model, part, label) | {"split": name}
+            for name, part in (by_set.items() or [(split, tuple(data))])
+        ]
+        parts = [part if classes is None else part | {"classes": classes} for part in parts]
+    else:
+        if len(given) > 2 or bool(given) == bool(by_set):
+            raise InputError(f"Give the labels, either first or by set. {_USAGE}")
+        arrays = dict(zip(("labels", "predicted"), given, strict=False)) or _unpaired(by_set)
+        arrays |= {"probabilities": probabilities, "logits": logits, "inputs": inputs}
+        parts = [part | {"classes": classes} for part in _by_set(arrays, split)]
+    frames = [predictions_frame(**part) for part in parts]
+    table = read_frame(frames)
+    if "label" in table.columns:
+        load(table.select(pl.col("^(split|label|prediction|p_.*)$")))  # Faults are best met here.
+    return table
+
+
+def _unpaired(by_set: Mapping[Any, Any]) -> dict[str, Any]:
+    """Labels and predictions by set, from pairs or from labels alone."""
+    pairs = {
+        name: part if isinstance(part, tuple) and len(part) == 2 else (part, None)
+        for name, part in by_set.items()
+    }
+    return {
+        role: {name: pair[place] for name, pair in pairs.items()}
+        for place, role in enumerate(("labels", "predicted"))
+    }
+
+
+def _by_set(arrays: dict[str, Any], split: Any) -> list[dict[str, Any]]:
+    """The arrays of each set, when the labels come as a dict by set."""
+    arrays = {role: values for role, values in arrays.items() if values is not None}
+    if not isinstance(arrays.get("labels"), Mapping):
+        return [{"labels": None, "split": split} | arrays]
+    parts: dict[str, dict[str, Any]] = {require_set(name): {} for name in arrays["labels"]}
+    for role, values in arrays.items():
+        if not isinstance(values, Mapping) or {*map(require_set, values)} != parts.keys():
+            raise InputError(
+                f"The labels come by set, so {role} must be a dict with the keys {listing(parts)}."
+            )
+        for name, part in values.items():
+            parts[require_set(name)][role] = part
+    return [part | {"split": name} for name, part in parts.items()]
+
+
+def _model_arrays(model: Any, data: Any, label: str | Sequence[str] | None) -> dict[str, Any]:
+    """What the model says of a pair of inputs and labels, or of a table."""
+    parts = data if isinstance(data, tuple) else (data,)
+    if len(parts) > 2:
+        raise InputError(f"A model takes its inputs and their labels, and no more. {_USAGE}")
+    features, labels, inputs = (
+        (*parts, parts[0]) if len(parts) == 2 else _parted(model, parts[0], label)
+    )
+    try:
+        predicted = model.predict(features)
+        probabilities = model.predict_proba(features) if hasattr(model, "predict_proba") else None
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(
+            f"The model could not predict: {first_line(error)}. Fit it first, and give it the "
+            "columns that it was fitted on."
+        ) from error
+    classes = None
+    if np.ndim(labels) == 1 or np.shape(labels)[1] == 1:
+        classes = getattr(model, "classes_", None)
+    elif isinstance(probabilities, list):  # An array for each label.
+        probabilities = np.column_stack(
+            [
+                values[:, -1] * (found[-1] == 1)
+                for values, found in zip(probabilities, model.classes_, strict=True)
+            ]
+        )
+    return {
+        "labels": labels,
+        "predicted": predicted,
+        "probabilities": probabilities,
+        "inputs": inputs,
+        "classes": classes,
+    }
+
+
+def _parted(
+    model: Any, table: Any, label: str | Sequence[str] | None
+) -> tuple[Any, Any, pl.DataFrame]:
+    """The columns that the model reads, the labels, and all columns but the labels."""
+    frame = read_frame(table)
+    labels = require_columns(label, frame.columns) or (
+        require_column("label", frame.columns, "Name it with label=."),
+    )
+    others = frame.drop(labels)
+    if (names := getattr(model, "feature_names_in_", None)) is not None:
+        features = [
+            require_column(name, others.columns, "The model was fitted on it.") for name in names
+        ]
+    else:
+        roles = {find_column(role, others.columns) for role in ("split", "id", "prediction")}
+        features = [name for name in others.columns if name not in roles]
+    own = table.rename(columns=str) if origin_of(table) == "pandas" else frame
+    return own[features], frame[list(labels)] if len(labels) > 1 else frame[labels[0]], others

@@ -1,0 +1,204 @@
+"""A predictions table for one set, from the arrays that a model gave."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_name, encode, factorize
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import MISSING, Array
+from errorladder._io.frames import from_columns, origin_of, to_polars, to_series
+from errorladder._io.outputs import most_probable
+
+_MOST_INPUTS = 1_000  # An array wider than this is pixels or word counts, which no slice names.
+
+
+def predictions_frame(
+    labels: Any,
+    predicted: Any = None,
+    probabilities: Any = None,
+    logits: Any = None,
+    inputs: Any = None,
+    split: Any = None,
+    classes: Sequence[Any] | None = None,
+) -> pl.DataFrame:
+    """Columns named as `load` expects them, after those of the inputs."""
+    if probabilities is not None and logits is not None:
+        raise InputError("Give probabilities or logits, not both.")
+    given = probabilities if logits is None else logits
+    if given is None and predicted is None:
+        raise InputError("There is nothing to score. Give predictions, probabilities= or logits=.")
+    if classes is None:
+        named = next(
+            (part for part in (given, labels) if origin_of(part) and part.shape[1] > 1), None
+        )
+        classes = (
+            None if named is None else [c.removeprefix("p_") for c in to_polars(named).columns]
+        )
+    values = None if given is None else _floats(given)
+    labels, predicted = _squeezed(labels), _squeezed(predicted)
+    if _is_matrix(labels) and _is_one_hot(labels) and not _is_matrix(predicted):
+        labels = labels.argmax(axis=1)
+    build = _several_labels if _is_matrix(labels) else _one_label
+    columns = build(
+        labels, predicted, values, logits is not None, None if classes is None else list(classes)
+    )
+    if split is not None:
+        rows = len(next(iter(columns.values())))
+        columns = {
+            "split": pl.repeat(split, rows, eager=True) if isinstance(split, str) else split
+        } | columns
+    replaced = {name.casefold() for name in columns}
+    return from_columns(
+        {c.name: c for c in _input_columns(inputs) if c.name.casefold() not in replaced} | columns
+    )
+
+
+def _one_label(
+    labels: Any, predicted: Any, values: Array | None, are_logits: bool, classes: list[Any] | None
+) -> dict[str, Any]:
+    if _is_matrix(predicted):
+        raise InputError(
+            f"The predictions have {predicted.shape[1]} columns, where one answer a row was "
+            "expected. Pass them as probabilities= or logits=."
+        )
+    columns = {"label": to_series("label", labels)}
+    if predicted is not None:
+        columns["prediction"] = to_series("prediction", predicted)
+    if classes is not None:
+        columns = {name: _named(column, classes) for name, column in columns.items()}
+    if values is None:
+        return columns
+    if values.shape[1] == 1:
+        positive = _sigmoid(values) if are_logits else values
+        values = np.hstack([1 - positive, positive])
+    elif are_logits:
+        values = _softmax(values)
+    names = (
+        _classes_by_position(columns["label"], values.shape[1])
+        if classes is None
+        else to_series("classes", classes)
+    )
+    if len(names) != values.shape[1]:
+        raise InputError(
+            f"There are {len(names):,} classes for {values.shape[1]:,} columns of probabilities. "
+            "List every class, in column order; for a single column, [negative, positive]."
+        )
+    if predicted is None:
+        codes = pl.Series(most_probable(values)).replace(MISSING, None)
+        columns["prediction"] = names.gather(codes)
+    return columns | {
+        f"p_{class_name(name)}": column for name, column in zip(names, values.T, strict=True)
+    }
+
+
+def _named(column: pl.Series, classes: list[Any]) -> pl.Series:
+    """The column, with positions among the classes turned into their names."""
+    names = [class_name(name) or "" for name in classes]
+    if len(set(names)) < len(names):
+        raise InputError(f"The classes {listing(names)} repeat a name. List each once.")
+    if not column.dtype.is_numeric() or (encode(column, names) != MISSING).sum() == column.count():
+        return column
+    positions = encode(column, [*map(str, range(len(names)))])
+    if (positions != MISSING).sum() < column.count():
+        return column
+    return to_series(column.name, classes).gather(pl.Series(positions).replace(MISSING, None))
+
+
+def _classes_by_position(labels: pl.Series, count: int) -> pl.Series:
+    if labels.dtype == pl.Boolean and count == 2:
+        return pl.Series([False, True])
+    found = factorize(labels)[1]
+    if not set(found) <= set(map(str, range(count))):
+        raise InputError(
+            f"Nothing says which of the {count:,} columns of probabilities is which of "
+            f"{listing(found)}. Pass classes=[...] in column order, such as model.classes_."
+        )
+    return pl.int_range(count, eager=True)
+
+
+def _several_labels(
+    labels: Array, predicted: Any, values: Array | None, are_logits: bool, classes: list[Any] | None
+) -> dict[str, Any]:
+    names = [f"label_{place}" for place in range(labels.shape[1])] if classes is None else classes
+    if values is not None and are_logits:
+        values = _sigmoid(values)
+    columns = {}
+    for prefix, matrix in {"": labels, "prediction_": predicted, "p_": values}.items():
+        if matrix is not None:
+            if np.shape(matrix)[1:] != (len(names),):
+                raise InputError(
+                    f"There are {len(names)} labels, but an array has the shape {np.shape(matrix)}. "
+                    "Give a column for each label."
+                )
+            columns |= {
+                f"{prefix}{name}": column for name, column in zip(names, matrix.T, strict=True)
+            }
+    return columns
+
+
+def _input_columns(inputs: Any) -> list[pl.Series]:
+    if inputs is None or hasattr(inputs, "toarray"):
+        return []
+    if origin_of(inputs):
+        return to_polars(inputs).get_columns()
+    if isinstance(inputs, dict):
+        return from_columns(inputs).get_columns()
+    inputs = _squeezed(inputs)
+    if not _is_matrix(inputs):
+        return [to_series(str(getattr(inputs, "name", None) or "input"), inputs)]
+    if inputs.ndim > 2 or inputs.shape[1] > _MOST_INPUTS:
+        return []
+    return [to_series(f"x{place}", column) for place, column in enumerate(inputs.T)]
+
+
+def _squeezed(values: Any) -> Any:
+    """Tensors, frames and lists of rows as arrays, with a lone column flat. Columns are left be."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = (values.double() if values.is_floating_point() else values).numpy()
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    elif origin_of(values):
+        values = to_polars(values).to_numpy()
+    elif isinstance(values, list | tuple) and values and np.ndim(values[0]):
+        rows = [np.atleast_1d(_squeezed(row)) for row in values]
+        if len({row.shape for row in rows}) > 1:
+            raise InputError(
+                "The rows of an array differ in length. Join batches into one array first."
+            )
+        values = np.stack(rows)
+    elif getattr(values, "ndim", 1) > 1:
+        values = np.asarray(values)
+    return values[:, 0] if _is_matrix(values) and values.shape[1:] == (1,) else values
+
+
+def _is_matrix(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.ndim > 1
+
+
+def _is_one_hot(labels: Array) -> bool:
+    return bool(np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all())
+
+
+def _floats(given: Any) -> Array:
+    try:
+        values = np.asarray(_squeezed(given), dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Probabilities and logits must be numbers: {error}.") from error
+    if values.ndim not in (1, 2) or not values.size:
+        raise InputError(
+            f"Probabilities and logits are rows by classes, not of shape {values.shape}."
+        )
+    return values.reshape(len(values), -1)
+
+
+def _sigmoid(logits: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def _softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)

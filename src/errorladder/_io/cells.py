@@ -1,0 +1,179 @@
+"""From columns of text to typed columns. A column is cast whole, or stays text."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._io.dates import are_dates, are_serial_days, as_dates, from_serial_days
+from errorladder._io.folders import media_kind
+from errorladder._io.formulas import unescaped
+from errorladder._io.limits import check_cells
+from errorladder._io.numbers import Mark, Written, are_codes, plain_numbers
+from errorladder._io.sheet import Sheet
+from errorladder._io.task import spread
+
+_NO_TEXT = ["?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "\\N", "#N/A"]
+_NO_NUMBER = [
+    *_NO_TEXT, *("na", "n.a.", "None", "none", "<NA>", "NaT", "-", "--", "\u2013", "\u2014", "."),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+]  # fmt: skip
+_GLANCE = 200
+
+
+def with_types(sheet: Sheet) -> Sheet:
+    """The sheet with each untyped column cast to the type that all its cells have."""
+    if not sheet.untyped:
+        return sheet
+    sheet = replace(sheet, notes=[*sheet.notes], doubts={**sheet.doubts})
+    columns = sheet.frame.to_dict()
+    texts = {
+        name: column
+        for name, column in columns.items()
+        if name in sheet.untyped and column.dtype == pl.String
+    }
+    numeric: dict[str, pl.Series] = {}
+    for name, text in texts.items():
+        check_cells(text, sheet.place)
+        sample = _without(spread(text.drop_nulls(), None, _GLANCE), _NO_NUMBER).drop_nulls()
+        if len(sample) and sample.str.to_lowercase().is_in(["true", "false"]).all():
+            columns[name] = _truth_values(text, sheet)
+        elif are_dates(sample.to_list()):
+            columns[name] = _dates(text, sheet)
+        elif (
+            sample.str.contains(r"^\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[eE][+-]?\d+| ?\p{L}{1,3})?$").sum()
+            >= len(sample) / 2
+        ):
+            numeric[name] = text
+        else:
+            columns[name] = _text(text, sheet)
+    columns |= _numbers(numeric, sheet)
+    if not sheet.has_nulls:
+        for name in [name for name, column in columns.items() if are_serial_days(column)]:
+            columns[name] = from_serial_days(columns[name])
+            sheet.notes.append(f"Read the numbers in {name!r} as a spreadsheet's dates.")
+    blanked = [
+        name for name, text in texts.items() if columns[name].null_count() > text.null_count()
+    ]
+    if blanked:
+        spellings = {
+            s
+            for name in blanked
+            for s in texts[name].filter(columns[name].is_null()).drop_nulls().unique()
+        }
+        sheet.notes.append(
+            f"Read {listing(sorted(spellings))} as missing, in {listing(blanked, most=4)}."
+        )
+    return replace(sheet, frame=pl.DataFrame(columns), untyped=set())
+
+
+def _without(text: pl.Series, spellings: list[str]) -> pl.Series:
+    found = text.is_in(spellings)
+    return text.set(found.fill_null(False), None) if found.any() else text
+
+
+def _text(text: pl.Series, sheet: Sheet) -> pl.Series:
+    sample = spread(text, None, _GLANCE).drop_nulls()
+    if not sheet.has_nulls:
+        # Among codes such as EU and US, NA is Namibia or North America.
+        others = sample.filter(~sample.is_in(_NO_TEXT))
+        are_places = len(others) and others.str.contains("^[A-Z]{2}$|^(?:EMEA|APAC|LATAM)$").all()
+        text = _without(text, [word for word in _NO_TEXT if not (are_places and word == "NA")])
+    if sheet.separator:
+        text = unescaped(text)
+    if not sheet.is_ascii and not (len(sample) and media_kind(sample[0])):
+        text = text.str.normalize("NFC")
+        if sample.n_unique() <= len(sample) / 2:  # Categories, which no unseen space should part.
+            text = text.str.replace_all("\xa0", " ", literal=True)
+    return text
+
+
+def _truth_values(text: pl.Series, sheet: Sheet) -> pl.Series:
+    lower = _without(text, _NO_NUMBER).str.to_lowercase()
+    return lower == "true" if lower.is_in(["true", "false"]).all() else _text(text, sheet)
+
+
+def _dates(text: pl.Series, sheet: Sheet) -> pl.Series:
+    try:
+        return as_dates(_without(text, _NO_NUMBER), sheet.place)
+    except InputError as error:
+        sheet.doubts[text.name] = str(error)
+        return _text(text, sheet)
+
+
+def _numbers(texts: dict[str, pl.Series], sheet: Sheet) -> dict[str, pl.Series]:
+    """Columns that look numeric. Those that show the decimal mark settle it for the rest."""
+    columns: dict[str, pl.Series] = {}
+    written: dict[str, Written] = {}
+    shown: set[Mark] = {"."} if sheet.separator and pl.Float64 in sheet.frame.dtypes else set()
+    for name, text in texts.items():
+        known = _without(text, _NO_NUMBER)
+        if known.null_count() == len(known) or are_codes(known):
+            columns[name] = _text(text, sheet)
+        elif (plain := plain_numbers(known)) is None or (
+            plain.dtype.is_float() and _may_be_thousands(known)
+        ):
+            written[name] = Written.of(known)
+            shown.update(marks if len(marks := written[name].marks) == 1 else ())
+        else:
+            columns[name] = plain
+            shown.update(["."] if plain.dtype.is_float() else ())
+    for name, column in written.items():
+        mark = _decimal_mark(column, texts[name], shown, sheet)
+        numbers = column.read(mark) if mark else None
+        columns[name] = _text(texts[name], sheet) if numbers is None else numbers
+        if numbers is not None and column.unit:
+            how = (
+                "as fractions, from percentages"
+                if column.unit == "%"
+                else f"as numbers, less {column.unit!r}"
+            )
+            sheet.notes.append(f"Read {name!r} {how}.")
+    return columns
+
+
+def _may_be_thousands(text: pl.Series) -> bool:
+    shape = r"^-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})$"
+    return all(part.str.contains(shape).all() for part in (text.head(_GLANCE), text))
+
+
+def _decimal_mark(column: Written, text: pl.Series, shown: set[Mark], sheet: Sheet) -> Mark | None:
+    """The column's mark, or None, with the reason recorded, when it stays text."""
+    marks = column.marks
+    if not marks:
+        _record_odd_cell(column, text, sheet)
+        return None
+    if marks == [","] and sheet.separator == "," and "." in shown:  # Lists, such as "3,7".
+        sheet.notes.append(f"Read {text.name!r} as text, since other columns have decimal points.")
+        return None
+    marked = column.digits.str.contains("[.,]")
+    if len(marks) == 1 or not marked.any():
+        return marks[0]
+    if len(shown) == 1:
+        return next(iter(shown))
+    row = marked.arg_true()[0]
+    if sheet.separator == "," or (sheet.separator != ";" and not shown and "," not in text[row]):
+        return "."
+    sheet.doubts[text.name] = (
+        f"The column {text.name!r} holds {text[row]!r} on {sheet.place(row)}, where the mark may "
+        "be a decimal or stand between thousands. Write whole numbers with no mark, and "
+        "fractions with a fourth decimal."
+    )
+    return None
+
+
+def _record_odd_cell(column: Written, text: pl.Series, sheet: Sheet) -> None:
+    """A stray word among numbers is a slip. Many of them make a column of codes."""
+    fits = max(column.fits.values(), key=lambda fit: fit.sum())
+    odd, numbers = (~fits).arg_true(), int(fits.sum())
+    if numbers < len(odd):
+        return
+    found = f"{text[odd[0]][:60]!r} on {sheet.place(odd[0])}"
+    is_rare = len(odd) <= max(2, numbers / 1000) and numbers >= 4 * len(odd)
+    digits = column.digits.filter(fits)
+    if is_rare and (digits.n_unique() > 20 or digits.str.contains("[.,]").any()):
+        sheet.doubts[text.name] = (
+            f"The column {text.name!r} holds numbers, but {found}. Make that a number or leave it empty."
+        )
+    else:
+        sheet.notes.append(f"Read {text.name!r} as text, not numbers, since it holds {found}.")

@@ -1,0 +1,232 @@
+"""CSV, TSV and their kin. Polars reads a regular file, and Python's reader the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import Array
+from errorladder._io.frames import POLARS_ERRORS
+from errorladder._io.layout import HEAD_ROWS, Header, find_header, tidy
+from errorladder._io.limits import MAX_CELL_BYTES, cell_too_long
+from errorladder._io.sheet import Sheet
+
+_SAMPLE_CHARACTERS = 8_000
+_BATCH_CELLS = 1_000_000
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})([eE][+-]?[0-9]+)?")
+
+
+def read_delimited(
+    content: bytes, source: str, columns: Sequence[str] | None, *, tabs: bool
+) -> Sheet:
+    """The file's cells as text. `tabs` says that its name promises tabs."""
+    with _reading(content, source):
+        sample = _text(content).read(_SAMPLE_CHARACTERS)
+        separator = "\t" if tabs and "\t" in sample else _separator(sample)
+        quoted = b'"' in content and not (separator == "\t" and _quotes_are_text(content))
+        try:
+            header, body, lines = _read(content, source, columns, separator, quoted)
+        except _BadQuote as fault:
+            try:  # Many files never quote a field, and leave quotes in their text as they fall.
+                header, body, lines = _read(content, source, columns, separator, quoted=False)
+            except InputError:
+                raise fault from None
+    sheet = tidy(body, lines, header, "line", source)
+    sheet.separator = separator
+    return sheet
+
+
+class _BadQuote(InputError):
+    """A quoted field that does not end where a field should."""
+
+
+@contextmanager
+def _reading(content: bytes, source: str) -> Iterator[None]:
+    usual = csv.field_size_limit(MAX_CELL_BYTES)
+    try:
+        yield
+    except UnicodeDecodeError:
+        decode(content, source)
+        raise
+    finally:
+        csv.field_size_limit(usual)
+
+
+def decode(content: bytes, source: str) -> str:
+    """The file as text."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{source} is not UTF-8 text: see line {line:,}. Save it as UTF-8 (in Excel, "
+            "'CSV UTF-8'), or give a Parquet or Excel file."
+        ) from error
+
+
+def _text(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", newline="")
+
+
+def _separator(sample: str) -> str:
+    lines = re.split(r"[\r\n]+", sample)
+    try:
+        return csv.Sniffer().sniff("\n".join(lines[:-1] or lines), delimiters=",;\t|").delimiter
+    except csv.Error:  # One column, or rows of uneven length.
+        return max(",;\t", key=sample.count)
+
+
+def _quotes_are_text(content: bytes) -> bool:
+    """Whether each line is a whole row, which a stray quote would join to the next."""
+    lines = [line for line in content.split(b"\n") if line.strip()]
+    is_even = len({line.count(b"\t") for line in lines}) == 1
+    return is_even and any(line.count(b'"') % 2 for line in lines)
+
+
+def _records(
+    content: bytes, source: str, separator: str, quoted: bool
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record's first and last line, and its cells."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    # Spaces after the last quote on a line are padding.
+    lines = (
+        re.sub(r'" +(?=\r?\n?$)', '"', line)
+        if line.endswith((" \n", " \r\n")) and line.count('"') % 2 == 0
+        else line
+        for line in _text(content)
+    )
+    reader = csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    last = 0
+    try:
+        for cells in reader:
+            first, last = last + 1, reader.line_num
+            yield first, last, cells
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise cell_too_long(f"line {last + 1:,} of {source}") from error
+        raise _BadQuote(
+            f"A quote that opens on line {last + 1:,} of {source} does not close at the end of its field. "
+            'Close it, and write a quote inside a quoted field twice ("").'
+        ) from error
+
+
+def _read(
+    content: bytes, source: str, columns: Sequence[str] | None, separator: str, quoted: bool
+) -> tuple[Header, pl.DataFrame, Array]:
+    head = list(islice(_records(content, source, separator, quoted), HEAD_ROWS))
+    header = find_header([cells for *_, cells in head], columns, source)
+    if len(head) == HEAD_ROWS:
+        above = head[header.rows - 1][1] if header.rows else 0
+        first_rows = [cells for *_, cells in head[header.rows :]]
+        if regular := _read_regular(content, header.names, above, first_rows, separator, quoted):
+            return header, *regular
+    records = islice(_records(content, source, separator, quoted), header.rows, None)
+    return header, *_read_by_record(records, header.names, source)
+
+
+def _read_by_record(
+    records: Iterator[tuple[int, int, list[str]]], names: list[str], source: str
+) -> tuple[pl.DataFrame, Array]:
+    width, schema = len(names), dict.fromkeys(names, pl.String)
+    lines: list[int] = []
+
+    def rows() -> Iterator[list[str]]:
+        for line, _, cells in records:
+            if len(cells) != width:
+                if not "".join(cells).strip() or (
+                    len(cells) < width and cells[0].startswith(("#", "```"))
+                ):
+                    continue
+                if len(cells) < width or "".join(cells[width:]).strip():
+                    raise InputError(
+                        f"Line {line:,} of {source} has {len(cells)} field(s) where the table has {width}; it "
+                        f"starts {cells[0][:40]!r}. Give it one for each column, with quotes "
+                        "around text that holds a separator or a line break."
+                    )
+            lines.append(line)
+            yield cells[:width]
+
+    batches, remaining = [pl.DataFrame(schema=schema)], rows()
+    while batch := list(islice(remaining, _BATCH_CELLS // width)):
+        batches.append(pl.DataFrame([*zip(*batch, strict=True)], schema=schema, orient="col"))
+    return pl.concat(batches), np.array(lines, dtype=np.intp)
+
+
+def _read_regular(
+    content: bytes,
+    names: list[str],
+    above: int,
+    first_rows: list[list[str]],
+    separator: str,
+    quoted: bool,
+) -> tuple[pl.DataFrame, Array] | None:
+    """The rows and their lines, if each is whole and properly quoted, as Polars takes on trust."""
+    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+        return None
+    start = 0
+    for _ in range(above):
+        start = content.find(b"\n", start) + 1
+    if quoted and not _is_well_quoted(content, separator):
+        return None
+    # Columns that open with plain fractions are parsed as they are read, which saves time and memory.
+    cells = zip(*(row for row in first_rows if len(row) == len(names)), strict=True)
+    floats = {
+        name
+        for name, column in zip(names, cells, strict=False)
+        if sum(map(bool, map(_FRACTION.fullmatch, column))) > len(column) / 2
+    }
+    for typed in (floats, set()) if floats else (floats,):
+        with suppress(*POLARS_ERRORS):
+            body = pl.read_csv(
+                content,
+                has_header=False,
+                skip_lines=above,
+                separator=separator,
+                quote_char='"' if quoted else None,
+                schema={name: pl.Float64 if name in typed else pl.String for name in names},
+            )
+            break
+    else:
+        return None
+    blank_tail = max(0, content.count(b"\n", len(content) - _trailing_line_ends(content)) - 1)
+    body = body.head(body.height - blank_tail)
+
+    def within_cells(character: str) -> Array:
+        if not quoted or len(typed) == len(names):
+            return np.zeros(body.height, dtype=np.intp)
+        counts = pl.col(pl.String).str.count_matches(character, literal=True)
+        return body.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.intp)
+
+    if body[:, -1].null_count():  # Perhaps a short row, which Polars fills out in silence.
+        between = content.count(separator.encode(), start) - within_cells(separator).sum()
+        if between != body.height * (len(names) - 1):
+            return None
+    lines = np.arange(body.height) + above + 1
+    if quoted and content.count(b"\n", start) > body.height + blank_tail - (
+        not content.endswith(b"\n")
+    ):
+        lines[1:] += within_cells("\n").cumsum()[:-1]
+    return body, lines
+
+
+def _trailing_line_ends(content: bytes) -> int:
+    tail = content[-1000:]
+    return len(tail) - len(tail.rstrip(b"\r\n"))
+
+
+def _is_well_quoted(content: bytes, separator: str) -> bool:
+    """Whether quotes only ever wrap whole fields."""
+    field = f'(?:"(?:[^"]|"")*"|[^"{separator}\n]*)'
+    try:
+        text = pl.Series([content]).cast(pl.String)
+    except POLARS_ERRORS:
+        return False
+    return bool(text.str.contains(f"\\A\ufeff?(?:{field}\r?[{separator}\n])*{field}\\z").item())

@@ -1,0 +1,116 @@
+"""Excel and OpenDocument workbooks."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._io.dates import dates_if_midnight
+from errorladder._io.frames import first_line
+from errorladder._io.layout import HEAD_ROWS, find_header, tidy
+from errorladder._io.sheet import Sheet
+
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def read_workbook(content: bytes, source: str, columns: Sequence[str] | None) -> Sheet:
+    """The first visible worksheet that is not small beside the others."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        tops = [_load(book, name, n_rows=HEAD_ROWS, dtypes="string") for name in book.sheet_names]
+        tops = [top for top in tops if top.visible == "visible" and top.width] or tops[:1]
+        largest = max(top.total_height * top.width for top in tops)
+        top = next(top for top in tops if top.total_height * top.width >= largest / 5)
+        head = [[cell or "" for cell in row] for row in pl.DataFrame(top).rows()]
+        header = find_header(head, columns, source)
+        body = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
+        if top.total_height > header.rows:
+            body = pl.DataFrame(
+                _load(book, top.name, skip_rows=header.rows, schema_sample_rows=None)
+            )
+    except InputError:
+        raise
+    except BaseException as error:  # The reader's panics are no Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError(
+            f"{source} cannot be read as a workbook: {first_line(error)}. Save it again as .xlsx "
+            "with no password. If it is a zip archive, unpack it first."
+        ) from error
+    body = pl.DataFrame(
+        [_narrowed(c).alias(name) for c, name in zip(body, header.names, strict=True)]
+    )
+    sheet = tidy(body, np.arange(body.height) + header.rows + 1, header, "row", source)
+    if others := [other.name for other in tops if other is not top]:
+        sheet.notes.append(
+            f"Read the worksheet {top.name!r} of {source}, and not {listing(others)}."
+        )
+    return sheet
+
+
+def _load(book: Any, name: str, skip_rows: int = 0, **options: Any) -> Any:
+    logger = logging.getLogger("fastexcel")  # It warns of each empty column.
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        return book.load_sheet(name, header_row=None, skip_rows=skip_rows, **options)
+    finally:
+        logger.setLevel(level)
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """A workbook holds all numbers as floats, and all dates as times."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        is_whole = ((column % 1 == 0) & (column.abs() < 2.0**53)).all()
+        return column.cast(pl.Int64) if is_whole else column
+    if column.dtype == pl.Datetime:
+        return dates_if_midnight(column.dt.cast_time_unit("us"))
+    return column.cast(pl.String) if column.dtype == pl.Null else column
+
+
+def write_workbook(frame: pl.DataFrame, file: Any) -> None:
+    """One worksheet, in which text is never a formula, a link or a number."""
+    import xlsxwriter
+
+    columns = [*map(_storable, frame)]
+    longest = max(
+        (c.str.len_chars().max() or 0 for c in columns if c.dtype == pl.String), default=0
+    )
+    if frame.height > _MAX_ROWS or frame.width > _MAX_COLUMNS or longest > _MAX_CHARACTERS:  # type: ignore[operator]
+        raise InputError(
+            f"A worksheet holds at most {_MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns and "
+            f"{_MAX_CHARACTERS:,} characters a cell. Write .parquet or .csv instead."
+        )
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        day = book.add_format({"num_format": "yyyy-mm-dd"})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        for place, column in enumerate(columns):
+            sheet.write_string(0, place, column.name)
+            style = (
+                day if column.dtype == pl.Date else moment if column.dtype == pl.Datetime else None
+            )
+            write = sheet.write_string if column.dtype == pl.String else sheet.write
+            for row, value in enumerate(column, start=1):
+                if value is not None:
+                    write(row, place, value, style)
+        sheet.freeze_panes(1, 0)
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """The column as it is, or as text where a cell could not hold its values."""
+    dtype = column.dtype
+    if dtype.is_numeric():
+        column = column.fill_nan(None) if dtype.is_float() else column
+        fits = (column.cast(pl.Float64).abs() < (np.inf if dtype.is_float() else 1e15)).all()
+    elif isinstance(dtype, pl.Date | pl.Datetime):
+        fits = not getattr(dtype, "time_zone", None) and (column.dt.year() > 1900).all()
+    else:
+        fits = dtype == pl.Boolean
+    return column if fits else column.cast(pl.String)

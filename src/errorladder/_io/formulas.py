@@ -1,0 +1,16 @@
+"""Keeping text in a CSV file from running as a formula when a spreadsheet opens it."""
+
+import polars as pl
+
+# A sum or reference, or a sign that leads to a call or a link. Plain `-1`, `@name` and `=)` are safe.
+_FORMULA = r"""(?s)'*\s*(?:=\s*[\w"'($@+=-]|[=+@-].*(?:\w\(|\|.*!))"""
+
+
+def escaped(text: pl.Series) -> pl.Series:
+    """The text with an apostrophe before each cell that would run."""
+    return text.str.replace(f"^({_FORMULA})", "'${1}")
+
+
+def unescaped(text: pl.Series) -> pl.Series:
+    """The text as it was before `escaped`."""
+    return text.str.replace(f"^'({_FORMULA})", "${1}") if text.str.starts_with("'").any() else text

@@ -1,0 +1,188 @@
+"""Finding the table in a text file or worksheet: below any title, and above any total."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import Array
+from errorladder._io.frames import refuse_repeated_names
+from errorladder._io.limits import check_columns
+from errorladder._io.sheet import Sheet
+
+HEAD_ROWS = 100
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
+_NO_NAME = "unnamed_{}"
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, how many rows lie above the data, and how many of those are a title."""
+
+    names: list[str]
+    rows: int
+    title_rows: int
+
+
+def find_header(head: Sequence[Row], columns: Sequence[str] | None, source: str) -> Header:
+    """The header among a file's first rows, or the names that the user gave in its place."""
+    rows = {at: cells for at, row in enumerate(head) if any(cells := [c.strip() for c in row])}
+    if not rows:
+        raise InputError(
+            f"{source} is empty. Give a table with a header and a row for each example."
+        )
+    check_columns(max(map(len, rows.values())), source)
+    if columns:
+        return _given_header(rows, [*map(str, columns)], source)
+    at = _header_row(rows)
+    cells, below = rows[at], [row for place, row in rows.items() if place > at]
+    if _is_data(cells, below):
+        raise InputError(
+            f"{source} seems to have no header: it starts with {listing(cells, most=4)}. "
+            f"Name its {len(cells)} columns with columns=[...] (--columns a,b,c), or add a header."
+        )
+    cells[0] = cells[0].removeprefix("# ")  # As NumPy writes a header.
+    names = [cell or _NO_NAME.format(place + 1) for place, cell in enumerate(cells)]
+    refuse_repeated_names(names, source)
+    return Header(names, at + 1, sum(place < at for place in rows))
+
+
+def _given_header(rows: dict[int, list[str]], names: list[str], source: str) -> Header:
+    refuse_repeated_names(names, "The list of columns")
+    usual = Counter(map(len, rows.values())).most_common(1)[0][0]
+    width = max((_extent(row) for row in rows.values() if len(row) == usual), default=0)
+    if not width <= len(names) <= usual:
+        raise InputError(
+            f"{source} has {width} columns, but {len(names)} names were given. Give one for each."
+        )
+    at = (
+        next(at for at, row in rows.items() if len(row) == usual and not row[0].startswith("# "))
+        if any(len(row) == usual and not row[0].startswith("# ") for row in rows.values())
+        else min(rows)
+    )
+    is_header = [cell.casefold() for cell in rows[at][: len(names)]] == [
+        name.casefold() for name in names
+    ]
+    spare = [_NO_NAME.format(place + 1) for place in range(len(names), usual)]
+    return Header(names + spare, at + is_header, sum(place < at for place in rows))
+
+
+def _extent(row: Row) -> int:
+    return max(place for place, cell in enumerate(row) if cell) + 1
+
+
+def _header_row(rows: dict[int, list[str]]) -> int:
+    """The first row that names most of the columns, unless a fuller one heads the numbers."""
+    usual = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
+    used = sorted(
+        {
+            place
+            for row in rows.values()
+            if len(row) == usual
+            for place, cell in enumerate(row)
+            if cell
+        }
+    )
+
+    def named(row: Row) -> float:
+        """The share of the columns in use that the row names. An index column needs no name."""
+        if row[0].startswith(("sep=", "```")) or (row[0].startswith("#") and len(row) != usual):
+            return 0
+        return sum(place == used[0] or any(row[place : place + 1]) for place in used) / len(used)
+
+    first = next((at for at, row in rows.items() if named(row) > 0.5), min(rows))
+    if named(rows[first]) < 1:
+        for (at, row), (_, following) in pairwise(item for item in rows.items() if item[0] > first):
+            if _has_number(row):
+                break
+            if named(row) == 1 and _has_number(following):
+                return at
+    return first
+
+
+def _has_number(row: Row) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def _is_data(header: Row, below: Sequence[Row]) -> bool:
+    """Whether a would-be header is just like the rows below it."""
+    columns = list(
+        zip(*(row for row in below if len(row) == len(header) and row != header), strict=True)
+    )
+    if not columns:
+        return False
+    pairs = list(zip(header, columns, strict=True))
+    over_numbers = [
+        name
+        for name, cells in pairs
+        if name and sum(bool(_NUMBER.fullmatch(c)) for c in cells) > len(cells) / 2
+    ]
+    if over_numbers:
+        if not all(_NUMBER.fullmatch(name) or name == "?" for name in over_numbers):
+            return False
+        # Positions and years are names too.
+        counts = [int(name) for name in over_numbers if name.isdigit() and len(name) < 6]
+        is_series = len(counts) == len(over_numbers) > 1 and all(
+            b == a + 1 for a, b in pairwise(counts)
+        )
+        return not is_series
+    recurs = [name for name, cells in pairs if name and cells.count(name) > 1]
+    return len(recurs) > 1 or (bool(recurs) and any(name.count(" ") > 3 for name in header))
+
+
+def tidy(body: pl.DataFrame, numbers: Array, header: Header, unit: str, source: str) -> Sheet:
+    """The data less its empty rows, repeated headers, total and empty unnamed columns.
+
+    `numbers` gives each row's place in the file, and `unit` says whether those are lines or rows.
+    """
+    text = [name for name, dtype in body.schema.items() if dtype == pl.String]
+    body = body.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    spare = {_NO_NAME.format(place + 1) for place in range(body.width)}
+    body = pl.DataFrame([c for c in body if c.name not in spare or c.null_count() < len(c)])
+    notes = []
+    if header.title_rows:
+        notes.append(f"Skipped {header.title_rows} {unit}(s) above the table in {source}.")
+    if body.width and all(column.null_count() for column in body):
+        filled = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        body, numbers = body.filter(filled), numbers[filled.to_numpy()]
+    if len(text) == len(header.names) and body.width > 1 and (body[:, 0] == body.columns[0]).any():
+        is_data = (
+            ~pl.DataFrame([c.eq_missing(c.name) for c in body])
+            .select(pl.all_horizontal(pl.all()))
+            .to_series()
+        )
+        body, numbers = body.filter(is_data), numbers[is_data.to_numpy()]
+    if body.height > 2 and _ends_in_total(body):
+        notes.append(f"Skipped the total on {unit} {numbers[-1]:,} of {source}.")
+        body, numbers = body.head(-1), numbers[:-1]
+    return Sheet(
+        body,
+        notes=notes,
+        stretches=[(f"{unit} {{}} of {source}", numbers)],
+        untyped=set(text) & set(body.columns),
+        has_nulls=False,
+    )
+
+
+def _ends_in_total(body: pl.DataFrame) -> bool:
+    cells = [
+        (name, cell)
+        for name, cell in zip(body.columns, body.row(-1), strict=True)
+        if cell is not None
+    ]
+    name, word = cells[0]
+    if not (isinstance(word, str) and _TOTAL.fullmatch(word)) or (body[name] == word).sum() > 1:
+        return False
+    if any(isinstance(cell, str) and re.search(r"[^\W\d]{2}", cell) for _, cell in cells[1:]):
+        return False
+    if len(cells) < body.width or _NUMBER.fullmatch(body[name][0] or ""):
+        return True
+    last = body[cells[-1][0]].cast(pl.Float64, strict=False).to_numpy()
+    return bool(last[-1] > 1 and abs(last[:-1].sum() - last[-1]) < 0.01)

@@ -1,0 +1,36 @@
+"""Rows on their way in, which still know the file and line that they came from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from errorladder._core.table import Array
+from errorladder._io.frames import Origin
+
+
+@dataclass
+class Sheet:
+    """The rows of one source, or of several stacked."""
+
+    frame: pl.DataFrame
+    origin: Origin = "file"
+    sources: list[Path] = field(default_factory=list)
+    folder: Path = Path()
+    notes: list[str] = field(default_factory=list)
+    # For each stretch of rows, a phrase such as "line {} of a.csv" and the number of each row.
+    stretches: list[tuple[str, Array | range]] = field(default_factory=list)
+    untyped: set[str] = field(default_factory=set)  # Text columns that may hold other types.
+    has_nulls: bool = True  # Whether the format has a null of its own, or spells it NA.
+    separator: str | None = None
+    is_ascii: bool = False
+    doubts: dict[str, str] = field(default_factory=dict)  # Why a column is not to be relied on.
+    added: set[str] = field(default_factory=set)  # Columns that were not in the source.
+
+    def place(self, row: int) -> str:
+        """Where the user finds this row."""
+        for phrase, numbers in self.stretches:
+            if row < len(numbers):
+                return phrase.replace("{}", f"{numbers[row]:,}", 1)
+            row -= len(numbers)
+        return f"row {row + 1:,}"

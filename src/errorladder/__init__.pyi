@@ -15,3 +15,14 @@ from ._diagnosis.ladder import Ladder as Ladder
 from ._diagnosis.slices.find import Slice as Slice
 from ._api.demo import demo as demo
 from ._api.run import run as run
+from ._api.compare import check as check
+from ._api.compare import compare as compare
+from ._api.final import final as final
+from ._api.history import history as history
+from ._diagnosis.check import Check as Check
+from ._diagnosis.compare import Comparison as Comparison
+from ._project.final import Final as Final
+from ._project.goal import Goal as Goal
+from ._project.history import History as History
+from ._project.tracking import log_mlflow as log_mlflow
+from ._api.predictions import predictions as predictions

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.figures import parse_figure
 from errorladder._metrics import Metric, metric_named
 from errorladder._render.blocks import Answer, Badge, Block, Grid, Section, Text
-from errorladder._render.result import Result
+from errorladder._render.result import NOT_IN_JSON, Result
 
 _FORMS = (
     'Give a figure such as 0.05 or "5%", a list of them, {"train": ..., "target": ...}, '
@@ -49,6 +49,7 @@ class Floor(Result):
     is_bound: bool = True
     readings: tuple[Reading, ...] = ()
     notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
         metric = metric_named(self.metric or "error")

@@ -8,6 +8,7 @@ from errorladder._core.errors import InputError
 Project = str | os.PathLike[str] | bool | None
 
 DEFAULT_PROJECT = Path(".errorladder")
+DEFAULT_GOAL = Path("errorladder.toml")
 
 
 def project_folder(project: Project, *, create: bool = False) -> Path:

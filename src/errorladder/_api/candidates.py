@@ -1,0 +1,167 @@
+"""Several models' dev rows, from columns, from one source each, or from long form."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import factorize
+from errorladder._core.errors import InputError, listing, not_found
+from errorladder._core.options import Data
+from errorladder._core.table import MISSING, Table
+from errorladder._diagnosis.limits import parse_limit
+from errorladder._io import require_dev
+from errorladder._io.frames import origin_of
+from errorladder._io.outputs import answered, read_outputs
+from errorladder._io.roles import find_column, require_column
+from errorladder._io.sets import set_named
+from errorladder._io.task import guess_task
+from errorladder._project.goal import Goal
+from errorladder._project.job import load_for
+
+_FORMS = (
+    "Name their columns with predictions=, give one file or frame for each, "
+    "or name the column that tells them apart with model=."
+)
+
+
+def candidate_tables(
+    data: Data,
+    predictions: Sequence[str] | None,
+    model: str | None,
+    where: str | None,
+    goal: Goal,
+    options: Any,
+) -> dict[str, Table]:
+    """Each model's dev rows, by its name."""
+    if model is not None:
+        tables = _from_long_form(dev_rows(load_for(goal, data, options), where), model, predictions)
+    elif predictions is not None:
+        names = _names(predictions)
+        tables = _from_columns(
+            dev_rows(_load_columns(data, names, goal, options), where), names, goal
+        )
+    else:
+        sources = from_sources(_named_sources(data), goal, options)
+        tables = {name: dev_rows(table, where) for name, table in sources.items()}
+    if len(tables) < 2:
+        raise InputError(f"There must be two models or more to compare. {_FORMS}")
+    return {name: with_answers(name, table) for name, table in tables.items()}
+
+
+def from_sources(sources: Mapping[str, Data], goal: Goal, options: Any) -> dict[str, Table]:
+    """Each source read alike. Whole-number ratings are regression if any model says 3.5."""
+
+    def read(options: Any) -> dict[str, Table]:
+        tables = {}
+        for name, source in sources.items():
+            try:
+                tables[name] = load_for(goal, source, options)
+            except InputError as error:
+                raise InputError(f"In {name!r}: {error}") from error
+        return tables
+
+    tables = read(options)
+    tasks = {table.task == "regression" for table in tables.values()}
+    return read({**options, "task": "regression"}) if len(tasks) > 1 else tables
+
+
+def dev_rows(table: Table, where: str | None = None) -> Table:
+    """The rows that models are judged on."""
+    rows = require_dev(table).part("dev")
+    rows = rows.where(where) if where else rows
+    if not len(rows):
+        raise InputError(f"No dev row meets {where!r}. Check the condition.")
+    return rows
+
+
+def with_answers(name: str, rows: Table) -> Table:
+    """The model's rows, of which it must have answered some."""
+    if rows.task != "unlabelled" and not answered(rows).any():
+        raise InputError(f"{name!r} has no predictions on dev. Name their column with prediction=.")
+    # A result that is absent has no worst value to stand for it, so its row counts as lacking.
+    if rows.outputs.loss is not None and (gone := np.isnan(rows.outputs.loss)).any():
+        return rows.take(np.flatnonzero(~gone))
+    return rows
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    parts = [names] if isinstance(names, str) else list(names)
+    parts = str(parts[0]).split(",") if len(parts) == 1 else parts
+    return list(dict.fromkeys(str(name).strip() for name in parts))
+
+
+def _named_sources(data: Data) -> Mapping[str, Data]:
+    def is_source(value: object) -> bool:
+        return isinstance(value, str | os.PathLike | Table) or bool(origin_of(value))
+
+    if isinstance(data, Mapping) and all(map(is_source, data.values())):
+        if not all(map(set_named, data)):
+            return {str(name): source for name, source in data.items()}
+    elif isinstance(data, list | tuple):
+        paths = [Path(source) for source in data if isinstance(source, str | os.PathLike)]
+        for names in ([path.name.partition(".")[0] for path in paths], [*map(str, paths)]):
+            if len(set(names)) == len(data):
+                return dict(zip(names, data, strict=True))
+        return {f"model {place}": source for place, source in enumerate(data, 1)}
+    raise InputError(f"Which models are to be compared? {_FORMS}")
+
+
+def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Table:
+    table = load_for(goal, data, options)
+    if table.task in ("unlabelled", "loss"):  # With no label, each column is a model's own result.
+        if not table.roles.id:  # Results with gaps are paired by id.
+            frame = table.frame.with_columns(pl.int_range(1, pl.len() + 1).alias("row number"))
+            table = replace(table, frame=frame, roles=replace(table.roles, id="row number"))
+        return replace(table, task="loss")
+    columns = [column for name in names if (column := find_column(name, table.frame.columns))]
+    if set(columns) & set(table.roles.labels):
+        raise InputError(f"The label {listing(table.roles.labels)} cannot also be a model.")
+    if table.task in ("multiclass", "regression") and not {**goal.table, **options}.get("task"):
+        # Whether whole numbers are classes shows in the answers, which `load` has not seen.
+        sealed = table.rows("train", "train_dev", "dev")
+        kinds = {guess_task(table.frame, table.roles.labels[0], c, sealed) for c in columns}
+        kind = "regression" if "regression" in kinds else "classification"
+        if kinds and (kind == "regression") != (table.task == "regression"):
+            return load_for(goal, data, {**options, "task": kind})
+    return table
+
+
+def _from_columns(table: Table, names: list[str], goal: Goal) -> dict[str, Table]:
+    own = tuple(f"{name}_" for name in names)
+    inputs = {c: kind for c, kind in table.inputs.items() if not f"{c}_".startswith(own)}
+    table = replace(table, inputs=inputs)
+    return {
+        name: _with_own_columns(table, name, goal).with_outputs(read_outputs(table, name))
+        for name in names
+    }
+
+
+def _with_own_columns(table: Table, name: str, goal: Goal) -> Table:
+    """A limit on `latency` reads the model's own `<name>_latency` or `latency_<name>`."""
+    frame = table.frame
+    for column in filter(None, (parse_limit(text).column for text in goal.limits)):
+        spellings = (
+            find_column(s, frame.columns) for s in (f"{name}_{column}", f"{column}_{name}")
+        )
+        if own := next(filter(None, spellings), None):
+            frame = frame.with_columns(frame[own].alias(column))
+    return replace(table, frame=frame)
+
+
+def _from_long_form(table: Table, model: str, chosen: Sequence[str] | None) -> dict[str, Table]:
+    column = require_column(model, table.frame.columns)
+    codes, names = factorize(table.frame[column])
+    if (codes == MISSING).any():
+        raise InputError(f"Some rows have no model in {column!r}. Name one on every row.")
+    wanted = names if chosen is None else _names(chosen)
+    for name in set(wanted) - set(names):
+        raise not_found("model", name, names)
+    table = replace(table, inputs={c: kind for c, kind in table.inputs.items() if c != column})
+    order = np.argsort(codes, kind="stable")
+    rows = dict(zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True))
+    return {name: table.take(rows[name]) for name in wanted}

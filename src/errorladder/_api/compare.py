@@ -1,0 +1,103 @@
+"""Comparing models on dev, and gating a change on the comparison."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from errorladder._api.candidates import candidate_tables, dev_rows, from_sources, with_answers
+from errorladder._core.errors import InputError
+from errorladder._core.figures import Figure
+from errorladder._core.options import Data, TableOptions
+from errorladder._diagnosis.check import BASELINE, NEW, Check, Paired, decide, judge_change
+from errorladder._diagnosis.compare import Comparison, compare_models
+from errorladder._diagnosis.compare_losses import disagreement
+from errorladder._diagnosis.compare_rows import line_up
+from errorladder._project.folder import Project
+from errorladder._project.goal import Goal
+from errorladder._project.job import Job, settle_goal
+
+
+def compare(
+    data: Data = None,
+    *,
+    predictions: Sequence[str] | None = None,
+    model: str | None = None,
+    where: str | None = None,
+    prefer: str | None = None,
+    metric: Any = "auto",
+    limits: Sequence[str] = (),
+    tolerance: Figure | None = None,
+    goal: Any = None,
+    project: Project = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Comparison:
+    """Rank models on dev by paired intervals. `.best` is a name, or None if the data cannot tell.
+
+    The models are the columns in `predictions`; or one source each, as a list or a dict by name;
+    or, in long form, the values of the column `model`. Sources and long form pair rows by id.
+    A model that breaks one of the `limits`, or the goal's, is dropped. If you `prefer` one that
+    the metric does not, the result shows the rows where the two disagree.
+    """
+    goal = _with_limits(settle_goal(goal, metric, tolerance=tolerance), limits)
+    tables = candidate_tables(data, predictions, model, where, goal, options)
+    first = next(iter(tables.values()))
+    lineup = line_up(tables)
+    job = Job(next(iter(lineup.tables.values())), goal, project, seed=seed)
+    found = compare_models(
+        lineup,
+        job.metric,
+        job.tolerance,
+        limits={name: job.limits(rows) for name, rows in tables.items()},
+        prefer=prefer,
+        seed=seed,
+    )
+    for name, rows in tables.items():
+        replace(job, table=rows, name=name).record("compare")
+    notes = (*found.notes, *filter(None, [job.metric.reason]), *first.notes)
+    sources = tuple({path for table in tables.values() for path in table.sources})
+    return replace(found, notes=notes, sources=sources)
+
+
+def check(
+    data: Data = None,
+    *,
+    baseline: Data = None,
+    metric: Any = "auto",
+    limits: Sequence[str] = (),
+    tolerance: Figure | None = None,
+    goal: Any = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Check:
+    """Gate a new model: is it no worse than the `baseline` on dev, and within every limit?
+
+    Rows are paired by id. `.verdict` is "pass" when the interval rules out a fall beyond the
+    `tolerance` and every limit is met, "fail" when it shows such a fall or a limit is broken, and
+    otherwise "unclear". Only a pass is true, and `.exit_code` is 0, 1 or 3.
+    Save it as `.md` for a pull request; `.summary()` holds no rows.
+    """
+    goal = _with_limits(settle_goal(goal, metric, tolerance=tolerance), limits)
+    if baseline is None and not goal.limits:
+        raise InputError("There is nothing to check against. Give a baseline, or some limits.")
+    sources = {NEW: data} if baseline is None else {BASELINE: baseline, NEW: data}
+    tables = from_sources(sources, goal, options)
+    tables = {name: with_answers(name, dev_rows(table)) for name, table in tables.items()}
+    lineup = line_up(tables)
+    # The baseline settles the metric and the tolerance, so that no change can loosen its own gate.
+    job = Job(next(iter(lineup.tables.values())), goal, seed=seed)
+    change = lost = None
+    if baseline is not None:
+        change = judge_change(Paired.of(job.metric, lineup), job.metric, job.tolerance, seed)
+        old = lineup.tables[BASELINE].outputs
+        lost = disagreement(job.metric, lineup.tables[NEW], NEW, BASELINE, old)
+    return replace(
+        decide(job.metric, job.tolerance, change, job.limits(tables[NEW])),
+        disagreement=lost,
+        notes=(*lineup.notes, *filter(None, [job.metric.reason]), *tables[NEW].notes),
+        sources=tuple(path for table in tables.values() for path in table.sources),
+    )
+
+
+def _with_limits(goal: Goal, limits: Sequence[str]) -> Goal:
+    return replace(goal, limits=(*goal.limits, *Goal(limits=limits).limits))

@@ -1,0 +1,40 @@
+"""The one look at test."""
+
+from typing import Any, Unpack
+
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data, TableOptions
+from errorladder._diagnosis.diagnose import diagnose_table
+from errorladder._io.outputs import answered
+from errorladder._project.final import Final, conclude
+from errorladder._project.folder import Project
+from errorladder._project.job import open_job
+
+
+def final(
+    data: Data = None,
+    *,
+    metric: Any = "auto",
+    floor: Any = None,
+    goal: Any = None,
+    project: Project = None,
+    name: str | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Final:
+    """Open the test set for the chosen model, and complete the ladder through production.
+
+    The look is recorded in the `project` (a folder, or True for `.errorladder`). Once a second
+    model has looked, `.unbiased` is False. Limits are judged on test.
+    """
+    job = open_job(
+        data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
+    )
+    if "test" not in job.table.sizes():
+        raise InputError("There is no test set to open. Add rows whose split is test.")
+    if not answered(job.table.part("test")).any():
+        raise InputError("No test row has a prediction. Run the chosen model on test first.")
+    diagnosis = diagnose_table(
+        job.table, job.metric, floor=job.floor, open_test=True, tolerance=job.tolerance, seed=seed
+    )
+    return conclude(job, diagnosis)

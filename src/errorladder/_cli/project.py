@@ -1,0 +1,43 @@
+"""The options for the goal and the project, which several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from errorladder._project.folder import DEFAULT_GOAL, DEFAULT_PROJECT
+
+PANEL = "The goal and the record"
+
+
+def _or_present(usual: Path) -> Any:
+    """A callback that falls back on the usual path if it exists, and says so."""
+
+    def settle(given: Path | None) -> Path | None:
+        if given is None and usual.exists():
+            typer.echo(f"Using {usual}", err=True)
+            return usual
+        return given
+
+    return settle
+
+
+GoalOption = Annotated[
+    Path | None,
+    typer.Option(
+        help=f"The goal file. Default: {DEFAULT_GOAL}, if it exists.",
+        callback=_or_present(DEFAULT_GOAL),
+        rich_help_panel=PANEL,
+    ),
+]
+ProjectOption = Annotated[
+    Path | None,
+    typer.Option(
+        help=f"Record the run in this folder. Default: {DEFAULT_PROJECT}, if it exists.",
+        callback=_or_present(DEFAULT_PROJECT),
+        rich_help_panel=PANEL,
+    ),
+]
+NameOption = Annotated[
+    str | None, typer.Option(help="What to call the run in the record.", rich_help_panel=PANEL)
+]

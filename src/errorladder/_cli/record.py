@@ -1,0 +1,37 @@
+"""The `history` and `final` commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.diagnose import FloorOption, TargetFloorOption, floors
+from errorladder._cli.project import PANEL, GoalOption, NameOption
+from errorladder._project.folder import DEFAULT_PROJECT
+
+_Record = Annotated[Path, typer.Option(help="The project folder.", rich_help_panel=PANEL)]
+
+
+@command("The record")
+def history(project: _Record = DEFAULT_PROJECT, seed: SeedOption = 0) -> "el.History":
+    """Show what was tried, and how much of the best dev score is luck."""
+    return el.history(project, seed=seed)
+
+
+@command("The record")
+def final(
+    data: DataArgument = None,
+    metric: MetricOption = "auto",
+    floor: FloorOption = None,
+    target_floor: TargetFloorOption = None,
+    goal: GoalOption = None,
+    project: _Record = DEFAULT_PROJECT,
+    name: NameOption = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Final":
+    """Open the test set, record the look, and complete the ladder."""
+    settings = {"metric": metric, "floor": floors(floor, target_floor), "goal": goal, "name": name}
+    return el.final(data, project=project, seed=seed, **settings, **options)

@@ -1,0 +1,222 @@
+"""The gate for CI: is a new model no worse than the baseline, and within every limit?
+
+`judge_change` and `decide` see only figures, so the rows behind them may come in chunks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from errorladder._core.estimate import Estimate, format_change, format_estimate
+from errorladder._diagnosis.compare import rows_to_tell, same_outputs
+from errorladder._diagnosis.compare_losses import Disagreement
+from errorladder._diagnosis.compare_rows import Lineup
+from errorladder._diagnosis.limits import LimitCheck, limits_grid
+from errorladder._metrics import GainSummary, Metric, Summary, summarize, summarize_gain
+from errorladder._render.blocks import Answer, Badge, Bar, Bars, Block, Grid, Section, Text, Tone
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Outcome = Literal["pass", "fail", "unclear"]
+
+NEW, BASELINE = "new", "baseline"
+
+_EXIT_CODES = {"pass": 0, "fail": 1, "unclear": 3}
+_HEADS = {"pass": "Pass", "fail": "Fail", "unclear": "Cannot tell"}
+_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "unclear": "warning"}
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """What the gate needs of some paired rows. Those of chunks that share no id add up."""
+
+    new: Summary
+    baseline: Summary
+    gain: GainSummary
+    is_same: bool
+    missing: int
+    added: int
+
+    @classmethod
+    def of(cls, metric: Metric, lineup: Lineup) -> "Paired":
+        """Summarize the tables named `new` and `baseline`."""
+        table, after = lineup.tables[BASELINE], lineup.tables[NEW].outputs
+        return cls(
+            summarize(metric, table.with_outputs(after)),
+            summarize(metric, table),
+            summarize_gain(metric, table, table.outputs, after),
+            same_outputs(table.outputs, after),
+            lineup.lacking[NEW],
+            lineup.lacking[BASELINE],
+        )
+
+    def __add__(self, other: "Paired") -> "Paired":
+        return Paired(
+            self.new + other.new,
+            self.baseline + other.baseline,
+            self.gain + other.gain,
+            self.is_same and other.is_same,
+            self.missing + other.missing,
+            self.added + other.added,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The new model against the baseline. Scores are on the metric's own scale.
+
+    `missing` counts the baseline's rows that the new table lacks, and `added` the reverse.
+    """
+
+    verdict: Outcome
+    reason: str
+    new: Estimate
+    baseline: Estimate
+    gain: Estimate
+    missing: int = 0
+    added: int = 0
+    rows_needed: int | None = None
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Check(Result):
+    """The gate's verdict. `exit_code` is 0 for pass, 1 for fail and 3 for cannot tell."""
+
+    title = "Model check"
+
+    verdict: Outcome
+    exit_code: int
+    answer: str
+    metric: str
+    metric_title: str
+    rate: bool
+    tolerance: float
+    change: Change | None
+    limits: tuple[LimitCheck, ...]
+    disagreement: Disagreement | None = None
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def __bool__(self) -> bool:
+        """True only for a pass, so that `assert el.check(...)` is a gate."""
+        return self.verdict == "pass"
+
+    def summary(self) -> "Check":
+        """The verdict and the totals alone, with no row, id, class or slice value in them."""
+        limits = (
+            replace(
+                check,
+                limit=_without_classes(check.limit) + (" (on one slice)" if check.where else ""),
+                where=None,
+                note="",
+            )
+            for check in self.limits
+        )
+        return replace(
+            self,
+            metric=_without_classes(self.metric),
+            metric_title=self.metric_title.partition(" of ")[0],
+            limits=tuple(limits),
+            disagreement=None,
+            notes=(),
+        )
+
+    def blocks(self) -> Sequence[Block]:
+        blocks: list[Block] = [Answer(self.answer, self._support())]
+        if change := self.change:
+            figures = [format_estimate(s, rate=self.rate) for s in (change.baseline, change.new)]
+            gain = format_estimate(change.gain, rate=self.rate, change=True)
+            verdict = Badge(_HEADS[change.verdict].lower(), _TONES[change.verdict])
+            header = ("Metric", "Baseline", "New", "Gain", "Verdict")
+            blocks.append(Grid(header, [(self.metric_title, *figures, gain, verdict)]))
+        if self.limits:
+            blocks.append(Section("Limits", [limits_grid(self.limits)]))
+        if (lost := self.disagreement) and lost.lost:
+            rows = lost.blocks(rate=self.rate)
+            blocks.append(Section("Where it got worse", rows, detail=self.verdict != "fail"))
+        if change:
+            bars = [
+                Bar("Baseline", change.baseline, tone="muted"),
+                Bar("New", change.new, tone=_TONES[change.verdict]),
+            ]
+            blocks.append(Section("Scores", [Bars(bars, self.rate, self.metric_title)], True))
+        return [*blocks, *(Text(note, "muted") for note in self.notes)]
+
+    def _support(self) -> str:
+        if not (change := self.change):
+            return "There is no baseline, so only the limits are checked."
+        tolerance = format_change(self.tolerance, rate=self.rate)
+        support = f"On {change.gain.n:,} paired rows. A fall of up to {tolerance} is tolerated."
+        if change.added:
+            support += f" {change.added:,} more rows are not in the baseline."
+        if change.rows_needed:
+            support += f" About {change.rows_needed:,} rows would likely tell."
+        return support
+
+
+def _without_classes(text: str) -> str:
+    """`recall(fraud) >= 0.9` names a class, where `p95(latency)` names only a column."""
+    head, bracket, rest = text.partition("(")
+    if not bracket or head.strip().lower().rstrip("0123456789.") in _COLUMN_STATISTICS:
+        return text
+    return f"{head}(…){rest.rpartition(')')[2]}"
+
+
+_COLUMN_STATISTICS = ("mean", "median", "min", "max", "p")
+
+
+def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0) -> Change:
+    """Pass when the rows rule out a fall beyond the tolerance; fail when they show one."""
+    gain = paired.gain.estimate(seed)
+    verdict: Outcome
+    needed = None
+    if paired.is_same:
+        gain = replace(Estimate.exact(0.0), n=gain.n)
+        verdict, reason = "pass", "gives the same answers as the baseline"
+    elif gain.low > 0:
+        verdict, reason = "pass", "is better than the baseline"
+    elif gain.low >= -tolerance:
+        below = "is below the baseline, but within the tolerance"
+        verdict, reason = "pass", below if gain.high < 0 else "is no worse than the baseline"
+    elif gain.high < -tolerance:
+        verdict, reason = "fail", "is worse than the baseline"
+    else:
+        below = "is below the baseline, perhaps beyond the tolerance"
+        verdict, reason = "unclear", below if gain.high < 0 else "may be worse than the baseline"
+        needed = rows_to_tell(gain, max(abs(gain.value + tolerance), tolerance / 2))
+    if paired.missing and verdict != "fail":  # The rows that went missing may be the hard ones.
+        verdict, reason = "unclear", f"lacks {paired.missing:,} of the baseline's rows"
+        needed = None
+    new, baseline = (metric.own_scale(s.estimate(seed)) for s in (paired.new, paired.baseline))
+    return Change(verdict, reason, new, baseline, gain, paired.missing, paired.added, needed)
+
+
+def decide(
+    metric: Metric, tolerance: float, change: Change | None, limits: Sequence[LimitCheck]
+) -> Check:
+    """Any failure fails the gate, and it passes only when every part does."""
+    reasons: dict[Outcome, list[str]] = {"fail": [], "unclear": [], "pass": []}
+    if change:
+        reasons[change.verdict].append(change.reason)
+    if broken := sum(check.verdict == "broken" for check in limits):
+        reasons["fail"].append(f"breaks {_limits(broken)}")
+    if unclear := sum(check.verdict == "unclear" for check in limits):
+        reasons["unclear"].append(f"may break {_limits(unclear)}")
+    if limits:
+        reasons["pass"].append("meets every limit")
+    verdict = next(outcome for outcome, found in reasons.items() if found)
+    return Check(
+        verdict=verdict,
+        exit_code=_EXIT_CODES[verdict],
+        answer=f"{_HEADS[verdict]}: the new model {' and '.join(reasons[verdict])}.",
+        metric=metric.name,
+        metric_title=metric.title,
+        rate=metric.is_rate,
+        tolerance=tolerance,
+        change=change,
+        limits=tuple(limits),
+    )
+
+
+def _limits(count: int) -> str:
+    return "a limit" if count == 1 else f"{count} limits"

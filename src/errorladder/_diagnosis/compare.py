@@ -1,0 +1,264 @@
+"""Ranking models on dev, and naming a winner only when the rows can tell."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.errors import not_found
+from errorladder._core.estimate import Estimate, format_change, format_estimate
+from errorladder._core.intervals import Z_POWER, critical_value
+from errorladder._core.table import Outputs
+from errorladder._diagnosis.compare_losses import Disagreement, disagreement
+from errorladder._diagnosis.compare_rows import Lineup
+from errorladder._diagnosis.limits import LimitCheck, limit_badge, limits_grid, overall
+from errorladder._diagnosis.steps import step_cards
+from errorladder._metrics import Metric, estimate_loss, paired_gain, selection_corrected
+from errorladder._render.blocks import Answer, Badge, Bar, Bars, Block, Grid, Section, Text, Tone
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Place = Literal["best", "tied", "behind", "dropped"]
+
+_TONES: dict[Place, Tone] = {"best": "good", "tied": "plain", "behind": "muted", "dropped": "bad"}
+_MOST_BARS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """One model's `score` on the metric's own scale, and how far it is `behind` the leader.
+
+    `behind` is paired, and widened for the number of models. A model that is `tied` may be the
+    best; `rows_needed` is the dev size that would likely part it from the leader.
+    """
+
+    name: str
+    place: Place
+    score: Estimate
+    behind: Estimate | None = None
+    rows_needed: int | None = None
+    limits: tuple[LimitCheck, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Comparison(Result):
+    """Models ranked on dev. `best` is None when the data cannot tell.
+
+    `leader` has the best score of those that break no limit, and `corrected` is the score to
+    expect of it on fresh rows, once the luck of being picked is taken out.
+    """
+
+    title = "Comparison"
+
+    best: str | None
+    leader: str | None
+    answer: str = ""
+    support: str = ""
+    metric: str
+    metric_title: str
+    rate: bool
+    rows: int
+    tolerance: float
+    ranking: tuple[Standing, ...]
+    corrected: Estimate | None = None
+    rows_needed: int | None = None
+    disagreement: Disagreement | None = None
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        blocks: list[Block] = [Answer(self.answer, self.support), self._ranking()]
+        if self.steps:
+            blocks.append(Section("What to do next", [step_cards(self.steps, rate=self.rate)]))
+        if lost := self.disagreement:
+            title = f"Where {lost.leader} loses to {lost.other}"
+            is_asked = any(step.remedy == "change_goal" for step in self.steps)
+            rows = lost.blocks(rate=self.rate)
+            blocks.append(Section(title, rows, detail=not (lost.slices or is_asked)))
+        blocks += (
+            Section(f"Limits: {model.name}", [limits_grid(model.limits)], detail=True)
+            for model in self.ranking
+            if model.limits
+        )
+        bars = [Bar(m.name, m.score, tone=_TONES[m.place]) for m in self.ranking[:_MOST_BARS]]
+        scores = Section("Scores", [Bars(bars, self.rate, self.metric_title)], detail=True)
+        return [*blocks, *(Text(note, "muted") for note in self.notes), scores]
+
+    def _ranking(self) -> Grid:
+        limited = any(model.limits for model in self.ranking)
+        rows = [
+            (
+                model.name,
+                format_estimate(model.score, rate=self.rate),
+                format_estimate(model.behind, rate=self.rate, change=True) if model.behind else "",
+                *([limit_badge(overall(model.limits))] if limited else []),
+                Badge(model.place, _TONES[model.place]),
+            )
+            for model in self.ranking
+        ]
+        limits = ["Limits"] if limited else []
+        return Grid(("Model", self.metric_title, "Behind the leader", *limits, "Place"), rows)
+
+
+def compare_models(
+    lineup: Lineup,
+    metric: Metric,
+    tolerance: float,
+    *,
+    limits: Mapping[str, Sequence[LimitCheck]],
+    prefer: str | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Rank the models. A winner beats each other one that breaks no limit."""
+    if prefer is not None and prefer not in lineup.tables:
+        raise not_found("model", prefer, lineup.tables)
+    shared = next(iter(lineup.tables.values()))
+    outputs = {name: table.outputs for name, table in lineup.tables.items()}
+    losses = {
+        name: estimate_loss(metric, shared.with_outputs(o), seed) for name, o in outputs.items()
+    }
+    ranking = {
+        name: Standing(name, "dropped", metric.own_scale(losses[name]), limits=(*limits[name],))
+        for name in sorted(losses, key=lambda name: losses[name].value)
+    }
+    eligible = [name for name in ranking if overall(limits[name]) != "broken"]
+    result = Comparison(
+        best=None,
+        leader=next(iter(eligible), None),
+        answer="Every model breaks a limit.",
+        metric=metric.name,
+        metric_title=metric.title,
+        rate=metric.is_rate,
+        rows=len(shared),
+        tolerance=tolerance,
+        ranking=tuple(ranking.values()),
+        notes=(*lineup.notes, *_lacking_notes(lineup)),
+    )
+    if not eligible:
+        return result
+
+    leader, *rivals = eligible
+    level = 1 - 0.05 / max(len(rivals), 1)
+    for name in rivals:
+        behind = paired_gain(metric, shared, outputs[name], outputs[leader], seed, level)
+        ranking[name] = replace(ranking[name], place="behind", behind=behind)
+        if not behind.low > 0:
+            is_twin = same_outputs(outputs[name], outputs[leader])
+            rows = None if is_twin else rows_to_tell(behind, max(behind.value, tolerance), level)
+            ranking[name] = replace(ranking[name], place="tied", rows_needed=rows)
+    tied = [ranking[name] for name in rivals if ranking[name].place == "tied"]
+    is_best = not (tied or lineup.lacking[leader]) and overall(limits[leader]) == "met"
+    ranking[leader] = replace(ranking[leader], place="best" if is_best else "tied")
+
+    corrected = losses[leader]
+    if rivals:
+        picked = selection_corrected(metric, shared, [outputs[name] for name in eligible], seed)
+        corrected = picked.loss
+    other = prefer if prefer not in (None, leader) else next(iter(rivals), None)
+    table = replace(shared, outputs=outputs[leader])
+    result = replace(
+        result,
+        best=leader if is_best else None,
+        ranking=tuple(sorted(ranking.values(), key=lambda model: model.place == "dropped")),
+        corrected=metric.own_scale(corrected),
+        rows_needed=max((m.rows_needed for m in tied if m.rows_needed), default=None),
+        disagreement=disagreement(metric, table, leader, other, outputs[other]) if other else None,
+    )
+    return replace(
+        result,
+        answer=_answer(result, tied, lineup.lacking[leader]),
+        support=_support(result),
+        steps=tuple(_steps(result, ranking.get(prefer) if prefer else None)),
+    )
+
+
+def same_outputs(first: Outputs, second: Outputs) -> bool:
+    """Whether two models said exactly the same on every row."""
+    for part in fields(Outputs):
+        ours, theirs = getattr(first, part.name), getattr(second, part.name)
+        if ours is None or theirs is None:
+            if ours is not theirs:
+                return False
+        elif not np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == "f"):
+            return False
+    return True
+
+
+def rows_to_tell(gain: Estimate, distance: float, level: float = 0.95) -> int | None:
+    """The rows that resolve `distance` four times in five, to two digits."""
+    z = critical_value(level)
+    if not (distance > 0 and gain.n and math.isfinite(half := (gain.high - gain.low) / 2)):
+        return None
+    rows = gain.n * max((half / z * (z + Z_POWER) / distance) ** 2, 1)
+    unit = 10 ** max(int(math.log10(rows)) - 1, 0)
+    return math.ceil(rows / unit) * unit
+
+
+def _lacking_notes(lineup: Lineup) -> list[str]:
+    lacking = [f"{name} lacks {count:,}" for name, count in lineup.lacking.items() if count]
+    if not lacking:
+        return []
+    some = ", ".join(lacking[:5]) + (", and so on" if len(lacking) > 5 else "")
+    return [f"Only the rows that every model has are compared: {some}."]
+
+
+def _answer(result: Comparison, tied: Sequence[Standing], lacking: int) -> str:
+    leader = result.leader
+    if result.best:
+        alone = sum(model.place != "dropped" for model in result.ranking) == 1
+        return f"Only {leader} meets every limit." if alone else f"{leader} is the best."
+    if tied:
+        others = tied[0].name if len(tied) == 1 else f"{len(tied)} others"
+        if _is_settled(result):
+            gap = format_change(result.tolerance, rate=result.rate)
+            return f"{leader} and {others} are equally good, to within {gap}."
+        if not result.rows_needed and result.tolerance:
+            return f"{leader} and {others} give the same answer on every row."
+        return f"Cannot tell yet: {leader} leads, but {others} may be as good."
+    if lacking:
+        return f"Cannot tell yet: {leader} leads, but has no answer for {lacking:,} rows."
+    return f"Cannot tell yet: {leader} leads, but may break a limit."
+
+
+def _support(result: Comparison) -> str:
+    score = format_estimate(result.ranking[0].score, rate=result.rate)
+    support = f"Its {result.metric_title} is {score} on {result.rows:,} dev rows."
+    corrected = format_estimate(result.corrected or result.ranking[0].score, rate=result.rate)
+    if corrected.partition(" ")[0] != score.partition(" ")[0]:
+        support += f" Less the luck of being picked, expect {corrected}."
+    return support
+
+
+def _steps(result: Comparison, preferred: Standing | None) -> list[Step]:
+    steps, lost = [], result.disagreement
+    if preferred and preferred.place == "dropped":
+        broken = ", ".join(check.limit for check in preferred.limits if check.verdict == "broken")
+        why = f"You prefer {preferred.name}, which breaks {broken}."
+        steps.append(Step("change_goal", "Relax the limit, if users would accept it.", why))
+    elif preferred and preferred.place == "behind" and lost:
+        action = f"Weight or price the mistakes that {preferred.name} avoids."
+        if lost.slices:
+            weight = math.floor(lost.slices[0].weight) + 1
+            action = f"Give the rows where {lost.slices[0].where} a weight of {weight} or more."
+        why = f"You prefer {preferred.name}, but {result.metric_title} ranks {lost.leader} higher. "
+        if lost.lost:
+            why += f"The {lost.lost:,} rows that it loses may matter more than the metric says."
+        else:
+            action = "Add a limit, or dev rows, for what you prefer it for."
+            why += "It does better on no dev row, so its merit is not measured."
+        steps.append(Step("change_goal", action, why))
+    if result.rows_needed and not _is_settled(result):
+        gap = format_change(result.tolerance, rate=result.rate)
+        why = f"That would likely part the tied models, unless they are within {gap}."
+        steps.append(Step("bigger_dev", f"Grow dev to about {result.rows_needed:,} rows.", why))
+    return steps
+
+
+def _is_settled(result: Comparison) -> bool:
+    """Whether no tied model can be behind by more than the tolerance."""
+    tied = [m.behind for m in result.ranking if m.place == "tied" and m.behind]
+    return all(behind.high <= result.tolerance for behind in tied)

@@ -1,0 +1,179 @@
+"""Lining up several models' tables so that row i is the same example in each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_index, in_order, recode
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import Array, Table
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Each model's table on the rows that all share, and how many rows of the others it lacks."""
+
+    tables: dict[str, Table]
+    lacking: dict[str, int]
+    notes: tuple[str, ...] = ()
+
+
+def line_up(tables: Mapping[str, Table]) -> Lineup:
+    """Pair rows by id, or else by position. The tables must agree on what each row is."""
+    first = next(iter(tables.values()))
+    if all(table.sets is first.sets for table in tables.values()):  # Columns of one table.
+        return Lineup(dict(tables), dict.fromkeys(tables, 0))
+    tables, notes = _in_common_terms(tables), []
+    if all(table.roles.id for table in tables.values()):
+        tables, lacking = _by_id(tables)
+    elif len({len(table) for table in tables.values()}) == 1:
+        lacking = dict.fromkeys(tables, 0)
+        notes.append("With no id column in each table, rows are paired by position.")
+    else:
+        sizes = ", ".join(f"{name!r} has {len(table):,}" for name, table in tables.items())
+        raise InputError(
+            f"The rows cannot be paired by position: {sizes}. "
+            "Give each table an id column, and name it with id=."
+        )
+    _refuse_disagreement(tables)
+    return Lineup(dict(tables), lacking, tuple(notes))
+
+
+def row_ids(table: Table) -> pl.Series:
+    """The ids, in a type that another file's ids can be joined to: whole numbers or text."""
+    ids = table.frame[str(table.roles.id)].alias("id")
+    if ids.dtype.is_nested() or ids.dtype in (pl.Binary, pl.Object):
+        raise InputError(f"The id column {table.roles.id!r} must hold numbers or text.")
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        whole = ids.cast(pl.Int64, strict=False)
+        ids = whole if whole.eq_missing(ids).all() else ids
+    return ids if ids.dtype.is_integer() else ids.cast(pl.String)
+
+
+def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int]]:
+    ids = {name: row_ids(table) for name, table in tables.items()}
+    if len({column.dtype for column in ids.values()}) > 1:
+        ids = {name: column.cast(pl.String) for name, column in ids.items()}
+    first = next(iter(ids.values()))
+    if all(column.equals(first) for column in ids.values()):
+        _refuse_unusable_ids(next(iter(ids)), first)
+        return dict(tables), dict.fromkeys(tables, 0)
+    places = []
+    for name, column in ids.items():
+        _refuse_unusable_ids(name, column)
+        places.append(column.to_frame().with_row_index(f"row {len(places)}"))
+    shared = places[0]
+    for other in places[1:]:
+        shared = shared.join(other, on="id", maintain_order="left")
+    if shared.is_empty():
+        starts = "; ".join(f"{name!r} has {listing(c[:2])}" for name, c in list(ids.items())[:3])
+        raise InputError(
+            f"No id is in every table ({starts}). Score each model on the same dev rows."
+        )
+    known = shared.height
+    if any(len(column) > known for column in ids.values()):
+        known = pl.concat(ids.values()).n_unique()
+    paired = {
+        name: table.take(shared[f"row {place}"].to_numpy())
+        for place, (name, table) in enumerate(tables.items())
+    }
+    return paired, {name: known - len(column) for name, column in ids.items()}
+
+
+def _refuse_unusable_ids(name: str, ids: pl.Series) -> None:
+    if nameless := ids.null_count():
+        raise InputError(f"{nameless:,} rows of {name!r} have no id. Give every row one.")
+    if ids.n_unique() < len(ids):
+        repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
+        raise InputError(
+            f"{len(repeated):,} ids occur more than once in {name!r}, such as "
+            f"{listing(repeated[:3])}. Keep one row for each. For repeated samples of one "
+            "example, give each sample its own id and name the example with group=."
+        )
+
+
+def _in_common_terms(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """The tables with the same classes, so that their codes mean the same."""
+    first = next(iter(tables.values()))
+    if len({(t.task, t.classes, t.positive) for t in tables.values()}) == 1:
+        return dict(tables)
+    if not all(table.is_classification for table in tables.values()):
+        tasks = ", ".join(f"{name!r} is {table.task}" for name, table in tables.items())
+        raise InputError(
+            f"The tables hold different tasks or labels: {tasks}. "
+            "Give each the same label columns, or set the task with task=."
+        )
+    index = class_index(first.classes)
+    more = {name for table in tables.values() for name in table.classes if name not in index}
+    classes = tuple(in_order({*first.classes, *more})) if more else first.classes
+    positive = None
+    if all(table.positive is not None for table in tables.values()) and not more:
+        positives = {index[table.classes[table.positive or 0]] for table in tables.values()}
+        if len(positives) > 1:
+            raise InputError("The tables differ in their rarer class. Name one with positive=.")
+        positive = first.positive
+    return {name: _recoded(table, classes, positive) for name, table in tables.items()}
+
+
+def _recoded(table: Table, classes: tuple[str, ...], positive: int | None) -> Table:
+    def codes(values: Array) -> Array:
+        return recode(values, table.classes, classes)
+
+    outputs = table.outputs
+    if outputs.predicted is not None:
+        outputs = replace(outputs, predicted=codes(outputs.predicted))
+    if outputs.probabilities is not None:
+        wider = np.zeros((len(table), len(classes)))
+        wider[:, codes(np.arange(len(table.classes)))] = outputs.probabilities
+        wider[np.isnan(outputs.probabilities[:, 0])] = np.nan
+        outputs = replace(outputs, probabilities=wider)
+    return replace(
+        table,
+        task="multiclass" if positive is None else "binary",
+        truth=codes(np.asarray(table.truth)),
+        classes=classes,
+        positive=positive,
+        outputs=outputs,
+    )
+
+
+def _refuse_disagreement(tables: Mapping[str, Table]) -> None:
+    """Were either table's labels trusted, a fault in them could pass for a better model."""
+    (first_name, first), *others = tables.items()
+    for name, table in others:
+        for what, ours, theirs in (
+            ("label", first.truth, table.truth),
+            ("weight", first.weights, table.weights),
+            ("group", _first_of_group(first), _first_of_group(table)),
+        ):
+            if ours is None or theirs is None or not len(rows := _differing(ours, theirs)):
+                continue
+            if first.roles.id and table.roles.id:
+                where = f"such as the ids {listing(row_ids(first)[rows[:3]])}"
+                cure = f"If the {what}s were corrected, write the same ones into both."
+            else:
+                where = f"first on row {rows[0] + 1:,}"
+                cure = "If the rows are in another order, add an id column to both."
+            raise InputError(
+                f"{first_name!r} and {name!r} disagree on the {what} of {len(rows):,} of "
+                f"{len(first):,} rows, {where}. {cure}"
+            )
+
+
+def _first_of_group(table: Table) -> Array | None:
+    """Groups in a form that does not depend on their codes."""
+    if table.groups is None:
+        return None
+    firsts = np.empty(table.groups.max() + 1, dtype=np.intp)
+    firsts[table.groups[::-1]] = np.arange(len(table))[::-1]
+    return firsts[table.groups]
+
+
+def _differing(ours: Array, theirs: Array) -> Array:
+    differs = ours != theirs
+    if ours.dtype.kind == "f" and differs.any():  # One file may hold them in single precision.
+        differs = ~np.isclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True)
+    return np.flatnonzero(differs if differs.ndim == 1 else differs.any(axis=1))

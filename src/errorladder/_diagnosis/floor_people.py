@@ -1,0 +1,192 @@
+"""The floor as people's answers show it, with or without gold labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_names
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.floor import Floor, Reading
+from errorladder._io import load
+from errorladder._metrics import (
+    Metric,
+    UndefinedMetric,
+    choose_metric,
+    estimate_loss,
+    metric_named,
+    row_losses,
+)
+
+MANY_VOTES = 10  # On the median item. With fewer, the top share is mostly luck.
+_HALVINGS = 20
+_PRIOR_ANSWERS = 10  # A rater's record starts with this many typical answers, to damp luck.
+
+
+def against_gold(lines: pl.DataFrame, metric: Any, seed: int, **options: Any) -> Floor:
+    """The better of the team and its best rater, who is picked and scored on different items."""
+    table = load(lines.select(label="gold", prediction="answer"), **options)
+    counts = lines["count"].to_numpy()
+    table = replace(table, groups=lines["item"].to_numpy(), weights=counts)
+    metric = choose_metric(metric, table)
+
+    typical = Reading("one answer, by anyone", _per_item(metric, table, seed))
+    contenders = []
+    if team := _team(lines, table, metric):
+        name = "the majority vote" if table.is_classification else "the team's pooled answer"
+        contenders.append(Reading(name, _per_item(metric, team, seed)))
+    if best := _best_rater(lines, table, metric, seed):
+        contenders.append(Reading("the best rater, picked on other items", best))
+    # By the upper bound, so that a few lucky answers do not outrank many sound ones.
+    chosen = min([*contenders, typical], key=lambda reading: reading.loss.high)
+
+    notes = [metric.reason] if metric.reason else []
+    if team and contenders[0].loss.value == 0 < typical.loss.value:
+        notes.append(
+            "The team never differs from the gold labels. If those were made from these answers, "
+            "the figure is circular: leave gold out."
+        )
+    return Floor(
+        chosen.loss,
+        source=f"{chosen.name}, against gold labels on {chosen.loss.n:,} items",
+        metric=metric.name,
+        readings=tuple(replace(r, chosen=r is chosen) for r in (typical, *contenders)),
+        notes=tuple(notes),
+    )
+
+
+def _per_item(metric: Metric, table: Table, seed: int) -> Estimate:
+    items = np.count_nonzero(np.bincount(np.asarray(table.groups)))
+    return replace(estimate_loss(metric, table, seed), n=int(items))
+
+
+def _reweighted(table: Table, weights: Array) -> Table:
+    return replace(table, weights=weights).take(np.flatnonzero(weights))
+
+
+def _team(lines: pl.DataFrame, table: Table, metric: Metric) -> Table | None:
+    """The answers pooled by item. Tied answers share the item's weight."""
+    if lines["count"].sum() == lines["item"].n_unique():
+        return None
+    lines = lines.with_columns(
+        answer=pl.Series(table.outputs.predicted).cast(pl.Float64, strict=False)
+    )
+    if table.task == "regression":
+        answer, count = pl.col("answer"), pl.col("count")
+        by_median = metric.name == "mae" and lines["count"].max() == 1
+        pooled = answer.median() if by_median else answer.dot(count) / count.sum()
+        team = lines.select(pooled.over("item"), first=pl.col("item").is_first_distinct())
+        table = table.with_outputs(replace(table.outputs, predicted=team["answer"].to_numpy()))
+        return _reweighted(table, team["first"].to_numpy().astype(float))
+    if not table.is_classification:
+        return None
+    votes = lines.with_row_index().group_by("item", "answer")
+    tops = votes.agg(pl.first("index"), pl.sum("count")).filter(
+        pl.col("count") == pl.max("count").over("item")
+    )
+    weights = np.zeros(len(table))
+    weights[tops["index"]] = 1 / tops.select(pl.len().over("item")).to_series()
+    return _reweighted(table, weights)
+
+
+def _best_rater(lines: pl.DataFrame, table: Table, metric: Metric, seed: int) -> Estimate | None:
+    """Pick the best rater on half of the items and score the rest, over many halvings."""
+    if lines["rater"].n_unique() < 2:
+        return None
+    raters, items = lines["rater"].to_numpy(), lines["item"].to_numpy()
+    losses, sizes = row_losses(metric, table)
+    sizes = np.asarray(sizes)
+    prior = _PRIOR_ANSWERS * sizes.mean()
+    totals, start = losses * sizes, prior * np.average(losses, weights=sizes)
+    rng, scored = np.random.default_rng(seed), np.zeros(len(table))
+    for _ in range(_HALVINGS):
+        half = (rng.permutation(items.max() + 1) % 2)[items]
+        cells, count = 2 * raters + half, 2 * (raters.max() + 1)
+        record = (np.bincount(cells, totals, count) + start) / (
+            np.bincount(cells, sizes, count) + prior
+        )
+        best = record.reshape(-1, 2).argmin(axis=0)
+        scored += raters == best[1 - half]
+    try:
+        return _per_item(metric, _reweighted(table, scored), seed)
+    except UndefinedMetric:  # The raters picked answered too few of the other items.
+        return None
+
+
+def from_agreement(lines: pl.DataFrame, metric: Any, seed: int) -> Floor:
+    """With no gold: the floor for predicting one person's vote, given enough votes."""
+    if metric != "auto" and (
+        not isinstance(metric, str) or metric_named(metric).loss_title != "error"
+    ):
+        raise InputError("Without gold labels, only error can be measured. Name them with gold=.")
+    if lines["answer"].dtype.is_float() and (lines["answer"] % 1 != 0).any():
+        raise InputError("Answers that are amounts need gold labels. Name them with gold=.")
+    count, votes, top = pl.col("count"), pl.col("votes"), pl.col("top")
+    items = (
+        lines.with_columns(class_names(lines["answer"]))
+        .group_by("item", "answer")
+        .agg(count.sum())
+        .with_columns(top=count.max().over("item"))
+        .group_by("item")
+        .agg(
+            top.first(),
+            votes=count.sum(),
+            leaders=(count == top).sum(),
+            chasers=(count == top - 1).sum(),
+            agreeing=(count * (count - 1)).sum(),
+        )
+        .sort("item")
+    )
+    single = (items["votes"] < 2).sum()
+    items = items.filter(votes >= 2)
+    if items.is_empty():
+        raise InputError(
+            "No item has two answers, so there is no agreement to measure. "
+            "Name the items with item=, or gold labels with gold=."
+        )
+
+    def mean(share: pl.Expr) -> Estimate:
+        table = load(items.select(loss=1 - share))
+        return estimate_loss(metric_named("score"), table, seed)
+
+    disagreement = mean(1 - pl.col("agreeing") / (votes * (votes - 1)))
+    notes = [f"Left out {single:,} items with a single answer."] if single else []
+    readings = [Reading("rater disagreement: two answers that differ", disagreement)]
+    if (typical := items.select(votes.median()).item()) < MANY_VOTES:
+        notes.append(
+            f"With no gold labels and {typical:g} votes an item, error may lie above or below "
+            f"this. Add gold labels for a few hundred items, or collect {MANY_VOTES} votes each."
+        )
+        source = f"rater disagreement on {items.height:,} items"
+        return Floor(disagreement, None, source, "error", False, tuple(readings), tuple(notes))
+
+    # The top share has seen the vote that it is scored on, which flatters it. The other voters'
+    # majority has not, and is a real predictor. The floor lies between the two.
+    inside = mean(1 - top / votes)
+    outside = mean(1 - (pl.col("leaders") == 1) * top / votes / (1 + pl.col("chasers")))
+    loss = replace(inside, high=max(inside.high, outside.high))
+    readings[:0] = [
+        Reading("votes outside the item's top answer", loss, chosen=True),
+        Reading("one vote against the majority of the others", outside),
+    ]
+    notes.append(
+        "This is the floor for predicting one person's label. "
+        "Against labels that several people agreed on, a model can do better."
+    )
+    source = f"the spread of {typical:g} votes an item on {items.height:,} items"
+    return Floor(loss, None, source, "error", True, tuple(readings), tuple(notes))
+
+
+def on_both(train: Floor, target: Floor) -> Floor:
+    """One floor from those of the two distributions."""
+    return replace(
+        train,
+        target=target.train,
+        source=f"{train.source} (train) and {target.source} (target)",
+        is_bound=train.is_bound and target.is_bound,
+        readings=(*train.readings, *(replace(r, on="target") for r in target.readings)),
+        notes=tuple(dict.fromkeys((*train.notes, *target.notes))),
+    )

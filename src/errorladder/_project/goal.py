@@ -1,0 +1,163 @@
+"""The goal: one metric to optimize and limits to satisfy, in Python or `errorladder.toml`."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.conditions import matches, parse_condition
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.figures import Figure, parse_figure
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.limits import parse_limit
+from errorladder._metrics import Metric, cost_metric, metric_named
+
+_COLUMN_LISTS = ("label", "prediction", "ignore", "columns")
+_TABLE_KEYS = (*_COLUMN_LISTS, "split", "id", "weight", "group", "time", "score", "loss")
+_TABLE_KEYS += ("task", "positive")
+_HEAVIEST = 1e9
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a model should achieve. Pass it as `goal=`, or write it in `errorladder.toml`.
+
+    `metric` is the one number to optimize; `costs`, as `{label: {prediction: cost}}`, makes that
+    the mean cost. `limits` are bounds such as "recall >= 0.9" or "p95(latency_ms) <= 100".
+    `weights` is a column, or `{condition: weight}` for rows whose mistakes matter more.
+    A difference within `tolerance` does not count. `table` holds options such as `label`.
+    """
+
+    metric: Any = "auto"
+    limits: Sequence[str] = ()
+    weights: str | Mapping[str, float] | None = None
+    costs: Mapping[Any, Any] | None = None
+    tolerance: Figure | None = None
+    floor: Any = None
+    table: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        limits = [self.limits] if isinstance(self.limits, str) else self.limits
+        _expect("limits", limits, list | tuple, 'a list, such as ["recall >= 0.9"]')
+        object.__setattr__(self, "limits", tuple(str(parse_limit(limit)) for limit in limits))
+        if isinstance(self.metric, str) and self.metric != "auto" and self.costs is None:
+            metric_named(self.metric)
+        elif not callable(self.metric):
+            _expect("metric", self.metric, str | Metric, 'a name, such as "f1", or a function')
+        if self.costs is not None:
+            _expect("costs", self.costs, Mapping, "a table of label, prediction and cost")
+            cost_metric(self.costs)
+            if self.metric not in ("auto", "cost"):
+                raise InputError("The goal has both a metric and costs. Keep one to optimize.")
+        if self.tolerance is not None:
+            parse_figure(self.tolerance, name="The goal's tolerance", rate=False)
+        _check_weights(self.weights)
+        _check_table(self.table)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Goal":
+        """The goal in a TOML file, whose keys are this class's fields."""
+        try:
+            written = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"Cannot read the goal in {path}: {error}") from error
+        known = [part.name for part in fields(cls)]
+        try:
+            for key in written.keys() - set(known):
+                cure = "It goes under [table]." if key in _TABLE_KEYS else ""
+                raise not_found("key", key, known, cure)
+            written["floor"] = _beside(written.get("floor"), Path(path).parent)
+            return cls(**written)
+        except InputError as error:
+            raise InputError(f"In {path}: {error}") from error
+
+    def emphasis(self, table: Table) -> Array | None:
+        """Each row's weight by the conditions. A row that meets several gets their product."""
+        if not isinstance(self.weights, Mapping) or not self.weights:
+            return None
+        roles, weights = table.roles, np.ones(len(table))
+        outputs = {*roles.predictions, *roles.probabilities, roles.score, roles.loss, "prediction"}
+        for condition, weight in self.weights.items():
+            named = parse_condition(condition, table.frame.columns).meta.root_names()
+            if outputs.intersection(named):
+                raise InputError(
+                    f"The weight on {condition!r} depends on the model's answer, so each model "
+                    "would have its own metric. Weight by label or inputs, or use costs."
+                )
+            weights[matches(table.frame, condition)] *= weight
+        return weights
+
+    def weighted(self, table: Table) -> Table:
+        """The table with the conditions' weights on top of its own, applied once."""
+        if not isinstance(self.weights, Mapping) or (emphasis := self.emphasis(table)) is None:
+            return table
+        listed = "; ".join(
+            f"{weight:g} times where {where}" for where, weight in self.weights.items()
+        )
+        if (note := f"The goal weights rows: {listed}.") in table.notes:
+            return table
+        notes = [note] + [
+            f"No row meets {where}, so its weight does nothing."
+            for where in self.weights
+            if not matches(table.frame, where).any()
+        ]
+        weights = emphasis if table.weights is None else emphasis * table.weights
+        return replace(table, weights=weights, notes=(*table.notes, *notes))
+
+    def unweighted(self, table: Table) -> Table:
+        """A weighted table with only its own weights, for limits, which count plain rows."""
+        emphasis = self.emphasis(table)
+        if emphasis is None or table.weights is None:
+            return table
+        weights = table.weights / emphasis
+        return replace(table, weights=None if (weights == 1).all() else weights)
+
+
+def as_goal(goal: Any) -> Goal:
+    """A goal, or the path of one. None is the goal that says nothing."""
+    if isinstance(goal, str | os.PathLike):
+        return Goal.read(goal)
+    _expect("goal", goal, Goal | None, "an el.Goal or the path of a TOML file")
+    return goal or Goal()
+
+
+def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {wanted}, got {str(value)[:60]!r}.")
+
+
+def _check_weights(weights: object) -> None:
+    _expect("weights", weights, str | Mapping | None, "a column, or conditions with their weights")
+    for condition, weight in weights.items() if isinstance(weights, Mapping) else ():
+        _expect("A weight's condition", condition, str, "SQL text")
+        is_number = isinstance(weight, int | float | np.number) and not isinstance(weight, bool)
+        if not (is_number and 1 / _HEAVIEST <= weight <= _HEAVIEST):
+            raise InputError(
+                f"The weight on {condition!r} must be a number above 0, such as 10, got "
+                f"{str(weight)[:60]!r}. In TOML, other keys go above [weights]."
+            )
+
+
+def _check_table(options: Mapping[str, Any]) -> None:
+    _expect("table", options, Mapping, 'options, such as label = "y"')
+    for key, value in options.items():
+        if key not in _TABLE_KEYS:
+            raise not_found(
+                "table option", key, _TABLE_KEYS, "In TOML, other keys go above [table]."
+            )
+        is_list = key in _COLUMN_LISTS and isinstance(value, list | tuple)
+        for name in value if is_list else [value]:
+            _expect(f"table.{key}", name, str | int | float if key == "positive" else str, "a name")
+
+
+def _beside(floor: Any, folder: Path) -> Any:
+    """The floor with its saved files found from the goal's folder."""
+    if isinstance(floor, list):
+        return [_beside(one, folder) for one in floor]
+    if isinstance(floor, dict):
+        return {key: _beside(one, folder) for key, one in floor.items()}
+    return folder / floor if isinstance(floor, str) and floor.lower().endswith(".json") else floor

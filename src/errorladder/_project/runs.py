@@ -1,0 +1,98 @@
+"""What the record keeps of a run, and how its rows become a table again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from errorladder._core.table import Table
+from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._io import load
+from errorladder._io.outputs import answered, outputs_frame
+from errorladder._metrics import Metric, estimate_loss
+from errorladder._project.fingerprints import digest, in_id_order, inputs_digest, rows_digest
+from errorladder._project.store import Run, Store
+
+
+def record_run(
+    store: Store,
+    command: str,
+    name: str | None,
+    table: Table,
+    metric: Metric,
+    settings: Mapping[str, Any],
+    *,
+    gaps: Mapping[str, Any],
+    opened_test: bool,
+) -> Run:
+    """Keep the run's settings, fingerprints and dev rows, and its test rows if it opened them."""
+    sets = {name: in_id_order(table.part(name)) for name in table.sizes()}
+    fingerprints: dict[str, Any] = {
+        name: {"rows": len(rows), "labels": rows_digest(rows), "inputs": inputs_digest(rows)}
+        for name, rows in sets.items()
+    }
+    figures: dict[str, Any] = {"gaps": gaps}
+    kept: dict[str, str] = {}
+    for part in ("dev", "test") if opened_test else ("dev",):
+        if part in sets and answered(rows := sets[part]).any():
+            outputs = model_outputs(rows, metric)
+            fingerprints[part]["outputs"] = digest(outputs)
+            figures[part] = estimate_loss(metric, rows, settings["seed"])
+            kept[part] = store.keep_rows(outputs.with_columns(_examples(rows)))
+    described = {
+        "metric": metric.name,
+        "loss_title": metric.loss_title,
+        "rate": metric.is_rate,
+        "costs": getattr(metric.formula, "costs", None),
+        "task": table.task,
+        "labels": table.roles.labels,
+        "positive": None if table.positive is None else table.classes[table.positive],
+        "inputs": list(table.inputs),
+        "sources": table.sources,
+    }
+    return store.add(
+        Run(
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            command,
+            str(name or (table.sources[0].name if table.sources else "")),
+            kept.get("dev"),
+            kept.get("test"),
+            described | dict(settings),
+            fingerprints,
+            figures,
+        )
+    )
+
+
+def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
+    """The outputs that the metric reads. Probabilities are large, so they are kept only then."""
+    outputs = table.outputs
+    if metric.uses_threshold and outputs.predicted is not None:
+        outputs = replace(outputs, probabilities=None, score=None)
+    unnamed = replace(table, roles=replace(table.roles, score=None, loss=None))
+    frame = outputs_frame(unnamed, outputs)
+    return frame if outputs.score is None else frame.with_columns(score=outputs.score)
+
+
+def _examples(table: Table) -> list[pl.Series]:
+    columns = [row_ids(table).cast(pl.String)] if table.roles.id else []
+    if table.task == "multilabel":
+        columns += (table.frame[name].alias(f"label_{name}") for name in table.roles.labels)
+    elif table.roles.labels:
+        columns.append(table.frame[table.roles.labels[0]].alias("label"))
+    extras = {"weight": table.weights, "group": table.groups}
+    return columns + [pl.Series(name, v) for name, v in extras.items() if v is not None]
+
+
+def stored_table(run: Run, rows: pl.DataFrame) -> Table:
+    """A run's dev rows as the table that they were."""
+    settings = run.settings
+    options: dict[str, Any] = {
+        role: role for role in ("weight", "group", "score", "loss") if role in rows.columns
+    }
+    if settings["task"] == "multilabel":
+        rows = rows.rename({f"label_{name}": f"{name}" for name in settings["labels"]})
+        options["label"] = settings["labels"]
+    return load(rows, task=settings["task"], positive=settings["positive"], **options)

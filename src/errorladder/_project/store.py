@@ -1,0 +1,135 @@
+"""The record on disk: a line in SQLite for each run, and its rows in Parquet.
+
+A run's rows are on disk before its line is committed, so a process killed at any moment leaves
+at worst a file that no line names.
+"""
+
+import json
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from errorladder._core.atomic import atomic_path
+from errorladder._core.errors import InputError
+from errorladder._render.result import jsonable
+
+FORMAT_VERSION = 1
+
+_PATIENCE_SECONDS = 60
+_TEXT = ("time", "command", "name", "dev_rows", "test_rows")
+_JSON = ("settings", "fingerprints", "figures")
+_SCHEMA = """
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    time TEXT NOT NULL,
+    command TEXT NOT NULL,
+    name TEXT NOT NULL,
+    dev_rows TEXT,
+    test_rows TEXT,
+    settings TEXT NOT NULL,
+    fingerprints TEXT NOT NULL,
+    figures TEXT NOT NULL
+)"""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One line of the record. `test_rows` is set when the run looked at test."""
+
+    time: str
+    command: str
+    name: str
+    dev_rows: str | None
+    test_rows: str | None
+    settings: dict[str, Any]
+    fingerprints: dict[str, Any]
+    figures: dict[str, Any]
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Store:
+    """The record in a project folder."""
+
+    folder: Path
+
+    @property
+    def database(self) -> Path:
+        return self.folder / "record.sqlite"
+
+    def keep_rows(self, rows: pl.DataFrame) -> str:
+        """Write the rows, and return the name for a run to hold."""
+        name = f"{secrets.token_hex(8)}.parquet"
+        with atomic_path(self.folder / "rows" / name) as scratch, scratch.open("wb") as file:
+            rows.write_parquet(file)
+            file.flush()
+            os.fsync(file.fileno())
+        return name
+
+    def rows(self, name: str | None) -> pl.DataFrame | None:
+        """A run's rows, or None if they have been deleted or damaged."""
+        try:
+            return (
+                pl.read_parquet(self.folder / "rows" / Path(name or "").name, glob=False)
+                if name
+                else None
+            )
+        except (OSError, pl.exceptions.PolarsError):
+            return None
+
+    def add(self, run: Run) -> Run:
+        """Commit the run, and return it with its number."""
+        values = [getattr(run, name) for name in _TEXT]
+        values += [json.dumps(jsonable(getattr(run, name))) for name in _JSON]
+        with self._connection() as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not self._version(database):
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            columns, marks = ", ".join(_TEXT + _JSON), ", ".join("?" * len(values))
+            added = database.execute(f"INSERT INTO runs ({columns}) VALUES ({marks})", values)
+            database.execute("COMMIT")
+            return replace(run, number=added.lastrowid or 0)
+
+    def runs(self) -> list[Run]:
+        """Every finished run, oldest first."""
+        if not self.database.exists():
+            return []
+        with self._connection() as database:
+            if not self._version(database):
+                return []
+            columns = ", ".join((*_TEXT, *_JSON, "number"))
+            lines = database.execute(f"SELECT {columns} FROM runs ORDER BY number").fetchall()
+            return [
+                Run(*line[: len(_TEXT)], *map(json.loads, line[len(_TEXT) : -1]), line[-1])
+                for line in lines
+            ]
+
+    def _version(self, database: sqlite3.Connection) -> int:
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"The record in {self.folder} has format {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade errorladder."
+            )
+        return version
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(
+                sqlite3.connect(self.database, timeout=_PATIENCE_SECONDS, isolation_level=None)
+            ) as database:
+                yield database
+        except (sqlite3.Error, json.JSONDecodeError) as error:
+            raise InputError(
+                f"Cannot use the record {self.database}: {error}. Check that its folder is "
+                "writable and has room, or name another project."
+            ) from error

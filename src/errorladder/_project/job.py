@@ -45,12 +45,19 @@ class Job:
             return default_tolerance(self.metric, self.table.part("dev"))
         return parse_figure(self.goal.tolerance, name="The tolerance", rate=self.metric.is_rate)
 
-    def limits(self, rows: Table | None = None) -> tuple[LimitCheck, ...]:
-        """The verdict on each limit, on dev unless other rows of the table are given."""
-        if not self.goal.limits:
+    def limits(
+        self, rows: Table | None = None, *, on_columns: bool = True
+    ) -> tuple[LimitCheck, ...]:
+        """The verdict on each limit, on dev unless other rows of the table are given.
+
+        Limits `on_columns`, such as latency, describe the user's model and not one fitted here.
+        """
+        limits = [parse_limit(text) for text in self.goal.limits]
+        limits = [limit for limit in limits if on_columns or limit.metric]
+        if not limits:
             return ()
         rows = self.goal.unweighted(self.table.part("dev") if rows is None else rows)
-        return tuple(check_limit(parse_limit(text), rows, self.seed) for text in self.goal.limits)
+        return tuple(check_limit(limit, rows, self.seed) for limit in limits)
 
     def record(self, command: str, result: Any = None, *, opened_test: bool = False) -> Run | None:
         """Add the run to the project's record, if there is a project."""

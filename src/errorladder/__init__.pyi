@@ -26,3 +26,17 @@ from ._project.goal import Goal as Goal
 from ._project.history import History as History
 from ._project.tracking import log_mlflow as log_mlflow
 from ._api.predictions import predictions as predictions
+from ._api.audit import audit as audit
+from ._api.split import cv as cv
+from ._api.split import explain_split as explain_split
+from ._api.split import split as split
+from ._splits.audit import Audit as Audit
+from ._splits.result import Split as Split
+from ._api.labels import check_labels as check_labels
+from ._api.labels import corrections as corrections
+from ._api.labels import suspects as suspects
+from ._diagnosis.labels.check import LabelCheck as LabelCheck
+from ._diagnosis.labels.corrections import Corrections as Corrections
+from ._diagnosis.labels.suspects import Suspects as Suspects
+from ._diagnosis.tags import Tags as Tags
+from ._review.launch import review as review

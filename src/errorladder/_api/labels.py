@@ -1,0 +1,230 @@
+"""`suspects`, `check_labels` and `corrections`: finding, counting and mending wrong labels."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from errorladder._core.classes import class_name, encode
+from errorladder._core.errors import InputError, listing
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.table import MISSING, Array, Outputs, SetName, Table, set_title
+from errorladder._diagnosis.labels.check import LabelCheck, check_sample
+from errorladder._diagnosis.labels.corrections import Corrections, corrections_of
+from errorladder._diagnosis.labels.crossfit import out_of_sample, require_classes
+from errorladder._diagnosis.labels.suspects import Suspects, find_suspects, table_suspects
+from errorladder._diagnosis.samples import draw_for_checking
+from errorladder._io import add_columns, like_input, load, require_dev, write_frame
+from errorladder._io.outputs import answered, outputs_frame, read_outputs
+from errorladder._io.sets import require_set
+from errorladder._metrics import Metric, choose_metric
+from errorladder._project.folder import Project, project_folder
+from errorladder._project.reviews.ledger import Ledger
+from errorladder._project.reviews.opening import (
+    for_checking,
+    open_review,
+    read_corrections,
+    resume_review,
+    sample_size,
+)
+from errorladder._project.reviews.review import UNSURE, Change
+from errorladder._project.reviews.sheet import write_sheet
+from errorladder._project.reviews.store import Store
+
+FilePath = str | os.PathLike[str]
+
+
+def suspects(
+    data: Data = None,
+    *,
+    probabilities: Any = None,
+    classes: Sequence[object] | None = None,
+    model: Any = None,
+    on: str | None = None,
+    open_test: bool = False,
+    export: FilePath | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Suspects:
+    """Rank the labels that are likeliest to be wrong, each with a suggestion. None is changed.
+
+    Args:
+        data: A table. With `probabilities`, just the labels.
+        probabilities: Rows by classes, from a model that was not fitted on these rows. It is read
+            in chunks and never copied, so it may be a memory map.
+        classes: The class of each column of `probabilities`, unless the labels are 0, 1, 2, ...
+        model: A model to cross-fit. Without one the table's own probabilities are used, except on
+            train or where there are none: there the first model is cross-fitted.
+        on: The set to search. By default dev, or train if there is a model or no probabilities.
+        open_test: Allow `on="test"`.
+        export: A `.csv` file to write every suspect to.
+        seed: Fixes the folds.
+        **options: Role columns and how to read the table.
+    """
+    if probabilities is not None:
+        if model is not None or on or options:
+            raise InputError("With probabilities=, pass only the labels and, if needed, classes=.")
+        found = find_suspects(*_as_arrays(data, probabilities, classes), "the probabilities given")
+    else:
+        table = load(data, keep_unlabelled=True, **options)
+        labelled = np.flatnonzero(require_classes(table, "Finding suspects") != MISSING)
+        table = table if len(labelled) == len(table) else table.take(labelled)
+        refits = model is not None or table.outputs.probabilities is None
+        usual = "train" if refits and len(table.rows("train")) else "dev"
+        name = chosen_set(table, on or usual, open_test)
+        rows, source = out_of_sample(table, name, model, seed)
+        is_train = name == "train" or (refits and not table.roles.split)
+        source = f"{source}, on {set_title(name)}" if table.roles.split else source
+        found = table_suspects(rows, labelled[table.rows(name)], source, is_train=is_train)
+    if export:
+        write_sheet(found.frame, export, found.sources)
+    return found
+
+
+def check_labels(
+    data: Data = None,
+    *,
+    checker: Callable[[Any], Iterable[object]] | None = None,
+    size: int | None = None,
+    against: str | Sequence[str] = (),
+    metric: Any = "auto",
+    on: str = "dev",
+    open_test: bool = False,
+    project: Project = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> LabelCheck:
+    """Estimate the share of wrong labels and the corrected metric, from a checked sample.
+
+    Args:
+        data: The predictions table.
+        checker: A function from a frame of sampled rows to their true labels, with None where it
+            cannot tell. Without one, the checks made in `review(mode="labels")` are read.
+        size: The rows that `checker` is asked about. 300 by default.
+        against: Other models' prediction columns, to learn whether correcting would reorder them.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        on: The set to check. Check dev and test alike.
+        open_test: Allow `on="test"`.
+        project: The folder that holds the checks. Those of `checker` are kept only if it is given.
+        seed: Fixes the sample.
+        **options: Role columns and how to read the table.
+    """
+    names = [against] if isinstance(against, str) else list(against)
+    table = load(data, **options)
+    require_classes(table, "A label check")
+    name = chosen_set(table, on, open_test)
+    chosen = metric_if_scored(table, name, metric)
+    fair = None if name == "train" else chosen
+    if names and fair is None:
+        raise InputError(
+            f"A comparison needs held-out predictions, and {set_title(name)} has none."
+        )
+    rivals = {rival: read_outputs(table, rival).take(table.rows(name)) for rival in names}
+    if checker is None:
+        ledger = Ledger(Store(project_folder(project)), table)
+        review = resume_review(ledger, "labels", name, fair, seed) if project else None
+        if review is None:
+            raise InputError(
+                f"No labels of these {set_title(name)} rows have been checked. Check some with "
+                "`errorladder review --mode labels` and name that project, or pass checker=."
+            )
+    elif project:
+        review = open_review(table, project, "labels", name, chosen, size=size, seed=seed)
+        if places := [place for place, entry in enumerate(review.state()[1]) if not entry.done]:
+            codes = _asked(checker, review.table.take(review.placed.sample.rows[places]))
+            labels = (UNSURE if code == MISSING else table.classes[code] for code in codes)
+            review.apply([Change(at, answer=said) for at, said in zip(places, labels, strict=True)])
+    else:
+        rows = for_checking(table, name, chosen, seed)[0]
+        sample = draw_for_checking(rows, seed).take(slice(sample_size("labels", size)))
+        codes = _asked(checker, rows.take(sample.rows))
+        return check_sample(rows, name, sample, codes, fair, seed, rivals)
+    return review.label_check(rivals)
+
+
+def corrections(
+    data: Data = None,
+    *,
+    project: Project = True,
+    export: FilePath | None = None,
+    **options: Unpack[TableOptions],
+) -> Corrections:
+    """List the labels that checks found wrong, and lay the right ones over a copy of the data.
+
+    Args:
+        data: The table that was reviewed. It is never changed.
+        project: The folder that holds the checks.
+        export: A file to write the corrected copy to, in the format that its suffix names.
+        **options: Role columns and how to read the table.
+    """
+    table = load(data, keep_unlabelled=True, **options)
+    rows, labels, lost = read_corrections(table, project)
+    codes = encode(labels, table.classes)
+    if (codes == MISSING).any():
+        strange = {label for label, code in zip(labels, codes, strict=True) if code == MISSING}
+        raise InputError(f"Checks name {listing(strange)}, which this table has no row of.")
+    column = table.frame[table.roles.labels[0]]
+    spelled = outputs_frame(table, Outputs(codes))["prediction"].cast(column.dtype)
+    corrected = column.clone().scatter(rows, spelled).to_frame()
+    if export:
+        write_frame(table.frame.with_columns(corrected), export, inputs=table.sources)
+    return corrections_of(table, rows, labels, lost, add_columns(data, table, corrected))
+
+
+def chosen_set(table: Table, on: str, open_test: bool) -> SetName:
+    """The set to look into, which must have rows, and may be test only if that is opened."""
+    name = require_set(on)
+    if name == "test" and not open_test:
+        raise InputError(
+            "Test stays shut, and this would show the model's answers on it. To treat its labels "
+            "as dev's were treated, pass open_test=True (--open-test)."
+        )
+    if name not in (require_dev(table) if name == "dev" else table).sizes():
+        raise InputError(
+            f"There are no {set_title(name)} rows. The sets are {listing(table.sizes())}."
+        )
+    return name
+
+
+def metric_if_scored(table: Table, on: SetName, metric: Any) -> Metric | None:
+    """The metric, or None where the set has no predictions to score."""
+    return choose_metric(metric, table) if answered(table)[table.rows(on)].any() else None
+
+
+def _asked(checker: Callable[[Any], Iterable[object]], rows: Table) -> Array:
+    said = [class_name(label) for label in checker(like_input(rows.frame, rows.origin))]
+    if len(said) != len(rows):
+        raise InputError(f"The checker gave {len(said):,} labels for {len(rows):,} rows.")
+    codes = encode(said, rows.classes)
+    if strange := {label for label, code in zip(said, codes, strict=True) if label and code < 0}:
+        raise InputError(
+            f"The checker gave {listing(strange)}, and the classes are {listing(rows.classes)}. "
+            "Give one of those, or None where it cannot tell."
+        )
+    return codes
+
+
+def _as_arrays(
+    labels: Any, probabilities: Any, classes: Sequence[object] | None
+) -> tuple[Array, Array, list[str]]:
+    values, labels = np.asarray(probabilities), np.asarray(labels)
+    if values.ndim != 2 or values.shape[1] < 2 or labels.shape != values.shape[:1]:
+        raise InputError(
+            f"The labels have shape {labels.shape} and the probabilities {values.shape}. Give one "
+            "label a row, and one probability for each row and class."
+        )
+    if values.dtype.kind not in "fiub":
+        raise InputError(f"The probabilities must be numbers, got {values.dtype}.")
+    names = [
+        class_name(name) or "" for name in (range(values.shape[1]) if classes is None else classes)
+    ]
+    if len(set(names)) != values.shape[1] or len(names) != values.shape[1]:
+        raise InputError(f"classes must name each of the {values.shape[1]:,} columns once.")
+    given = encode(labels, names)
+    if strange := {name for label in labels[given == MISSING] if (name := class_name(label))}:
+        raise InputError(
+            f"The labels {listing(strange)} have no column among {listing(names)}. Name the "
+            "class of each column with classes=, such as classes=model.classes_."
+        )
+    return given, values, names

@@ -1,0 +1,97 @@
+"""The `review`, `suspects`, `check-labels` and `corrections` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+
+if TYPE_CHECKING:
+    from errorladder._render.result import Result
+
+_Project = Annotated[Path, typer.Option(help="The folder that keeps the reviews.")]
+_On = Annotated[str, typer.Option(help="The set to look at.")]
+_OpenTest = Annotated[bool, typer.Option("--open-test", help="Allow --on test.")]
+_USUAL_PROJECT = Path(".errorladder")
+
+
+@command("From predictions")
+def review(
+    data: DataArgument = None,
+    mode: Annotated[
+        str, typer.Option(help="tags: tag mistakes. labels: check labels. blind: human error.")
+    ] = "tags",
+    size: Annotated[
+        int | None, typer.Option(help="Rows in the sample: 100, or 300 for labels.")
+    ] = None,
+    metric: MetricOption = "auto",
+    on: _On = "dev",
+    open_test: _OpenTest = False,
+    rater: Annotated[str, typer.Option(help="Who is answering, when several people do.")] = "",
+    export: Annotated[Path | None, typer.Option(help="Write a .csv sheet; open no page.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option("--import", help="Read a filled sheet; open no page.")
+    ] = None,
+    project: _Project = _USUAL_PROJECT,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "Result":
+    """Tag mistakes, check labels or measure human error, on a local page."""
+    arguments = locals()
+    return el.review(**arguments.pop("options"), **arguments)
+
+
+@command("From predictions")
+def suspects(
+    data: DataArgument = None,
+    on: Annotated[
+        str | None, typer.Option(help="The set: dev, or train when there are no probabilities.")
+    ] = None,
+    open_test: _OpenTest = False,
+    export: Annotated[Path | None, typer.Option(help="Write every suspect to a .csv.")] = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Suspects":
+    """Rank the labels that are likeliest to be wrong."""
+    return el.suspects(data, on=on, open_test=open_test, export=export, seed=seed, **options)
+
+
+@command("From predictions")
+def check_labels(
+    data: DataArgument = None,
+    against: Annotated[
+        list[str] | None, typer.Option(help="Another model's prediction column. Repeatable.")
+    ] = None,
+    metric: MetricOption = "auto",
+    on: _On = "dev",
+    open_test: _OpenTest = False,
+    project: _Project = _USUAL_PROJECT,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.LabelCheck":
+    """Estimate the share of wrong labels, from those checked in `review`."""
+    return el.check_labels(
+        data,
+        against=against or (),
+        metric=metric,
+        on=on,
+        open_test=open_test,
+        project=project,
+        seed=seed,
+        **options,
+    )
+
+
+@command("From predictions")
+def corrections(
+    data: DataArgument = None,
+    export: Annotated[Path | None, typer.Option(help="Write a corrected copy.")] = None,
+    project: _Project = _USUAL_PROJECT,
+    **options: Any,
+) -> "el.Corrections":
+    """List the labels corrected in `review`, and export a corrected copy."""
+    return el.corrections(data, project=project, export=export, **options)

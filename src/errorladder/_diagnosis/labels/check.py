@@ -1,0 +1,183 @@
+"""What a checked sample of labels says about the labels, the metric and a comparison."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.intervals import difference
+from errorladder._core.table import MISSING, Array, Outputs, SetName, Table, set_title
+from errorladder._diagnosis.labels.estimates import Relabelling, summarized
+from errorladder._diagnosis.samples import STRATA, Sample
+from errorladder._metrics import Metric, default_tolerance, estimate_loss, paired_gain
+from errorladder._render.blocks import Answer, Bar, Bars, Block, Grid, Section, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+
+class TooFewChecks(InputError):
+    """Some stratum has no checked row yet, so nothing can be said of the whole set."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stratum:
+    """One kind of row: how many there are, how many were checked, and how many were wrong."""
+
+    name: str
+    rows: int
+    checked: int
+    wrong: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rival:
+    """How much better another model is, on the labels as given and as corrected.
+
+    `changes` says whether correcting this set would reverse their order. None: too close to tell.
+    """
+
+    name: str
+    given: Estimate
+    corrected: Estimate
+    changes: bool | None
+
+
+@dataclass(frozen=True, repr=False)
+class LabelCheck(Result):
+    """The share of a set's labels that are wrong, and the loss before and after correcting them.
+
+    `given`, `corrected` and `gain` are losses, and None where the set has no fair predictions.
+    A positive `gain` means that the model is better than the labels made it look.
+    """
+
+    title: ClassVar[str] = "Label check"
+
+    on: SetName
+    wrong: Estimate
+    strata: tuple[Stratum, ...]
+    metric: str | None = None
+    given: Estimate | None = None
+    corrected: Estimate | None = None
+    gain: Estimate | None = None
+    rivals: tuple[Rival, ...] = ()
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+    is_rate: bool = field(default=True, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        wrong = format_estimate(self.wrong, rate=True)
+        support = f"From {self.wrong.n:,} checks, each weighted by the rows that it stands for."
+        blocks: list[Block] = [
+            Answer(f"{wrong} of {set_title(self.on)} labels are wrong.", support)
+        ]
+        if self.given and self.corrected:
+            bars = [
+                Bar("Labels as given", self.given, tone="muted"),
+                Bar("Corrected", self.corrected),
+            ]
+            blocks.append(Bars(bars, self.is_rate, self.metric or ""))
+        blocks += map(self._verdict, self.rivals)
+        rows = [
+            (s.name.capitalize(), f"{s.rows:,}", f"{s.checked:,}", f"{s.wrong:,}")
+            for s in self.strata
+        ]
+        blocks.append(Section("The sample", [Grid(("Kind", "Rows", "Checked", "Wrong"), rows)]))
+        return [*blocks, *(Text(note, "muted") for note in self.notes)]
+
+    def _verdict(self, rival: Rival) -> Text:
+        given, corrected = (
+            format_estimate(gain, rate=self.is_rate, change=True)
+            for gain in (rival.given, rival.corrected)
+        )
+        verb = {True: "would", False: "would not", None: "might"}[rival.changes]
+        return Text(
+            f"Fixing the labels {verb} change the comparison with {rival.name!r}, which gains "
+            f"{given} on the labels as given and {corrected} once they are corrected.",
+            "plain" if rival.changes is False else "warning",
+        )
+
+
+def check_sample(
+    table: Table,
+    on: SetName,
+    checked: Sample,
+    labels: Array,
+    metric: Metric | None,
+    seed: int = 0,
+    rivals: Mapping[str, Outputs] | None = None,
+) -> LabelCheck:
+    """Estimate from the `labels` found for the checked rows of one set. MISSING means unsure."""
+    given = np.asarray(table.truth)[checked.rows]
+    unsure = np.count_nonzero(labels == MISSING)
+    labels = np.where(labels == MISSING, given, labels)
+    strata = _strata(checked, labels != given)
+    relabelling = Relabelling.of(table, checked, labels, seed)
+    wrong = summarized(relabelling.share(table), len(labels))
+    notes = [f"{unsure:,} labels could not be judged, and count as right."] if unsure else []
+    if on == "dev" and (labels != given).any():
+        notes.append("Correct test by the same procedure as dev, or the two will drift apart.")
+    try:
+        change = relabelling.change(table, metric, seed) if metric else None
+    except InputError as error:  # Such as a function that takes no weights.
+        change = None
+        notes.append(f"The metric could not be corrected. {error}")
+    if metric is None or change is None:
+        return LabelCheck(on, wrong, strata, notes=tuple(notes), sources=table.sources)
+
+    loss = estimate_loss(metric, table, seed)
+    gain = summarized(-change, len(labels))
+    highest = 1.0 if metric.is_rate else np.inf
+    shifted = difference(loss, gain)
+    value, low, high = np.clip([shifted.value, shifted.low, shifted.high], 0, highest).tolist()
+
+    def compared(name: str, outputs: Outputs) -> Rival:
+        draws = Relabelling.of(table, checked, labels, seed, outputs)
+        theirs = draws.change(table.with_outputs(outputs), metric, seed)
+        lost = summarized(theirs - draws.change(table, metric, seed), len(labels))
+        lead = paired_gain(metric, table, table.outputs, outputs, seed)
+        ends = {np.sign(lead.value - end) for end in (lost.low, lost.high)}
+        changes = bool(ends != {np.sign(lead.value)}) if len(ends) == 1 else None
+        return Rival(name, lead, difference(lead, lost), changes)
+
+    others = tuple(compared(name, outputs) for name, outputs in (rivals or {}).items())
+    tolerance = default_tolerance(metric, table)
+    matters = gain.low > tolerance or gain.high < -tolerance or any(r.changes for r in others)
+    return LabelCheck(
+        on,
+        wrong,
+        strata,
+        metric.loss_title,
+        loss,
+        Estimate(value, low, high, len(labels)),
+        gain,
+        others,
+        (_step(on, wrong, gain, metric),) if matters else (),
+        tuple(notes),
+        metric.is_rate,
+        table.sources,
+    )
+
+
+def _strata(checked: Sample, wrong: Array) -> tuple[Stratum, ...]:
+    strata = tuple(
+        Stratum(name, int(size), int(here.sum()), int(wrong[here].sum()))
+        for code, (name, size) in enumerate(zip(STRATA, checked.sizes, strict=True))
+        for here in [checked.strata == code]
+        if size
+    )
+    if unchecked := [stratum.name for stratum in strata if not stratum.checked]:
+        raise TooFewChecks(f"None of the {unchecked[0]} has been checked yet. Check more labels.")
+    return strata
+
+
+def _step(on: SetName, wrong: Estimate, gain: Estimate, metric: Metric) -> Step:
+    why = (
+        f"{format_estimate(wrong, rate=True)} of {set_title(on)} labels are wrong, by "
+        f"{wrong.n:,} checks. The model stays as it is; its {metric.loss_title} is measured truly."
+    )
+    return Step("fix_labels", "Correct the dev and test labels, by one procedure.", why, gain)

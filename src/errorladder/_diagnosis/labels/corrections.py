@@ -1,0 +1,73 @@
+"""The labels that people corrected, as an overlay on the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from errorladder._core.table import MISSING, SETS, Array, Table
+from errorladder._render.blocks import Answer, Block, Grid, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """One row, by its position in the data, with its label before and after."""
+
+    row: int
+    id: str | None
+    set: str | None
+    label: str
+    corrected: str
+
+
+@dataclass(frozen=True, repr=False)
+class Corrections(Result):
+    """`table` is a copy of the data with the `changes` made. `lost` checks found no row."""
+
+    title: ClassVar[str] = "Corrected labels"
+
+    changes: tuple[Correction, ...]
+    lost: int
+    table: Any = field(metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        support = "The data is as it was. Write a corrected copy with --export FILE."
+        blocks: list[Block] = [Answer(f"Labels corrected: {len(self.changes):,}.", support)]
+        if self.changes:
+            rows = [
+                (c.id or f"{c.row}", c.set or "", c.label, c.corrected)
+                for c in self.changes[:_SHOWN]
+            ]
+            caution = (
+                "Suspects were checked more often than other rows, so a score on the corrected "
+                "copy flatters the model. `check-labels` gives the fair figure."
+            )
+            blocks += [Grid(("Row", "Set", "Was", "Is"), rows), Text(caution, "warning")]
+        if self.lost:
+            gone = f"{self.lost:,} checked rows are not in this table, or have changed since."
+            blocks.append(Text(gone, "muted"))
+        return blocks
+
+
+def corrections_of(
+    table: Table, rows: Array, labels: Sequence[str], lost: int, corrected: Any
+) -> Corrections:
+    """Describe the new labels of these rows. `corrected` is the copy that has them."""
+    ids, truth = table.roles.id, np.asarray(table.truth)
+    changes = (
+        Correction(
+            row,
+            str(table.frame[ids][row]) if ids else None,
+            None if table.sets[row] == MISSING else SETS[table.sets[row]],
+            table.classes[truth[row]],
+            label,
+        )
+        for row, label in zip(rows.tolist(), labels, strict=True)
+    )
+    return Corrections(tuple(changes), lost, corrected, table.sources)

@@ -1,0 +1,86 @@
+"""Probabilities for rows from a model that was not fitted on them."""
+
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.progress import progress
+from errorladder._core.table import Array, Outputs, SetName, Table, set_title
+from errorladder._models.learner import Learner, as_learner
+
+FOLDS = 5
+
+
+def require_classes(table: Table, job: str) -> Array:
+    """The class codes of a table that has one class a row."""
+    if table.truth is None:
+        raise InputError(f"{job} needs labels. Name their column with label=.")
+    if not table.is_classification:
+        raise InputError(
+            f"{job} needs one class a row, and this task is {table.task}. "
+            "Tag mistakes as 'wrong label' in `errorladder review` instead."
+        )
+    return table.truth
+
+
+def out_of_sample(table: Table, on: SetName, model: Any, seed: int) -> tuple[Table, str]:
+    """The set's rows with probabilities that never saw their labels, and where those came from.
+
+    The table's own serve, except on train. Otherwise `model` is fitted, or else the first model.
+    """
+    rows, train = table.part(on), table.part("train")
+    if model is None and on != "train" and table.outputs.probabilities is not None:
+        return rows, "the table's probabilities"
+    name = "the first model" if model is None else "your model"
+    if model is None:
+        if not table.inputs:
+            raise InputError(
+                f"Suspects on {set_title(on)} need probabilities from a model that was not fitted "
+                "on those rows, or inputs to fit one on. If the p_<class> columns were "
+                "cross-validated, leave the split column out; else add them, or the inputs."
+            )
+        from errorladder._models.first import first_model
+
+        model = first_model(train if len(train) else rows, seed)
+    learner = as_learner(model, seed=seed)
+    if on != "train" and len(train):
+        probabilities = _probabilities(learner, train, rows)
+        source = f"{name}, fitted on train"
+    else:
+        probabilities = cross_fitted(learner, rows, seed)
+        source = f"{name}, cross-fitted"
+    return rows.with_outputs(Outputs(probabilities.argmax(axis=1), probabilities)), source
+
+
+def cross_fitted(learner: Learner, table: Table, seed: int, folds: int = FOLDS) -> Array:
+    """Each row's probabilities from a fit on the other folds. A group stays in one fold."""
+    rng = np.random.default_rng(seed)
+    if table.groups is None:
+        order = np.lexsort((rng.random(len(table)), np.asarray(table.truth)))
+        fold_of = np.argsort(order) % folds
+    else:
+        groups, codes = np.unique(table.groups, return_inverse=True)
+        fold_of = rng.permutation(len(groups))[codes] % folds
+    used = np.unique(fold_of)
+    if len(used) < 2:
+        raise InputError(
+            "Cross-fitting needs at least two groups of rows. Add rows or drop group=."
+        )
+    probabilities = np.empty((len(table), len(table.classes)), np.float32)
+    with progress("Cross-fitting", len(used)) as advance:
+        for fold in used:
+            held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            probabilities[held] = _probabilities(learner, table.take(rest), table.take(held))
+            advance(1)
+    return probabilities
+
+
+def _probabilities(learner: Learner, train: Table, rows: Table) -> Array:
+    probabilities = learner.fit(train).predict(rows).probabilities
+    if probabilities is None:
+        raise InputError(
+            "Suspects need probabilities, and the model gives none. Use one with predict_proba, "
+            "such as CalibratedClassifierCV(model), or leave the model out."
+        )
+    return probabilities

@@ -1,0 +1,115 @@
+"""From a checked sample to what the whole set would show if every label were right.
+
+Each checked row stands for some unchecked rows of its stratum. How many is uncertain, and is drawn
+as in the Bayesian bootstrap. A stratum in which nothing was found may still hide wrong labels, so
+every figure is drawn twice, the second time with half a wrong and half a right label added to each
+stratum (Jeffreys' prior), and its interval covers both.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from errorladder._core.estimate import Estimate
+from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._diagnosis.samples import Sample
+from errorladder._metrics import Metric
+
+_DRAWS = 1000
+_MOST_CELLS = 20_000  # Of the rows that a metric's change is measured around.
+_MOST_REMOVED = 0.9  # Of a class's rows. A larger change is measured in part, and scaled up.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Relabelling:
+    """Rows with new labels, and how many rows each stands for: first the best guess, then draws."""
+
+    rows: Array
+    labels: Array
+    amounts: Array
+
+    @classmethod
+    def of(
+        cls, table: Table, checked: Sample, labels: Array, seed: int, rival: Outputs | None = None
+    ) -> "Relabelling":
+        """From the labels found for the checked rows. A `rival` model is to be compared."""
+        rng = np.random.default_rng(seed)
+        given = np.asarray(table.truth)[checked.rows]
+        wrong = labels != given
+        real, supposed = np.zeros((2, 1 + 2 * _DRAWS, len(labels)))
+        real[:, wrong] = 1
+        telling = np.ones(len(labels), bool)
+        if rival and rival.predicted is not None and table.outputs.predicted is not None:
+            telling = (rival.predicted != table.outputs.predicted)[checked.rows]
+        for stratum in np.unique(checked.strata):
+            here = checked.strata == stratum
+            found, count = np.flatnonzero(here & wrong), np.count_nonzero(here)
+            masses = rng.exponential(size=(len(real), len(found)))
+            rest = rng.gamma(count - len(found), size=len(real))
+            masses[0], rest[0] = 1, count - len(found)
+            prior = rng.gamma(0.5, size=(2, len(real)))
+            prior[:, : 1 + _DRAWS] = 0
+            each = (checked.sizes[stratum] - count) / (
+                masses.sum(axis=1) + rest + prior.sum(axis=0)
+            )
+            real[:, found] += masses * each[:, None]
+            pool = np.flatnonzero(here & telling if (here & telling).any() else here)
+            supposed[np.arange(len(real)), rng.choice(pool, len(real))] = prior[0] * each
+        return cls(
+            np.concatenate([checked.rows[wrong], checked.rows]),
+            np.concatenate([labels[wrong], _plausible(table, checked.rows, rival, rng)]),
+            np.hstack([real[:, wrong], supposed]),
+        )
+
+    def share(self, table: Table) -> Array:
+        """The share of the set's labels that are wrong."""
+        return self.amounts.sum(axis=1) / len(table)
+
+    def change(self, table: Table, metric: Metric, seed: int) -> Array:
+        """How the loss moves when each row's weight passes from its old label to its new one."""
+        width = 1 if metric.name in ("error", "accuracy") else len(table.classes) // 10 + 1
+        most = max(_MOST_CELLS // width, 2000)
+        around = np.random.default_rng(seed).choice(
+            len(table), min(most, len(table)), replace=False
+        )
+        both = table.without_columns().take(np.concatenate([around, self.rows, self.rows]))
+        truth = np.array(both.truth)
+        truth[-len(self.rows) :] = self.labels
+        both = replace(both, truth=truth)
+        prepared = metric.formula.prepare(metric.formula.facts(both))
+        own = np.ones(len(both)) if both.weights is None else both.weights
+
+        def loss(moved: Array) -> float:
+            stay = np.full(len(around), len(table) / len(around))
+            weights = own * np.concatenate([stay, -moved, moved])
+            return float(metric.formula.loss(prepared(weights)))
+
+        kept, old = truth[: len(around)], truth[len(around) : -len(self.rows)]
+        sizes = np.bincount(kept, minlength=len(table.classes)) * len(table) / len(around)
+        room = _MOST_REMOVED * np.maximum(sizes[old], 1)
+        start = loss(np.zeros(len(self.rows)))
+        parts = (1 / max(1, (np.bincount(old, moved)[old] / room).max()) for moved in self.amounts)
+        steps = zip(parts, self.amounts, strict=True)
+        return np.array([(loss(part * moved) - start) / part for part, moved in steps])
+
+
+def summarized(values: Array, checks: int) -> Estimate:
+    """The best guess, with an interval that covers both kinds of draw."""
+    lows, highs = np.quantile(values[1:].reshape(2, -1), [0.025, 0.975], axis=1)
+    value = float(values[0])
+    return Estimate(value, min(value, float(lows.min())), max(value, float(highs.max())), checks)
+
+
+def _plausible(table: Table, rows: Array, rival: Outputs | None, rng: np.random.Generator) -> Array:
+    """What each label might be if it were wrong: a model's answer, or else the runner-up."""
+    given, count = np.asarray(table.truth)[rows], len(table.classes)
+    labels = (given + rng.integers(1, max(count, 2), len(rows))) % count
+    if table.outputs.probabilities is not None:
+        chances = np.nan_to_num(table.outputs.probabilities[rows])
+        chances[np.arange(len(rows)), given] = -1
+        labels = chances.argmax(axis=1)
+    for outputs in (rival, table.outputs):
+        if outputs and outputs.predicted is not None:
+            answers = outputs.predicted[rows]
+            labels = np.where((answers != given) & (answers != MISSING), answers, labels)
+    return labels

@@ -1,0 +1,103 @@
+"""Whether label errors look random, which training shrugs off, or systematic, which it learns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.estimate import format_value
+from errorladder._core.intervals import critical_value, wilson
+from errorladder._core.table import Array
+from errorladder._diagnosis.labels.ranking import Opinions
+
+_LEVEL = 0.01  # Shared among all the mix-ups and values that are looked at.
+_LEAST_RATE = 0.04
+_LEAST_RATIO = 2
+_LEAST_ERRORS = 10
+_MOST_VALUES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """How the label errors fall, and the evidence in words."""
+
+    kind: Literal["random", "systematic", "unclear"]
+    why: str
+
+
+def error_pattern(
+    opinions: Opinions, classes: Sequence[str], categories: Sequence[pl.Series] = ()
+) -> Pattern:
+    """Judge from the rows that the model is surest of, where a hard example is not the cause."""
+    sure, surest = opinions.surest(0.5), opinions.surest(0.25)
+    astray = opinions.chosen != opinions.given
+    if (errors := np.count_nonzero(astray & sure)) < _LEAST_ERRORS:
+        return Pattern("unclear", "Too few labels are in doubt to show a pattern.")
+    leaning = _mix_up(opinions, sure, classes) or next(
+        filter(None, (_value(column, sure, astray, len(categories)) for column in categories)), None
+    )
+    rows, why = leaning or (sure, "")
+    # Wrong labels are as common among the very surest rows. Hard examples thin out there.
+    first, second = astray[rows & surest], astray[rows & ~surest]
+    if len(first) and len(second) and first.mean() < 0.7 * second.mean():
+        return Pattern(
+            "unclear",
+            "Doubtful labels thin out as the model grows surer, as hard examples would. "
+            "Only checking some of them can tell.",
+        )
+    if leaning:
+        return Pattern("systematic", why)
+    rate = _percent(errors / np.count_nonzero(sure))
+    return Pattern(
+        "random", f"{rate} of the clearest rows are labelled otherwise, and no mix-up stands out."
+    )
+
+
+def _mix_up(opinions: Opinions, sure: Array, classes: Sequence[str]) -> tuple[Array, str] | None:
+    chosen, given, count = opinions.chosen, opinions.given, opinions.classes
+    astray = sure & (chosen != given)
+    pairs, hits = np.unique(chosen[astray] * count + given[astray], return_counts=True)
+    sizes = opinions.count(sure)[pairs // count]
+    chances = int(sure.sum()) * (count - 1)
+    if (top := _standing_out(hits, sizes, chances, count * (count - 1))) is None:
+        return None
+    real, label = divmod(pairs[top], count)
+    return sure & (chosen == real), (
+        f"{_percent(hits[top] / sizes[top])} of the rows that clearly look like {classes[real]!r} "
+        f"are labelled {classes[label]!r}, far more than for other mix-ups."
+    )
+
+
+def _value(column: pl.Series, sure: Array, astray: Array, columns: int) -> tuple[Array, str] | None:
+    rows = pl.DataFrame({"value": column, "astray": astray}).filter(sure).drop_nulls()
+    found = rows.group_by("value", maintain_order=True).agg(pl.sum("astray"), pl.len())
+    if not 1 < found.height <= _MOST_VALUES:
+        return None
+    hits, sizes = found["astray"].to_numpy(), found["len"].to_numpy()
+    if (top := _standing_out(hits, sizes, rows.height, found.height * columns)) is None:
+        return None
+    value = found["value"][top]
+    return sure & (column == value).fill_null(False).to_numpy(), (
+        f"{_percent(hits[top] / sizes[top])} of the clearest rows whose {column.name} is "
+        f"{str(value)!r} are labelled otherwise, far more than among the rest."
+    )
+
+
+def _standing_out(hits: Array, sizes: Array, total: int, looks: int) -> int | None:
+    """The cell with the most errors among those whose rate is surely well above the rest's."""
+    z = critical_value(1 - 2 * _LEVEL / looks)
+    for cell in np.argsort(-hits.astype(int))[:_MOST_VALUES]:
+        hit, size = int(hits[cell]), int(sizes[cell])
+        if hit < _LEAST_ERRORS or hit / size < _LEAST_RATE or size == total:
+            continue
+        rest = (int(hits.sum()) - hit) / (total - size)
+        is_sure = wilson(hit / size, size, z=z)[0] > wilson(rest, total - size)[1]
+        if is_sure and hit / size >= _LEAST_RATIO * rest:
+            return int(cell)
+    return None
+
+
+def _percent(rate: float) -> str:
+    return format_value(rate, rate=True)

@@ -1,0 +1,70 @@
+"""The rows that people are asked to look at. Any first part of a sample is itself a fair one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.labels.ranking import Opinions, rank_suspects
+from errorladder._metrics import Metric, row_losses
+
+STRATA = ("suspects", "other mistakes", "rows the model got right")
+SUSPECT, MISTAKE, RIGHT = range(3)
+_LIKELY_WRONG = np.array([0.5, 0.2, 0.02])  # A guess, which steers effort and biases nothing.
+_LEAST_EFFORT = 0.15
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """Row positions, the stratum that each was drawn from, and the rows in each stratum."""
+
+    rows: Array
+    strata: Array
+    sizes: Array
+
+    def take(self, which: Array | slice) -> "Sample":
+        """Some of the sampled rows, still standing for the same strata."""
+        return Sample(self.rows[which], self.strata[which], self.sizes)
+
+
+def loss_masses(table: Table, metric: Metric) -> Array:
+    """What each row adds to the loss. A mistake is a row that adds anything."""
+    losses, weights = row_losses(metric, table)
+    masses = np.nan_to_num(losses if weights is None else losses * weights, posinf=0)
+    return np.maximum(masses, 0)
+
+
+def draw_mistakes(table: Table, metric: Metric, seed: int) -> Sample:
+    """Every mistake in random order, the costlier ones tending to come sooner."""
+    masses = loss_masses(table, metric)
+    rows = np.flatnonzero(masses)
+    luck = np.random.default_rng(seed).random(len(table))[rows]
+    return _one_stratum(rows[np.argsort(luck / masses[rows])])
+
+
+def draw_any(table: Table, seed: int) -> Sample:
+    """Every row in random order, unrelated to the order of the other samples."""
+    return _one_stratum(np.random.default_rng([seed, 1]).permutation(len(table)))
+
+
+def draw_for_checking(table: Table, seed: int) -> Sample:
+    """Every row, in an order that mixes the strata in fixed shares (Neyman's allocation)."""
+    truth, outputs = np.asarray(table.truth), table.outputs
+    strata = np.full(len(table), RIGHT)
+    if outputs.predicted is not None:
+        strata[outputs.predicted != truth] = MISTAKE
+    if outputs.probabilities is not None:
+        strata[rank_suspects(Opinions.of(truth, outputs.probabilities))] = SUSPECT
+    sizes = np.bincount(strata, minlength=len(STRATA))
+    effort = sizes * np.sqrt(_LIKELY_WRONG * (1 - _LIKELY_WRONG))
+    effort = np.maximum(effort / effort.sum(), _LEAST_EFFORT)
+    rng = np.random.default_rng([seed, 2])
+    turns = np.empty(len(table))
+    for stratum, size in enumerate(sizes):
+        turns[strata == stratum] = (rng.permutation(size) + rng.random()) / effort[stratum]
+    rows = np.argsort(turns)
+    return Sample(rows, strata[rows], sizes)
+
+
+def _one_stratum(rows: Array) -> Sample:
+    return Sample(rows, np.zeros(len(rows), np.intp), np.array([len(rows)]))

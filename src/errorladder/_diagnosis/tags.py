@@ -1,0 +1,174 @@
+"""What the tags on a sample of mistakes say: each tag's share of the loss, and its ceiling."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.intervals import critical_value, wilson
+from errorladder._core.table import Array, Outputs, Table
+from errorladder._diagnosis.samples import loss_masses
+from errorladder._metrics import Metric, default_tolerance, estimate_loss, loss_value
+from errorladder._render.blocks import Answer, Bar, Bars, Block, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+WRONG_LABEL = "wrong label"
+_LEAST_REVIEWED = 20  # Before a tag becomes a step.
+_MOST_STEPS = 3
+_MOST_RIGHT_ROWS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    """A cause: the rows that bear it, its share of the mistakes, and the most a cure could win."""
+
+    name: str
+    rows: int
+    share: Estimate
+    ceiling: Estimate
+
+
+@dataclass(frozen=True, repr=False)
+class Tags(Result):
+    """The causes found in a random sample of mistakes, largest first. Ceilings are in loss."""
+
+    title: ClassVar[str] = "Tagged mistakes"
+
+    tags: tuple[Tag, ...]
+    reviewed: int
+    mistakes: int
+    overlapping: int
+    metric: str
+    steps: tuple[Step, ...]
+    is_rate: bool = field(default=True, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        support = f"{self.reviewed:,} of {self.mistakes:,} mistakes reviewed."
+        if not self.tags:
+            return [Answer("No mistake has a tag yet.", support)]
+        first = self.tags[0]
+        ceiling = format_estimate(first.ceiling, rate=self.is_rate, change=True)
+        bars = [
+            Bar(tag.name, tag.ceiling, note=f"{tag.rows:,} of {self.reviewed:,}", change=True)
+            for tag in self.tags
+        ]
+        overlap = f"Ceilings do not add up: {self.overlapping:,} of the rows have several tags."
+        return [
+            Answer(f"Fixing “{first.name}” could win at most {ceiling}.", support),
+            Bars(bars, self.is_rate, f"Ceiling on the fall in {self.metric}"),
+            *([Text(overlap, "muted")] if self.overlapping else []),
+        ]
+
+
+def tag_totals(
+    table: Table, metric: Metric, rows: Array, tagged: Mapping[str, Array], seed: int = 0
+) -> Tags:
+    """From the reviewed `rows` of a sample of mistakes, and which of them bear each tag."""
+    masses = loss_masses(table, metric)
+    tags: list[Tag] = []
+    if used := {name: marks for name, marks in tagged.items() if marks.any()}:
+        stands_for = np.maximum(masses[rows], _threshold(masses, len(rows)))
+        shares = stands_for / stands_for.sum()
+        loss = estimate_loss(metric, table, seed)
+        model = _small_model(table, masses, rows, shares * masses.sum() / masses[rows], seed)
+        groups = None if table.groups is None else table.groups[rows]
+        for name, marks in used.items():
+            share = _share(marks, shares, groups)
+            ceiling = _ceiling(_removed(model, metric, marks, share.value), share, loss)
+            tags.append(Tag(name, int(marks.sum()), share, ceiling))
+    tags.sort(key=lambda tag: -tag.ceiling.value)
+    mistakes, tolerance = int(np.count_nonzero(masses)), default_tolerance(metric, table)
+    enough = len(rows) >= min(_LEAST_REVIEWED, mistakes)
+    worthwhile = [tag for tag in tags if enough and tag.ceiling.value > tolerance][:_MOST_STEPS]
+    return Tags(
+        tuple(tags),
+        len(rows),
+        mistakes,
+        int(np.count_nonzero(np.sum(list(used.values()), axis=0) > 1)),
+        metric.loss_title,
+        tuple(_step(tag, metric) for tag in worthwhile),
+        metric.is_rate,
+        table.sources,
+    )
+
+
+def _threshold(masses: Array, drawn: int) -> float:
+    """The mass that a drawn row stands for. A heavier row was sure to be drawn, and is itself."""
+    largest = np.sort(masses)[::-1][:drawn]
+    rest = masses.sum() - np.cumsum(largest) + largest
+    return float((rest / (drawn - np.arange(drawn))).min())
+
+
+def _share(marks: Array, shares: Array, groups: Array | None) -> Estimate:
+    """Wilson's interval at the effective size, which falls where a tag follows the groups."""
+    value, size, freedom = min(float(shares @ marks), 1.0), 1 / float(shares @ shares), math.inf
+    if groups is not None and (count := len(np.unique(groups))) < len(groups):
+        sums = np.bincount(np.unique(groups, return_inverse=True)[1], shares * (marks - value))
+        freedom = max(count - 1, 1)
+        if (variance := float(sums @ sums) * count / freedom) > 1e-12:
+            size = min(size, value * (1 - value) / variance)
+    return Estimate(value, *wilson(value, size, z=critical_value(0.95, freedom)), len(marks))
+
+
+def _small_model(table: Table, masses: Array, rows: Array, weights: Array, seed: int) -> Table:
+    """The set in miniature: the reviewed mistakes first, then right rows, weighted to its size."""
+    right = np.flatnonzero(masses == 0)
+    some = np.random.default_rng(seed).permutation(right)[:_MOST_RIGHT_ROWS]
+    model = table.without_columns().take(np.concatenate([rows, some]))
+    weights = np.concatenate([weights, np.full(len(some), len(right) / max(len(some), 1))])
+    return replace(model, weights=weights * (1 if model.weights is None else model.weights))
+
+
+def _removed(model: Table, metric: Metric, marks: Array, share: float) -> float:
+    """The part of the loss that goes when the marked rows are answered rightly."""
+    if model.truth is None:
+        return share
+    try:
+        before = loss_value(metric, model)
+    except InputError:  # A function that takes no weights, or a class that the miniature lacks.
+        return share
+    after = loss_value(metric, model.with_outputs(_mended(model, np.flatnonzero(marks))))
+    return max(1 - after / before, 0.0) if before > 0 else share
+
+
+def _mended(table: Table, rows: Array) -> Outputs:
+    truth, outputs = np.asarray(table.truth)[rows], table.outputs.take(np.arange(len(table)))
+    if outputs.predicted is not None:
+        outputs.predicted[rows] = truth
+    if outputs.probabilities is not None:
+        sure = truth == 1 if truth.ndim > 1 else truth[:, None] == np.arange(len(table.classes))
+        outputs.probabilities[rows] = sure
+    if outputs.score is not None:
+        ends = np.nanmax(outputs.score) + 1, np.nanmin(outputs.score) - 1
+        outputs.score[rows] = np.where(truth == table.positive, *ends)
+    return outputs
+
+
+def _ceiling(removed: float, share: Estimate, loss: Estimate) -> Estimate:
+    """`removed` times the loss, with the relative errors of the share and the loss combined."""
+    value = removed * loss.value
+    if value <= 0 or share.value <= 0:
+        return Estimate(0.0, 0.0, share.high * loss.high, share.n)
+
+    def spread(*ratios: float) -> float:
+        return math.hypot(*(math.log(max(ratio, 1e-12)) for ratio in ratios))
+
+    low = value * math.exp(-spread(share.low / share.value, loss.low / loss.value))
+    high = value * math.exp(spread(share.high / share.value, loss.high / loss.value))
+    return Estimate(value, low, min(high, loss.high), share.n)
+
+
+def _step(tag: Tag, metric: Metric) -> Step:
+    ceiling = format_estimate(tag.ceiling, rate=metric.is_rate, change=True)
+    why = f"{tag.rows:,} of {tag.share.n:,} reviewed mistakes have this tag: at most {ceiling}."
+    if tag.name == WRONG_LABEL:
+        action = "Check a sample of labels, right rows too: errorladder review --mode labels."
+        return Step("fix_labels", action, why)
+    return Step("target_data", f"Work on the mistakes tagged “{tag.name}”.", why)

@@ -1,0 +1,1 @@
+"""What people found on the review page: tags, checked labels and blind answers."""

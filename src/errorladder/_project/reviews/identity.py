@@ -1,0 +1,138 @@
+"""Knowing a row again after its table has changed.
+
+A row is known by its id, label and inputs, and never by its position. Reordering rows, adding rows
+or columns, a new model's outputs and another file format all keep it. A row whose values changed
+is not found, so what was said of it is attached to nothing rather than to something else.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._io.media import media_bytes
+
+_HINT = 80  # Characters kept of a value. Longer ones are told apart by a digest.
+_MOST_AMBIGUOUS = 0.1
+
+Values = tuple[str, ...]
+
+
+def identify(table: Table, rows: Array) -> list[str]:
+    """A lasting identity for each of these rows."""
+    roles = table.roles
+    inputs = [name for name, kind in table.inputs.items() if _can_identify(table, name, kind)]
+    required = [name for name in (roles.id, *roles.labels) if name]
+    columns = list(dict.fromkeys([*required, *inputs]))
+    values = _values(table, columns, rows) if roles.id or inputs else []
+    twins = _rows_holding(table, columns, values) if values else {}
+    answers = table.outputs.predicted
+    ambiguous = sum(
+        answers is not None and bool((answers[twins[one]] != answers[twins[one][0]]).any())
+        for one in values
+        if len(twins[one]) > 1
+    )
+    if len(values) < len(rows) or ambiguous > _MOST_AMBIGUOUS * len(rows) + 1:
+        raise InputError(
+            "These rows cannot be told apart, so a review could not find them again. "
+            "Add their inputs or an id column to the table, or name it with id=."
+        )
+    return [
+        json.dumps(
+            {
+                "required": required,
+                "values": dict(zip(columns, one, strict=True)),
+                "twin": [twins[one].index(row), len(twins[one])],
+            },
+            sort_keys=True,
+        )
+        for row, one in zip(rows.tolist(), values, strict=True)
+    ]
+
+
+def locate(table: Table, identities: Sequence[str]) -> Array:
+    """Each row's position in the table, or MISSING. Most of its inputs must still be there."""
+    known = [json.loads(identity) for identity in identities]
+    present = set(table.frame.columns)
+    by_columns: dict[Values, list[int]] = defaultdict(list)
+    for place, row in enumerate(known):
+        inputs = row["values"].keys() - row["required"]
+        if present.issuperset(row["required"]) and (
+            not inputs or 2 * len(inputs & present) > len(inputs)
+        ):
+            by_columns[(*row["required"], *sorted(inputs & present))].append(place)
+    positions = np.full(len(known), MISSING)
+    for columns, places in by_columns.items():
+        wanted = [tuple(known[place]["values"][name] for name in columns) for place in places]
+        twins = _rows_holding(table, columns, wanted)
+        for place, values in zip(places, wanted, strict=True):
+            rank, count = known[place]["twin"]
+            if len(twins[values]) == count:
+                positions[place] = twins[values][rank]
+    return positions
+
+
+def _can_identify(table: Table, column: str, kind: str) -> bool:
+    return kind in ("image", "audio") or not table.frame.schema[column].is_nested()
+
+
+def _is_media(table: Table, column: str) -> bool:
+    return table.inputs.get(column) in ("image", "audio")
+
+
+def _rows_holding(
+    table: Table, columns: Sequence[str], wanted: Sequence[Values]
+) -> dict[Values, list[int]]:
+    """The positions of the rows with each of these values, in order of set."""
+    rows = np.arange(len(table))
+    for place, name in enumerate(columns):
+        hints = pl.Series([values[place][:_HINT] for values in wanted]).implode()
+        rows = rows[_hints(table, name, rows).is_in(hints).to_numpy()]
+    rows = rows[np.argsort(table.sets[rows], kind="stable")]
+    found: dict[Values, list[int]] = defaultdict(list)
+    for row, values in zip(rows.tolist(), _values(table, columns, rows), strict=True):
+        found[values].append(row)
+    return found
+
+
+def _values(table: Table, columns: Sequence[str], rows: Array) -> list[Values]:
+    def spelled(name: str) -> list[str]:
+        hints = _hints(table, name, rows)
+        return [
+            hint + _digest(table, name, row) if len(hint) == _HINT else hint
+            for hint, row in zip(hints, rows.tolist(), strict=True)
+        ]
+
+    return list(zip(*map(spelled, columns), strict=True))
+
+
+def _hints(table: Table, column: str, rows: Array) -> pl.Series:
+    """The start of each value as text, the same whichever format it was read from."""
+    cells = table.frame[column].gather(rows)
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        cells = pl.repeat("", len(rows), eager=True)
+    elif cells.dtype == pl.Binary:
+        cells = cells.bin.size()
+    elif cells.dtype == pl.Datetime:
+        cells = cells.dt.epoch("ms")
+    is_fraction = cells.dtype.is_float()
+    text = (cells.fill_nan(None) if is_fraction else cells).cast(pl.String).fill_null("")
+    if is_fraction:
+        text = text.str.strip_suffix(".0")
+    if _is_media(table, column):  # A file may move. Its name is a hint, and its content decides.
+        text = text.str.replace(r".*[/\\]", "").str.pad_end(_HINT)
+    return text.str.slice(0, _HINT)
+
+
+def _digest(table: Table, column: str, row: int) -> str:
+    try:
+        is_media = _is_media(table, column)
+        content = media_bytes(table, column, row) if is_media else None
+    except InputError:  # An unreadable file is known by its path.
+        content = None
+    return hashlib.sha256(content or str(table.frame[column][row]).encode()).hexdigest()[:32]

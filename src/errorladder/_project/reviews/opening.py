@@ -1,0 +1,147 @@
+"""Starting a review or taking it up again, and reading back what a project's reviews show."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import Array, SetName, Table, set_title
+from errorladder._diagnosis.floor import Floor
+from errorladder._diagnosis.labels.check import LabelCheck, TooFewChecks
+from errorladder._diagnosis.labels.crossfit import out_of_sample, require_classes
+from errorladder._diagnosis.samples import draw_any, draw_for_checking, draw_mistakes
+from errorladder._diagnosis.tags import Tags
+from errorladder._metrics import Metric, UndefinedMetric
+from errorladder._project.folder import Project, project_folder
+from errorladder._project.reviews.ledger import Ledger
+from errorladder._project.reviews.review import Review
+from errorladder._project.reviews.store import Mode, Store
+from errorladder._render.blocks import Block, Section, Text
+
+_MOST_ROWS = 5000
+_USUAL_SIZES = {"tags": 100, "labels": 300, "blind": 100}
+_WHAT = {"tags": "tagged mistakes", "labels": "checked labels", "blind": "blind answers"}
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What the project's reviews say of this table's dev set. `floor` is people's loss on it."""
+
+    tags: Tags | None = None
+    labels: LabelCheck | None = None
+    floor: Floor | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """What to do about it. A label check answers the question that its tag only raises."""
+        tagged = self.tags.steps if self.tags else ()
+        if self.labels is None:
+            return tagged
+        return (*self.labels.steps, *(step for step in tagged if step.remedy != "fix_labels"))
+
+    def blocks(self) -> Sequence[Block]:
+        """A detail section for each kind of review, and any note on one that no longer fits."""
+        found = (result for result in (self.tags, self.labels) if result)
+        sections = [Section(result.title, result.blocks(), detail=True) for result in found]
+        return [*(Text(note, "muted") for note in self.notes), *sections]
+
+
+def open_review(
+    table: Table,
+    project: Project,
+    mode: Any,
+    on: SetName,
+    metric: Metric | None,
+    *,
+    size: int | None = None,
+    rater: str = "",
+    seed: int = 0,
+) -> Review:
+    """The review of this mode and set, as it was left, or begun now."""
+    if mode not in get_args(Mode):
+        raise not_found("mode", mode, get_args(Mode))
+    rows, wanted = table.part(on), sample_size(mode, size)
+    if mode == "tags":
+        if metric is None:
+            raise InputError(
+                f"Tagging needs a model's mistakes, and {set_title(on)} has no predictions. Add a "
+                "`prediction` column, or review the table that `errorladder run` wrote."
+            )
+        drawn = draw_mistakes(rows, metric, seed)
+    elif mode == "labels":
+        rows, metric = for_checking(table, on, metric, seed)
+        drawn = draw_for_checking(rows, seed)
+    else:
+        if not (table.is_classification or table.task in ("regression", "transcript")):
+            raise InputError("Blind mode needs one label a row: a class, number or transcript.")
+        if not table.inputs:
+            raise InputError("Blind mode shows only a row's inputs. Add them to the table.")
+        drawn = draw_any(rows, seed)
+    store = Store(project_folder(project, create=True))
+    placed = Ledger(store, table).settle(mode, on, metric, drawn, wanted)
+    return Review(store, mode, on, rows, metric, placed, rater, seed)
+
+
+def sample_size(mode: Mode, size: int | None) -> int:
+    """The rows to draw: as many as were asked for, or else the usual number."""
+    if size is not None and not (isinstance(size, int | np.integer) and 1 <= size <= _MOST_ROWS):
+        raise InputError(f"size must be from 1 to {_MOST_ROWS:,} rows, got {size!r}.")
+    return int(size or _USUAL_SIZES[mode])
+
+
+def for_checking(
+    table: Table, on: SetName, metric: Metric | None, seed: int
+) -> tuple[Table, Metric | None]:
+    """The set's rows with outputs that point to suspects, and the metric if it is fair there."""
+    require_classes(table, "A label check")
+    if table.inputs and (on == "train" or metric is None):
+        return out_of_sample(table, on, None, seed)[0], None
+    return table.part(on), None if on == "train" else metric
+
+
+def resume_review(
+    ledger: Ledger, mode: Mode, on: SetName, metric: Metric | None, seed: int
+) -> Review | None:
+    """The review of this mode and set, if one was begun and still fits the table."""
+    placed = ledger.current(mode, on, metric)
+    return (
+        None
+        if placed is None
+        else Review(ledger.store, mode, on, ledger.table.part(on), metric, placed, "", seed)
+    )
+
+
+def read_reviews(table: Table, metric: Metric, project: Project, seed: int = 0) -> Reviewed:
+    """What a diagnosis takes from the project. Pass the whole table, before any `where`."""
+    store = Store(project_folder(project))
+    if not project or not store.path.exists() or not len(table.rows("dev")):
+        return Reviewed()
+    ledger, worked_on = Ledger(store, table), {action.sample for action in store.actions()}
+    found: dict[str, Any] = {}
+    notes = []
+    for mode in get_args(Mode):
+        review = resume_review(ledger, mode, "dev", metric, seed)
+        if review and review.placed.id in worked_on:
+            with suppress(TooFewChecks, UndefinedMetric):
+                found[mode] = review.result()
+        elif any(sample.id in worked_on for sample in store.samples(mode, "dev")):
+            notes.append(
+                f"The project's {_WHAT[mode]} are of other rows or another model's, and were left "
+                f"out. To bring them up to date, run: errorladder review --mode {mode}"
+            )
+    return Reviewed(found.get("tags"), found.get("labels"), found.get("blind"), tuple(notes))
+
+
+def read_corrections(table: Table, project: Project) -> tuple[Array, list[str], int]:
+    """The rows whose checked label differs, those labels, and the checks of rows not found."""
+    truth, store = require_classes(table, "Correcting labels"), Store(project_folder(project))
+    positions = Ledger(store, table).positions
+    checked = {action.row: action.value for action in store.actions() if action.kind == "label"}
+    found = {positions[row]: label for row, label in checked.items() if row in positions}
+    rows = sorted(at for at, label in found.items() if label and label != table.classes[truth[at]])
+    return np.array(rows, np.intp), [found[at] for at in rows], len(checked) - len(found)

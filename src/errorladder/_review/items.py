@@ -1,0 +1,129 @@
+"""What the page is told about each sampled row. In blind mode, that is its inputs and no more."""
+
+import io
+import re
+import wave
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import Table, set_title
+from errorladder._diagnosis.samples import SUSPECT
+from errorladder._io.media import decode_audio, media_bytes, thumbnail
+from errorladder._project.reviews.review import Review
+from errorladder._project.reviews.sheet import shown_values
+
+_IMAGE_SIDE = 1200
+_LONGEST_TEXT, _LONGEST_VALUE = 20_000, 200
+
+
+def describe(review: Review) -> dict[str, Any]:
+    """What holds for the whole review."""
+    return {
+        "mode": review.mode,
+        "set": set_title(review.on),
+        "classes": review.table.classes if review.table.is_classification else [],
+        "rater": review.rater,
+    }
+
+
+def item(review: Review, place: int) -> dict[str, Any]:
+    """One row's inputs and, unless the review is blind, its label and the model's answer."""
+    row = _row(review, place)
+    parts, facts = [], []
+    for column, (name, kind) in enumerate(row.inputs.items()):
+        if kind in ("image", "audio"):
+            parts.append({"name": name, "kind": kind, "source": f"items/{place}/{column}"})
+        elif kind == "text":
+            parts.append({"name": name, "kind": kind, "text": _shown(row, name, _LONGEST_TEXT)})
+        elif not row.frame.schema[name].is_nested():
+            facts.append((name, _shown(row, name)))
+    if review.mode == "blind":
+        return {"parts": parts, "facts": facts}
+
+    paths = [part["name"] for part in parts if "source" in part]
+    named = [name for name in (row.roles.id, row.roles.group, *paths) if name]
+    facts += [(name, _shown(row, name)) for name in named if _is_plain(row, name)]
+    shown: dict[str, Any] = {"parts": parts, "facts": facts}
+    if row.truth is not None:
+        shown["label"] = shown_values(row, row.truth)[0]
+    if review.mode == "tags":
+        return shown | _answer(row)
+    if review.placed.sample.strata[place] == SUSPECT and row.outputs.probabilities is not None:
+        shown["suggested"] = row.classes[row.outputs.probabilities[0].argmax()]
+    return shown
+
+
+def media(review: Review, place: int, column: int) -> tuple[bytes, str]:
+    """An image or clip that the table names, decoded and written anew: no other file can pass."""
+    row = _row(review, place)
+    name, kind = dict(enumerate(row.inputs.items())).get(column, ("", ""))
+    if kind not in ("image", "audio"):
+        raise InputError("That column holds no image or audio.")
+    try:
+        content = media_bytes(row, name, 0)
+        if kind == "audio":
+            return _wav(*decode_audio(content)), "audio/wav"
+        picture = thumbnail(content, _IMAGE_SIDE)
+    except InputError as error:
+        if review.mode == "blind":  # The message has the path, which may name the class.
+            raise InputError("This row's file cannot be read.") from error
+        raise
+    return picture, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+
+
+def word_differences(reference: str, transcript: str) -> list[tuple[str, str]]:
+    """The two texts in aligned stretches. Where they agree, the pair is the same text twice."""
+    from rapidfuzz.distance import Levenshtein
+
+    texts = [[word for word in text.split() if _bare(word)] for text in (reference, transcript)]
+    stretches = []
+    for step in Levenshtein.opcodes(*([*map(_bare, words)] for words in texts)):
+        said = " ".join(texts[0][step.src_start : step.src_end])
+        heard = " ".join(texts[1][step.dest_start : step.dest_end])
+        stretches.append((heard if step.tag == "equal" else said, heard))
+    return stretches
+
+
+def _bare(word: str) -> str:
+    return re.sub(r"[\W_]", "", word.lower())
+
+
+def _row(review: Review, place: int) -> Table:
+    if not 0 <= place < len(review.placed.row_ids):
+        raise InputError(f"The sample has no row {place}. Reload the page.")
+    return review.table.take(review.placed.sample.rows[[place]])
+
+
+def _answer(row: Table) -> dict[str, Any]:
+    outputs = row.outputs
+    if outputs.predicted is None:
+        name, values = ("loss", outputs.loss) if outputs.score is None else ("score", outputs.score)
+        return {} if values is None else {"prediction": f"{name} {values[0]:.4g}"}
+    prediction = shown_values(row, outputs.predicted)[0]
+    answer: dict[str, Any] = {"prediction": prediction or "no answer"}
+    if row.task == "transcript" and row.truth is not None:
+        answer["differences"] = word_differences(row.truth[0], prediction or "")
+    if row.is_classification and outputs.probabilities is not None and prediction:
+        chances = outputs.probabilities[0, [np.asarray(row.truth)[0], outputs.predicted[0]]]
+        answer["chances"] = ["" if np.isnan(chance) else f"{chance:.0%}" for chance in chances]
+    return answer
+
+
+def _is_plain(row: Table, column: str) -> bool:
+    return not isinstance(row.frame[column][0], bytes | dict)
+
+
+def _shown(row: Table, column: str, most: int = _LONGEST_VALUE) -> str:
+    value = row.frame[column][0]
+    text = f"{value:.8g}" if isinstance(value, float) else "" if value is None else str(value)
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def _wav(samples: np.ndarray, rate: int) -> bytes:
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as clip:
+        clip.setparams((1, 2, rate, 0, "NONE", ""))
+        clip.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
+    return buffer.getvalue()

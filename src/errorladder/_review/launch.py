@@ -1,0 +1,137 @@
+"""`review`: the page, from start to finish."""
+
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Unpack
+
+from errorladder._api.labels import chosen_set, metric_if_scored
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data, TableOptions
+from errorladder._diagnosis.labels.check import TooFewChecks
+from errorladder._io import load
+from errorladder._metrics import UndefinedMetric
+from errorladder._project.folder import Project
+from errorladder._project.reviews.opening import open_review
+from errorladder._project.reviews.review import Review
+from errorladder._project.reviews.sheet import from_sheet, to_sheet, write_sheet
+from errorladder._render.blocks import Answer, Block
+from errorladder._render.result import Result
+
+_LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True, repr=False)
+class Unfinished(Result):
+    """A review that has too few answers to show anything yet."""
+
+    title: ClassVar[str] = "Review"
+
+    done: int
+    size: int
+    lacking: str
+
+    def blocks(self) -> Sequence[Block]:
+        return [Answer(f"{self.done:,} of {self.size:,} rows are done.", self.lacking)]
+
+
+def review(
+    data: Data = None,
+    *,
+    mode: str = "tags",
+    size: int | None = None,
+    metric: Any = "auto",
+    on: str = "dev",
+    open_test: bool = False,
+    rater: str = "",
+    export: str | os.PathLike[str] | None = None,
+    sheet: str | os.PathLike[str] | None = None,
+    project: Project = True,
+    port: int = 0,
+    browser: bool = True,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Result:
+    """Review a sample of rows on a local page, and return what that shows once it is finished.
+
+    Every action is saved at once, and calling again takes the review up where it was left.
+    The result is `Tags`, a `LabelCheck` or a `Floor`, by the mode.
+
+    Args:
+        data: The predictions table.
+        mode: `tags` to tag mistakes by cause, `labels` to check labels, or `blind` to answer
+            rows without seeing label or prediction, which measures the floor.
+        size: Rows in the sample: 100, or 300 for labels. A larger size adds to the sample.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        on: The set to review.
+        open_test: Allow `on="test"`.
+        rater: Who is answering. Each rater has their own blind answers and their own undo.
+        export: Write the review to this `.csv` spreadsheet, and open no page.
+        sheet: Read this filled spreadsheet into the review, and open no page.
+        project: The folder that keeps the reviews. By default `.errorladder`.
+        port: The port on 127.0.0.1. 0 takes any that is free.
+        browser: Open the page in a browser, besides printing its address.
+        seed: Fixes the sample.
+        **options: Role columns and how to read the table.
+    """
+    table = load(data, **options)
+    name = chosen_set(table, on, open_test)
+    chosen = metric_if_scored(table, name, metric)
+    opened = open_review(table, project, mode, name, chosen, size=size, rater=rater, seed=seed)
+    if sheet:
+        from_sheet(opened, sheet)
+    if export:
+        write_sheet(to_sheet(opened), export, table.sources)
+    if not (sheet or export):
+        with serving(opened, port) as (address, wait), suppress(KeyboardInterrupt):
+            print(f"Review at {address}\nPress Finish there, or Ctrl-C here.", file=sys.stderr)
+            if browser:
+                webbrowser.open(address)
+            wait()
+    return outcome(opened)
+
+
+def outcome(opened: Review) -> Result:
+    """What the review shows so far."""
+    try:
+        return replace(opened.result(), sources=opened.table.sources)
+    except (TooFewChecks, UndefinedMetric) as lacking:
+        entries = opened.state()[1]
+        return Unfinished(sum(entry.done for entry in entries), len(entries), str(lacking))
+
+
+@contextmanager
+def serving(opened: Review, port: int = 0) -> Iterator[tuple[str, Callable[[], None]]]:
+    """Serve the page, and yield its address and a way to wait until someone presses Finish."""
+    import uvicorn
+
+    from errorladder._review.server import make_app
+
+    try:
+        listener = socket.create_server((_LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {port}: {error}. Choose another, or 0.") from error
+    finished = threading.Event()
+    app, token = make_app(opened, lambda: outcome(opened), finished.set)
+    settings = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    server = uvicorn.Server(settings)
+    # On a thread, since a notebook already runs an event loop on the main one.
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+
+    def wait() -> None:
+        while thread.is_alive() and not finished.wait(0.2):
+            pass
+
+    with listener:
+        address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/{token}/"
+        thread.start()
+        try:
+            yield address, wait
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -1,39 +1,135 @@
-"""Checking sets, whoever made them."""
+"""Checking sets, whoever made them. No model's output is read."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from errorladder._core.advice import Finding
+from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import Array, Table
-from errorladder._render.blocks import Answer, Block, Card, Cards
-from errorladder._render.result import Result
+from errorladder._render.blocks import (
+    Answer,
+    Badge,
+    Block,
+    Card,
+    Cards,
+    Code,
+    Grid,
+    Section,
+    Text,
+    Tone,
+)
+from errorladder._render.result import NOT_IN_JSON, Result
+from errorladder._splits.checks import Checks
+from errorladder._splits.copies import checked_embeddings
+from errorladder._splits.plan import TEST, TRAIN
+
+Status = Literal["passed", "found", "muted", "not_applicable"]
+
+CODES = {
+    "label_leak": "An input gives the label away",
+    "shared_rows": "Sets share rows",
+    "near_duplicates": "Sets share near-duplicates",
+    "shared_groups": "Sets share groups",
+    "undeclared_group": "A column looks like a group",
+    "time_overlap": "Train overlaps the held-out period",
+    "order_drift": "Labels drift with row order",
+    "no_dev": "There is no dev set",
+    "dev_unlike_test": "Dev is unlike test",
+    "train_dev_unlike_train": "Train-dev is unlike train",
+    "no_train_dev": "Train is unlike dev, with no train-dev",
+    "missing_class": "A set lacks a class",
+    "small_dev": "Dev is too small",
+    "small_test": "Test is too small",
+}
+_TONES: dict[Status, Tone] = {
+    "passed": "good",
+    "found": "bad",
+    "muted": "muted",
+    "not_applicable": "muted",
+}
 
 
 @dataclass(frozen=True, repr=False)
 class Audit(Result):
-    """What is wrong with a split, and which sets are alike."""
+    """What is wrong with a split, leaks first, and what became of each check.
+
+    `train_like_dev` and `dev_like_test` are None when a set is missing or no input can tell.
+    """
 
     title = "Audit"
 
     findings: list[Finding]
     train_like_dev: bool | None
     dev_like_test: bool | None
+    checks: dict[str, Status] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
-        cards = [Card(finding.message, finding.cure) for finding in self.findings]
-        return [Answer(f"{len(cards)} findings."), Cards(cards)]
+        statuses = list(self.checks.values())
+        counts = [f"{statuses.count(s)} {s.replace('_', ' ')}" for s in _TONES if s in statuses]
+        cards = [
+            Card(
+                f"{CODES[finding.code]} ({finding.code})",
+                f"{finding.message} {finding.cure}",
+                Badge("leak", "bad") if finding.leak else None,
+            )
+            for finding in self.findings
+        ]
+        rows = [
+            [CODES[code], Code(code), Badge(status.replace("_", " "), _TONES[status])]
+            for code, status in self.checks.items()
+        ]
+        return [
+            Answer(self._headline(), f"Of {len(statuses)} checks: {', '.join(counts)}."),
+            *([Cards(cards)] if cards else []),
+            *(Text(note, "muted") for note in self.notes),
+            Section("Every check", [Grid(["Fault", "Code", "Result"], rows)], detail=True),
+        ]
+
+    def _headline(self) -> str:
+        if not self.findings:
+            return "No fault was found in the split."
+        count = f"{len(self.findings)} fault{'s' * (len(self.findings) > 1)}"
+        if self.findings[0].leak:
+            return f"The split leaks, so its held-out figures flatter the model ({count} found)."
+        return f"The split has {count}, but no leak was found."
 
 
 def audit_table(
-    table: Table, seed: int = 0, mute: Collection[str] = (), embeddings: Array | None = None
+    table: Table, seed: int = 0, mute: str | Collection[str] = (), embeddings: Array | None = None
 ) -> Audit:
-    """Look for what flatters or spoils the held-out figures."""
-    findings = []
-    if table.groups is not None:
-        shared = np.intersect1d(table.groups[table.rows("train")], table.groups[table.rows("dev")])
-        if len(shared):
-            message = f"{len(shared):,} groups have rows in both train and dev."
-            findings.append(Finding("shared_groups", message, "Split by group.", leak=True))
-    return Audit([finding for finding in findings if finding.code not in mute], None, None)
+    """Run every check that applies to the table."""
+    muted = _muted_codes(mute)
+    if embeddings is not None:
+        embeddings = checked_embeddings(embeddings, len(table))
+    if not (is_audited := (table.sets >= TRAIN) & (table.sets <= TEST)).all():
+        rows = np.flatnonzero(is_audited)
+        if not len(rows):
+            raise InputError("No row is in train, train-dev, dev or test. Split the table first.")
+        table, embeddings = table.take(rows), None if embeddings is None else embeddings[rows]
+    checks = Checks(table, embeddings, seed)
+    checks.run()
+    statuses: dict[str, Status] = dict.fromkeys(CODES, "not_applicable")
+    for code, finding in checks.outcomes.items():
+        statuses[code] = "passed" if finding is None else "muted" if code in muted else "found"
+    findings = [f for code in CODES if (f := checks.outcomes.get(code)) and code not in muted]
+    return Audit(
+        sorted(findings, key=lambda finding: not finding.leak),
+        checks.alike["no_train_dev"],
+        checks.alike["dev_unlike_test"],
+        statuses,
+        tuple(checks.notes),
+        table.sources,
+    )
+
+
+def _muted_codes(mute: str | Collection[str]) -> set[str]:
+    codes = ",".join([mute] if isinstance(mute, str) else mute).replace(" ", "").split(",")
+    for code in set(codes) - {*CODES, ""}:
+        raise not_found("finding code", code, CODES)
+    return set(codes)

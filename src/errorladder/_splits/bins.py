@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.classes import factorize
+from errorladder._core.estimate import format_value
 from errorladder._core.table import MISSING, Array, Table
 
 _QUANTILES = np.array([2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98]) / 100
@@ -39,6 +40,13 @@ def as_floats(column: pl.Series) -> Array:
         return numbers.cast(pl.Float64).to_numpy()
     codes, _ = factorize(column)
     return np.where(codes == MISSING, np.nan, codes)
+
+
+def spelled(value: object) -> str:
+    """A number or a date as it reads best."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else format_value(value, rate=False)
+    return "none" if value is None else str(value).removesuffix(" 00:00:00")
 
 
 def column_bins(column: pl.Series, kind: str) -> list[Bins]:

@@ -14,7 +14,7 @@ import numpy as np
 from errorladder._core.estimate import format_value
 from errorladder._core.intervals import Z
 from errorladder._core.table import Array, Table
-from errorladder._splits.bins import Bins, column_bins, label_bins
+from errorladder._splits.bins import Bins, column_bins, label_bins, spelled
 
 SAMPLE = 50_000
 HAIR = 0.12  # Cohen's h: 50% against 56%, or a mean that moved by 0.15 standard deviations.
@@ -120,6 +120,7 @@ class Sides:
         inside[-1, :-1] = 0  # The last cut parts missing values from the rest.
         shares = counts @ inside.T / self.sizes
         statistics, sizes = _likelihood_ratio(shares, self.sizes), self.sizes
+        statistics *= 1 - 1e-9 * shares.sum(axis=0)  # Of two mirrored cuts, name the rarer side.
         cut = int(statistics.argmax())
         statistic = statistics[cut]
         if self.clusters is not None and statistic > 0:
@@ -127,7 +128,7 @@ class Sides:
             for tried in np.argsort(-statistics)[:_CUTS_TRIED]:
                 effective = self._effective_sizes(inside[tried][pooled])
                 shrunk = _likelihood_ratio(shares[:, tried, None], effective)[0]
-                if shrunk > statistic:
+                if shrunk > statistic * (1 + 1e-6):
                     cut, statistic, sizes = int(tried), shrunk, effective
         filled = np.count_nonzero(counts.sum(axis=0))
         cuts = filled - 1 if filled <= 2 or bins.values is not None else filled
@@ -156,12 +157,12 @@ class Sides:
         if bins.values is None:
             return f"{first} against {second} {bins.names[test.cut]}"
         values = bins.values.filter(bins.codes <= test.cut)
-        middles = [_spelled(bins.values.gather(rows).drop_nans().median()) for rows in self.rows]
+        middles = [spelled(bins.values.gather(rows).drop_nans().median()) for rows in self.rows]
         if abs(test.shares[:, test.cut].mean() - 0.5) < 0.35 and middles[0] != middles[1]:
             return f"{bins.measure} {middles[0]} against {middles[1]}"
         measure = bins.measure.removeprefix("median").strip()
         subject = f"have a {measure} of" if measure else "are"
-        return f"{first} against {second} {subject} at most {_spelled(values.max())}"
+        return f"{first} against {second} {subject} at most {spelled(values.max())}"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -184,9 +185,3 @@ def _likelihood_ratio(shares: Array, sizes: Array) -> Array:
         p * np.log((p + tiny) / (q + tiny)) for p, q in ((moved, pooled), (1 - moved, 1 - pooled))
     )
     return np.maximum(2 * (sizes * terms).sum(axis=0), 0)
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if value.is_integer() else format_value(value, rate=False)
-    return "none" if value is None else str(value).removesuffix(" 00:00:00")

@@ -1,50 +1,146 @@
-"""Making the sets."""
+"""Making the sets: from a table and the user's choices to a `Split`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from errorladder._core.conditions import matches
-from errorladder._core.table import SETS, Array, SetName, Table, set_title
-from errorladder._render.blocks import Answer, Block, Text
-from errorladder._render.result import NOT_IN_JSON, Result
-
-
-@dataclass(frozen=True, repr=False)
-class Split(Result):
-    """The sets that were made, why they have these sizes, and how well they are balanced."""
-
-    title = "Split"
-
-    table: Table = field(metadata=NOT_IN_JSON)
-    sizes: dict[SetName, int]
-    why: str
-    detectable_gain: float | None
-    balance: dict[SetName, dict[str, float]]
-    notes: tuple[str, ...] = ()
-
-    def blocks(self) -> Sequence[Block]:
-        sizes = ", ".join(f"{set_title(name)} {rows:,}" for name, rows in self.sizes.items())
-        return [Answer(f"Rows: {sizes}.", self.why), *map(Text, self.notes)]
+from errorladder._core.errors import InputError
+from errorladder._core.table import SETS, Array, Table
+from errorladder._splits.periods import Clock
+from errorladder._splits.placing import Placer
+from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED, Plan
+from errorladder._splits.result import Split, describe
+from errorladder._splits.sizes import Yardstick, given_sizes, train_dev_size, wanted_sizes
+from errorladder._splits.strata import Strata, strata_of
+from errorladder._splits.units import Units, find_units
 
 
 def split_table(
-    table: Table, *, target: str | None = None, embeddings: Array | None = None, seed: int = 0
+    table: Table, *, embeddings: Array | None = None, seed: int = 0, **choices: Any
 ) -> Split:
-    """Give each row a set, keeping groups whole."""
-    groups = np.arange(len(table)) if table.groups is None else table.groups
-    draw = np.random.default_rng(seed).random(groups.max() + 1)[groups]
-    sets = np.where(draw < 0.2, 2, np.where(draw < 0.4, 3, 0)).astype(np.int8)
-    if target:
-        sets[~matches(table.frame, target)] = 0
-        sets[draw > 0.9] = 1
-    name = table.roles.split or "split"
-    table = replace(
-        table,
-        frame=table.frame.with_columns(pl.Series(name, SETS).gather(sets)),
-        roles=replace(table.roles, split=name),
-        sets=sets,
+    """Give each row a set. `choices` are the fields of `Plan`."""
+    plan = Plan(**choices)
+    plan.check(table)
+    before = _present_sets(table, plan)
+    is_target = target_rows(table, plan.target)
+    yardstick = Yardstick.of(table, is_target)
+    wanted, why = _wanted(table, plan, before, is_target, yardstick)
+    strata, traits = strata_of(table)
+    units, notes = find_units(
+        table, by_group=not plan.groups_return, embeddings=embeddings, seed=seed
     )
-    return Split(table, table.sizes(), "Dev and test each take a fifth.", None, {})
+    sets, warnings = before.copy(), []
+    if is_target is None:
+        is_target = np.ones(len(table), dtype=bool)
+    if (sets == OPEN).any():
+        eligible = is_target
+        if (sets == TRAIN_DEV).any() and not (plan.target or table.roles.time):
+            eligible = ~is_target
+            warnings.append(
+                "No new row went to dev or test. The table has a train-dev set, so not every row "
+                "may be of the target: say which are with target= (--target)."
+            )
+        clock = Clock.of(table, plan.embargo) if table.roles.time else None
+        Placer(sets, units, strata, eligible, wanted).place(clock, plan.test_last)
+    if plan.add_train_dev and not (sets == TRAIN_DEV).any():
+        warnings.append(_add_train_dev(sets, units, strata, is_target, plan))
+    if (~is_target & ((sets == DEV) | (sets == TEST))).any():
+        warnings.append(
+            "The dev and test sets that the table came with hold rows that are not of the target. "
+            "Start over with fresh=True (--fresh)."
+        )
+    if unused := int(np.count_nonzero((sets == UNUSED) & (before != UNUSED))):
+        warnings.append(_why_unused(unused, table, plan, units))
+    made = describe(table, sets, strata, traits, yardstick, like_train=bool(is_target.all()))
+    return replace(
+        made,
+        why=why,
+        warnings=(*warnings, *made.warnings),
+        notes=(*notes, *made.notes, *table.notes),
+    )
+
+
+def _present_sets(table: Table, plan: Plan) -> Array:
+    """The sets that rows keep, with OPEN for the rows to place."""
+    if plan.fresh or not table.roles.split:
+        return np.full(len(table), OPEN, dtype=np.int8)
+    sets = table.sets.astype(np.int8)
+    rows = np.flatnonzero(sets < 0)
+    cells = table.frame[table.roles.split].gather(rows)
+    cells = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+    sets[rows] = np.where(cells.str.strip_chars().fill_null("").to_numpy() == "", OPEN, UNUSED)
+    return sets
+
+
+def target_rows(table: Table, target: str | None) -> Array | None:
+    """Which rows meet the target's condition, or None when there is none."""
+    if target is None:
+        return None
+    is_target = matches(table.frame, target)
+    if not is_target.any():
+        raise InputError(
+            f"No row meets the target {target!r}, so there is nothing to make dev from. "
+            "Check the spelling and the case of its values."
+        )
+    return is_target
+
+
+def _wanted(
+    table: Table, plan: Plan, sets: Array, is_target: Array | None, yardstick: Yardstick
+) -> tuple[dict[int, int], str]:
+    """Each held-out set's size by code, and why. A table that has grown keeps its proportions."""
+    added = int(np.count_nonzero(sets == OPEN))
+    if not added:
+        cure = "" if plan.add_train_dev else " To start over, pass fresh=True (--fresh)."
+        return {}, f"The table came with these sets, and they are kept.{cure}"
+    counts = np.bincount(sets[sets != OPEN], minlength=UNUSED) if added < len(sets) else None
+    if counts is not None and counts[TRAIN] and counts[DEV] and not (plan.sizes or plan.gain):
+        placed = counts[: TEST + 1].sum()
+        wanted = {c: round(counts[c] * (1 + added / placed)) for c in (TRAIN_DEV, DEV, TEST)}
+        return wanted, f"Old rows stay where they were, and {added:,} new ones keep the shares."
+    sizes, why = wanted_sizes(table, plan, is_target, yardstick)
+    if counts is not None:
+        why = f"Old rows stay where they were, and {added:,} new ones are placed. {why}"
+    return {SETS.index(name): size for name, size in sizes.items()}, why  # type: ignore[arg-type]
+
+
+def _add_train_dev(sets: Array, units: Units, strata: Strata, is_target: Array, plan: Plan) -> str:
+    """Move some of train to train-dev, and say what must follow."""
+    is_train = sets == TRAIN
+    train, dev = int(np.count_nonzero(is_train)), int(np.count_nonzero(sets == DEV))
+    size = given_sizes(plan.sizes, len(sets)).get("train_dev") or train_dev_size(train, dev)
+    if size >= train:
+        raise InputError(
+            f"Train has {train:,} rows, too few to give {size:,} to train-dev. "
+            "Add train rows, or start over with fresh=True (--fresh)."
+        )
+    moved = np.where(is_train, OPEN, UNUSED).astype(np.int8)
+    Placer(moved, units, strata, is_target, {TRAIN_DEV: size}).draw_train_dev()
+    sets[is_train] = moved[is_train]
+    return (
+        f"{np.count_nonzero(sets == TRAIN_DEV):,} train rows are now train-dev. Refit the model on "
+        "the rows left in train and predict again: a model that has seen train-dev makes variance "
+        "look like mismatch."
+    )
+
+
+def _why_unused(count: int, table: Table, plan: Plan, units: Units) -> str:
+    timed, bundled = bool(table.roles.time), units.codes is not None
+    bundle = "group" if units.name == "groups" else "set of copies"
+    reasons = {
+        "fall in the embargo": bool(plan.embargo),
+        "have no time": timed and table.frame[str(table.roles.time)].null_count() > 0,
+        "are too late for train without being of the target": timed and bool(plan.target),
+        f"lie across the cut in time from the rest of their {bundle}": timed and bundled,
+        f"are not of the target, though their {bundle} is held out": bundled and bool(plan.target),
+    }
+    why = ", or ".join(reason for reason, applies in reasons.items() if applies)
+    cure = (
+        " If the model will meet the same groups again, pass groups_return=True (--groups-return)."
+        if timed and units.name == "groups"
+        else ""
+    )
+    return f"{count:,} rows are marked unused, since they {why or 'fit no set'}.{cure}"

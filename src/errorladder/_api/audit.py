@@ -1,0 +1,33 @@
+"""Checking sets, whoever made them."""
+
+from collections.abc import Collection
+from typing import Unpack
+
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.table import Array
+from errorladder._io import load
+from errorladder._splits.audit import Audit, audit_table
+
+
+def audit(
+    data: Data = None,
+    *,
+    mute: str | Collection[str] = (),
+    embeddings: Array | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Audit:
+    """Look for leaks between the sets, sets that should be alike and are not, and thin sets.
+
+    `.findings` is empty when the split is sound. Each finding has a stable `.code`, the evidence in
+    `.message`, and a `.cure`. `.checks` says which checks passed and which did not apply: those on
+    the label need it named. No prediction is read.
+
+    Args:
+        data: A frame or a path with a `split` column, or else `train=`, `dev=` and so on.
+        mute: Codes of findings to leave out.
+        embeddings: A vector for each row, to find near-duplicates and drift among images or clips.
+        seed: Fixes the samples that large tables are compared on.
+        **options: Role columns and reading options, such as `label`, `group` and `time`.
+    """
+    return audit_table(load(data, keep_unlabelled=True, **options), seed, mute, embeddings)

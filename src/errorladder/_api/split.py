@@ -1,0 +1,104 @@
+"""Making sets, as a frame, as an explained result or as folds."""
+
+from dataclasses import fields, replace
+from datetime import timedelta
+from typing import Any, Unpack
+
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.table import Array
+from errorladder._io import add_columns, load
+from errorladder._splits.folds import Folds, cross_folds, dev_fold
+from errorladder._splits.periods import Clock
+from errorladder._splits.plan import TRAIN_DEV, Plan, Sizes
+from errorladder._splits.result import Split
+from errorladder._splits.split import split_table, target_rows
+
+
+def split(
+    data: Data = None,
+    *,
+    target: str | None = None,
+    sizes: Sizes | None = None,
+    gain: float | None = None,
+    embargo: float | str | timedelta | None = None,
+    groups_return: bool = False,
+    test_last: bool = False,
+    add_train_dev: bool = False,
+    fresh: bool = False,
+    embeddings: Array | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Any:
+    """The same rows in the same order, and the same kind of frame, plus a `split` column.
+
+    Sets are stratified on `label`. Each `group` stays whole, and so do copies of a row, text, image
+    or clip. With `time`, dev and test share the latest period. A row's set does not depend on the
+    order of the rows. If the table has a `split` column, rows with a value there stay where they
+    are. A row that would leak into any set is marked `unused`. `explain_split` says why.
+
+    Args:
+        data: A frame or a path. A path gives a Polars frame.
+        target: A SQL condition for the rows that the model will meet. Dev and test hold only
+            those, the spare ones join train, and a train-dev set is drawn like train.
+        sizes: Such as `"80/10/10"`, `"70/30"` for no test set, or `{"dev": 2000, "test": 0.1}` in
+            rows or shares. By default 60/20/20, falling to 98/1/1 at a million rows.
+        gain: The smallest gain that dev must detect, such as 0.01 for one point. It sizes dev.
+        embargo: The gap between train and what follows: `"7d"`, or a number in the time's units.
+        groups_return: With time, let a group of train appear again in dev and test.
+        test_last: With time, put test after dev.
+        add_train_dev: Draw a train-dev set from train, even with no target or no new rows.
+        fresh: Disregard the sets that the table came with.
+        embeddings: A vector for each row. Rows that lie unusually close share a set.
+        seed: Fixes every random choice.
+        **options: Role columns and reading options, such as `label`, `group` and `time`.
+    """
+    plan = Plan(target, sizes, gain, embargo, groups_return, test_last, add_train_dev, fresh)
+    choices = {field.name: getattr(plan, field.name) for field in fields(plan)}
+    return explain_split(data, embeddings=embeddings, seed=seed, **choices, **options).data
+
+
+def explain_split(
+    data: Data = None, *, embeddings: Array | None = None, seed: int = 0, **options: Any
+) -> Split:
+    """Split as `split` does, with the same arguments, and say what was done.
+
+    The result gives the sizes and their reason, the gain that dev can detect and the balance
+    reached. Its `.data` is the frame that `split` returns.
+    """
+    choices = {f.name: options.pop(f.name) for f in fields(Plan) if f.name in options}
+    table = load(data, keep_unlabelled=True, **options)
+    made = split_table(table, embeddings=embeddings, seed=seed, **choices)
+    name = table.roles.split or "split"
+    return replace(made, data=add_columns(data, table, made.frame[name].to_frame()))
+
+
+def cv(
+    data: Data = None,
+    *,
+    folds: int | None = None,
+    target: str | None = None,
+    embargo: float | str | timedelta | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Folds:
+    """A cross-validator for scikit-learn's `cv=`, which never yields a test row.
+
+    For a table with a `split` column it is one fold: fit on train, score on dev. With `folds`, or
+    with no such column (5 folds), the rows below test are dealt into stratified folds that keep
+    groups and copies whole and score only on `target` rows. With `time`, each fold is fitted on
+    the rows before its period, less the `embargo`. Give scikit-learn all of the table's rows.
+    """
+    table = load(data, keep_unlabelled=True, **options)
+    Plan(embargo=embargo).check(table)
+    if folds is None and table.roles.split:
+        return dev_fold(table)
+    if target is None and not table.roles.time and (table.sets == TRAIN_DEV).any():
+        raise InputError(
+            "The table has a train-dev set, so not every row may be of the target. Say which rows "
+            "the folds should score on with target=, or target='true' for all."
+        )
+    clock = Clock.of(table, embargo) if table.roles.time else None
+    return cross_folds(
+        table, 5 if folds is None else folds, target_rows(table, target), clock, seed
+    )

@@ -1,0 +1,24 @@
+"""The `audit` command."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, SeedOption, command
+
+if TYPE_CHECKING:
+    from errorladder._render.result import Result
+
+
+@command("Sets")
+def audit(
+    data: DataArgument = None,
+    mute: Annotated[
+        list[str] | None, typer.Option(help="The code of a finding to leave out. Repeatable.")
+    ] = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "Result":
+    """Check sets made anywhere for leaks, drift and thin spots."""
+    return el.audit(data, mute=mute or (), seed=seed, **options)

@@ -1,0 +1,144 @@
+"""Which of the audit's checks apply to a table, and in what order they inform each other."""
+
+import numpy as np
+
+from errorladder._core.advice import Finding
+from errorladder._core.table import Array, Table
+from errorladder._splits.copies import Copies, find_copies
+from errorladder._splits.coverage import NO_DEV, missing_class, set_totals, too_small
+from errorladder._splits.giveaway import label_leak
+from errorladder._splits.hidden_roles import implied_group, implied_time, undeclared_group
+from errorladder._splits.likeness import COMPARISONS, compare_sets, unlike
+from errorladder._splits.overlap import shared_copies, shared_groups, time_overlap
+from errorladder._splits.row_order import LEAST_ROWS, order_drift
+from errorladder._splits.sample import Sample
+from errorladder._splits.strata import strata_of
+
+# Eight families of tests share 4% of false alarms, which leaves 1% for the search for slices.
+LEVEL = 0.04 / 8
+_USUAL_LABELS = ("y", "target", "class", "outcome")
+
+
+class Checks:
+    """One audit's work. A code has an outcome only if its check applied: None means it passed."""
+
+    def __init__(self, table: Table, embeddings: Array | None, seed: int) -> None:
+        self.table, self.embeddings, self.seed = table, embeddings, seed
+        self.sizes = table.sizes()
+        self.sample = Sample(table, embeddings, seed)
+        self.groups = self.sample.table.groups  # Named or found, for the sampled rows.
+        self.role_columns: set[str] = set()
+        self.outcomes: dict[str, Finding | None] = {}
+        self.alike: dict[str, bool | None] = {}
+        self.notes: list[str] = []
+
+    def run(self) -> None:
+        """Fill in the outcomes, which sets are alike, and the notes."""
+        is_timed = self._time()
+        self._groups(is_timed)
+        copies = find_copies(self.table, self.embeddings) if len(self.sizes) > 1 else []
+        clusters = self._clusters(copies) if self.groups is None else self.groups
+        self._likeness(clusters)
+        self._copies(copies)
+        self._label(clusters, is_timed)
+        self._coverage()
+        if self.sample.share < 1:
+            self.notes.append(
+                f"Columns were compared on a sample of at most {self.sample.most:,} rows a set. "
+                "Copies, groups, time and classes were checked on every row."
+            )
+
+    def _time(self) -> bool:
+        """Whether train is known to come before the held-out sets."""
+        if self.table.roles.time:
+            if "train" in self.sizes and self.sizes.keys() & {"dev", "test"}:
+                self.outcomes["time_overlap"] = time_overlap(self.table)
+                return self.outcomes["time_overlap"] is None
+        elif name := implied_time(self.sample):
+            self.role_columns.add(name)
+            self.notes.append(
+                f"The sets follow one another in {name!r}, so it was read as the time."
+            )
+            return True
+        return False
+
+    def _groups(self, is_timed: bool) -> None:
+        if len(self.sizes) < 2:
+            return
+        if self.groups is not None:
+            finding = shared_groups(self.table)
+            if finding and is_timed:
+                self.notes.append(
+                    f"{finding.message} The sets are in time order, so these figures hold for "
+                    "groups that return, and may not for new ones."
+                )
+            else:
+                self.outcomes["shared_groups"] = finding
+        elif implied := implied_group(self.sample):
+            name, self.groups = implied
+            self.role_columns.add(name)
+            self.notes.append(f"No value of {name!r} spans two sets, so it was read as the group.")
+        else:
+            finding, self.groups = undeclared_group(self.sample, LEVEL) or (None, None)
+            if not is_timed:
+                self.outcomes["undeclared_group"] = finding
+
+    def _clusters(self, found: list[Copies]) -> Array | None:
+        """Real copies count as one row in the tests."""
+        real = [copies for copies in found if not copies.by_chance]
+        if not real:
+            return None
+        largest = max(real, key=lambda copies: len(copies.rows))
+        clusters = np.arange(len(self.table))
+        clusters[largest.rows] = len(self.table) + largest.clusters
+        return clusters[self.sample.rows]
+
+    def _likeness(self, clusters: Array | None) -> None:
+        for code in COMPARISONS:
+            found = compare_sets(self.sample, code, clusters, self.role_columns, LEVEL)
+            self.alike[code] = found.alike
+            if code == "no_train_dev" and {"train_dev", "train", "dev"} <= self.sizes.keys():
+                self.outcomes[code] = None
+            elif found.alike is not None:
+                self.outcomes[code] = unlike(code, found.drifts)
+
+    def _copies(self, copies: list[Copies]) -> None:
+        table = self.table
+        if len(self.sizes) < 2:
+            self.notes.append("All rows are in one set, so nothing was compared between sets.")
+            return
+        if table.inputs or table.roles.id:
+            self.outcomes["shared_rows"] = None
+        if self.embeddings is not None or "text" in table.inputs.values():
+            self.outcomes["near_duplicates"] = None
+        elif {"image", "audio"} & set(table.inputs.values()):
+            self.notes.append(
+                "Images and clips were checked for exact copies only. Near-duplicates and drift "
+                "among them need embeddings, which `run` makes."
+            )
+        alike = self.groups is None and False not in self.alike.values()
+        self.outcomes |= {finding.code: finding for finding in shared_copies(table, copies, alike)}
+
+    def _label(self, clusters: Array | None, is_timed: bool) -> None:
+        table, sample = self.table, self.sample
+        labels = sample.labels
+        if not table.roles.labels:
+            self.notes.append("No label was named, so the checks that need one did not run.")
+            labels = {
+                n: bins for n, bins in sample.inputs.items() if n.lower() in _USUAL_LABELS and bins
+            }
+        elif table.task not in ("transcript", "loss") and table.inputs:
+            self.outcomes["label_leak"] = label_leak(sample, clusters, self.seed)
+        if labels and len(table) >= LEAST_ROWS and not (is_timed or table.roles.time):
+            self.outcomes["order_drift"] = order_drift(sample, labels, self.groups, LEVEL)
+
+    def _coverage(self) -> None:
+        table, totals = self.table, {}
+        if table.is_classification or table.task == "multilabel":
+            totals = set_totals(table, strata_of(table)[0], len(table.classes))
+            if len(self.sizes) > 1:
+                self.outcomes["missing_class"] = missing_class(table, totals)
+        self.outcomes["no_dev"] = None if "dev" in self.sizes else NO_DEV
+        for name in ("dev", "test"):
+            if name in self.sizes:
+                self.outcomes[f"small_{name}"] = too_small(table, name, totals)

@@ -1,0 +1,163 @@
+"""Rows that are copies of one another. `split` keeps them together, and `audit` looks for them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.progress import progress
+from errorladder._core.table import Array, Table
+from errorladder._io.media import media_bytes
+from errorladder._splits.hashing import column_hash, tell_apart, telling_first
+from errorladder._splits.near_texts import near_text_pairs, normalized
+from errorladder._splits.near_vectors import near_vector_pairs
+
+_CHANCE_MARGIN = 3
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Copies:
+    """The positions of the rows that have a copy, and a cluster number for each of them.
+
+    `column` is None for whole rows and for embeddings. `by_chance` says that the inputs are so
+    coarse that unrelated rows would coincide about this often.
+    """
+
+    what: str
+    rows: Array
+    clusters: Array
+    column: str | None = None
+    near: bool = False
+    by_chance: bool = False
+
+
+def find_copies(table: Table, embeddings: Array | None = None) -> list[Copies]:
+    """Every kind of copy that the table holds, exact kinds first."""
+    found = [_whole_rows(table)]
+    for name, kind in table.inputs.items():
+        if kind == "text":
+            found += _texts(table.frame[name].cast(pl.String))
+        elif kind in ("image", "audio"):
+            what = "the same image" if kind == "image" else "the same clip"
+            found.append(_equal(what, _media_digests(table, name), name))
+    if embeddings is not None:
+        pairs = near_vector_pairs(checked_embeddings(embeddings, len(table)))
+        found.append(_linked("a nearly equal embedding", len(table), *pairs, column=None))
+    return sorted((each for each in found if len(each.rows)), key=lambda each: each.near)
+
+
+def checked_embeddings(embeddings: Array, rows: int) -> Array:
+    """The embeddings as a matrix of floats with one row for each of the table's."""
+    try:
+        matrix = np.asarray(embeddings, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The embeddings must be a matrix of numbers: {error}.") from error
+    if matrix.ndim != 2 or len(matrix) != rows or not matrix.shape[1]:
+        raise InputError(
+            f"The embeddings have shape {matrix.shape}, but the table has {rows:,} rows. "
+            "Give one vector for each row, in the same order."
+        )
+    return matrix
+
+
+def components(size: int, first: Array, second: Array) -> Array:
+    """A number for each of `size` things, shared by all that the pairs connect."""
+    leader = np.arange(size)
+    while (apart := leader[first] != leader[second]).any():
+        first, second = leader[first[apart]], leader[second[apart]]
+        np.minimum.at(leader, np.maximum(first, second), np.minimum(first, second))
+        while ((above := leader[leader]) != leader).any():
+            leader = above
+    return (np.cumsum(leader == np.arange(size)) - 1)[leader]
+
+
+def _whole_rows(table: Table) -> Copies:
+    roles = table.roles
+    known_by = list(table.inputs) or ([roles.id] if roles.id else [])
+    names = {*known_by, *roles.labels, *([roles.time] if roles.time else [])}
+    columns = telling_first(table.frame, list(names)) if known_by else []
+    nothing = np.empty(0, dtype=np.intp)
+    hashes, tied = tell_apart(columns, len(table)) if columns else (nothing, nothing)
+    rows, clusters, is_coarse = _repeats(tied, hashes[tied], len(table))
+    by_chance = is_coarse or (len(rows) > 0 and _could_be_chance(columns, len(rows)))
+    what = "the same values" if table.inputs else "the same id and label"
+    return Copies(what, rows, clusters, by_chance=by_chance)
+
+
+def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
+    """Whether near misses are common enough to explain this many rows with an exact twin.
+
+    Where rows coincide by chance, even more rows agree in all columns but one. Real copies have
+    no such halo. Unlike a model of independent columns, this holds however they are correlated.
+    """
+    if twins < max(4, len(columns[0]) / 20_000):
+        return True
+    whole = sum(map(column_hash, columns[1:]), column_hash(columns[0]))
+    equal = _occurrences(whole)
+    for column in columns:
+        part = column_hash(column)
+        misses = _occurrences(whole - part) - equal
+        rows = np.flatnonzero(misses)
+        if len(rows):
+            share = _occurrences(part)[rows] / len(part)
+            expected = -np.expm1(-misses[rows] * share / (1 - share)).sum()
+            if twins <= _CHANCE_MARGIN * expected + 4 * math.sqrt(expected):
+                return True
+    return False
+
+
+def _occurrences(hashes: Array) -> Array:
+    counted = pl.DataFrame({"hash": hashes}).select(pl.len().over("hash"))
+    return counted.to_series().to_numpy().astype(np.int64)
+
+
+def _repeats(rows: Array, hashes: Array, total: int) -> tuple[Array, Array, bool]:
+    """The rows whose hash recurs, their clusters, and whether there are few distinct values.
+
+    A value that fills a good part of the table is a placeholder, and no copy of anything.
+    """
+    _, clusters, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    kept = ((sizes > 1) & (sizes <= max(20, total / 20)))[clusters]
+    return rows[kept], clusters[kept], total - len(rows) + len(sizes) < total / 10
+
+
+def _equal(what: str, values: pl.Series, column: str) -> Copies:
+    known = np.flatnonzero(values.is_not_null().to_numpy())
+    rows, clusters, _ = _repeats(known, values.hash().to_numpy()[known], len(values))
+    return Copies(what, rows, clusters, column)
+
+
+def _linked(what: str, size: int, first: Array, second: Array, column: str | None) -> Copies:
+    clusters = components(size, first, second)
+    rows = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
+    return Copies(what, rows, clusters[rows], column, near=True)
+
+
+def _texts(texts: pl.Series) -> Iterator[Copies]:
+    yield _equal("the same text", texts.str.strip_chars().replace("", None), texts.name)
+    plain = normalized(texts)
+    same = _equal("", plain, texts.name)
+    first, second = near_text_pairs(plain)
+    _, heads, places = np.unique(same.clusters, return_index=True, return_inverse=True)
+    first = np.concatenate([first, same.rows])
+    second = np.concatenate([second, same.rows[heads[places]]])
+    yield _linked("nearly the same text", len(texts), first, second, texts.name)
+
+
+def _media_digests(table: Table, name: str) -> pl.Series:
+    """What each cell holds. A file that cannot be read is known by its path alone."""
+    cells = table.frame[name]
+    if cells.dtype == pl.Binary:
+        return cells
+    digests: list[int | None] = []
+    with progress("Looking for copies", len(cells)) as advance:
+        for row in range(len(cells)):
+            try:
+                digests.append(hash(media_bytes(table, name, row)))
+            except InputError:
+                digests.append(hash(str(cells[row])) if cells[row] else None)
+            advance(1)
+    return pl.Series(digests, dtype=pl.Int64)

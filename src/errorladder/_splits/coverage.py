@@ -1,0 +1,78 @@
+"""Whether the held-out sets are large enough, and every set has every class."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from errorladder._core.advice import Finding
+from errorladder._core.errors import listing
+from errorladder._core.estimate import format_change
+from errorladder._core.intervals import wilson
+from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._splits.strata import Strata
+
+_FEW_ROWS, _TOO_FEW_ROWS = 100, 25
+_FEW_OF_A_CLASS = 10
+_FEW_GROUPS = 3
+_FAIR_SHARE = 0.15  # A set with this much of the table cannot be mended by splitting again.
+
+NO_DEV = Finding(
+    "no_dev",
+    "No row is in dev, and a test set that guides choices no longer gives an honest figure.",
+    "If you have been choosing models on test, say so with test_as_dev=True (--test-as-dev). "
+    "Otherwise set some train rows aside as dev, and refit.",
+)
+
+
+def set_totals(table: Table, strata: Strata, traits: int) -> dict[SetName, Array]:
+    """For each set that has rows, how many have each of the leading traits."""
+    totals = strata.totals(table.sets, len(SETS))[:, :traits]
+    return {name: totals[SETS.index(name)] for name in table.sizes()}
+
+
+def absent_classes(table: Table, totals: dict[SetName, Array]) -> Iterator[str]:
+    """A sentence for each set that lacks a class, or a label, that another set has."""
+    if not table.is_classification and table.task != "multilabel":
+        return
+    totals = {name: counts for name, counts in totals.items() if name != "production"}
+    overall = np.sum([*totals.values()], axis=0)
+    kind = "class" if table.is_classification else "label"
+    for name, counts in totals.items():
+        lacking = np.flatnonzero((counts == 0) & (overall > 0))
+        if len(lacking) and (counts.any() or not table.is_classification):
+            lacking = lacking[np.argsort(-overall[lacking], kind="stable")]
+            names = listing((table.classes[code] for code in lacking), most=5)
+            yield f"{set_title(name).capitalize()} has no row of the {kind} {names}."
+
+
+def missing_class(table: Table, totals: dict[SetName, Array]) -> Finding | None:
+    """Classes that the model cannot learn, or that a held-out set cannot judge."""
+    sentences = list(absent_classes(table, totals))
+    cure = (
+        "Split with the label named, which spreads each class over the sets. A class with only a "
+        "few rows needs more of them, or merging with another."
+    )
+    return Finding("missing_class", " ".join(sentences), cure) if sentences else None
+
+
+def too_small(table: Table, name: SetName, totals: dict[SetName, Array]) -> Finding | None:
+    """A held-out set with too few rows, rows of the rarer class, or groups to judge by."""
+    rows = table.sizes()[name]
+    if rows < _TOO_FEW_ROWS or (rows < _FEW_ROWS and rows < _FAIR_SHARE * len(table)):
+        low, high = wilson(0.2, rows)
+        width = format_change(high - low, rate=True)
+        what = f"{rows:,} rows, so the interval around an error of 20% would span {width}"
+    elif table.task == "binary" and 0 < (rarer := totals[name].min()) < _FEW_OF_A_CLASS:
+        what = f"{rarer:,} rows of the class {table.classes[totals[name].argmin()]!r}"
+        what += ", too few to say how well the model finds it"
+    elif table.groups is not None and (groups := _groups_in(table, name)) < _FEW_GROUPS:
+        what = f"{groups} group{'s' * (groups > 1)}, too few to say how the model does on new ones"
+    else:
+        return None
+    cure = f"Label more target rows for {name}, or split again with a larger size for it."
+    return Finding(f"small_{name}", f"{name.capitalize()} has only {what}.", cure)
+
+
+def _groups_in(table: Table, name: SetName) -> int:
+    assert table.groups is not None
+    return int(np.count_nonzero(np.bincount(table.groups[table.sets == SETS.index(name)])))

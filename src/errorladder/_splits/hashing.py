@@ -1,0 +1,133 @@
+"""Hashes of rows. The stable ones depend on values alone, never on row order or on Polars."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_intdigest
+
+from errorladder._core.table import Array, Table
+
+_NULL = 0x9E3779B97F4A7C15
+_GLANCE = 1_000
+
+
+def mix(values: Array) -> Array:
+    """Scramble 64-bit words in place, one to one (SplitMix64's finalizer)."""
+    values ^= values >> 30
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> 27
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> 31
+    return values
+
+
+def salt(seed: object) -> np.uint64:
+    """A word that stands for a seed, or for one use of a seed."""
+    return np.uint64(xxh3_64_intdigest(str(seed).encode()))
+
+
+def stable_words(column: pl.Series) -> Array:
+    """A 64-bit word for each value. 1, 1.0 and true agree, as do text and its categorical form."""
+    dtype = column.dtype
+    if dtype.is_temporal():
+        is_moment = isinstance(dtype, pl.Date | pl.Datetime)
+        column = column.dt.epoch("us") if is_moment else column.to_physical()
+    if column.dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        numbers = column.cast(pl.Float64).to_numpy() + 0.0  # The sum turns -0.0 into 0.0.
+        numbers[np.isnan(numbers)] = np.nan
+        words = numbers.view(np.uint64)
+        if column.dtype in (pl.Int64, pl.UInt64):  # Floats drop the last digits of long ids.
+            long = np.flatnonzero(np.abs(numbers) > 2.0**53)
+            words[long] = column.gather(long).to_numpy().view(np.uint64)
+        return words
+    if dtype.is_nested():
+        cells = column.to_list()
+        return np.fromiter((xxh3_64_intdigest(repr(c).encode()) for c in cells), np.uint64)
+    if dtype != pl.Binary:
+        column = column.cast(pl.String)
+    if column.head(_GLANCE).n_unique() < _GLANCE / 2 < len(column):
+        distinct = column.unique()
+        return column.replace_strict(distinct, pl.Series(_digests(distinct))).to_numpy()
+    return _digests(column)
+
+
+def quick_words(column: pl.Series) -> Array:
+    """A word for each value, good only for finding equal values within this process."""
+    if column.dtype.is_float():
+        return stable_words(column)
+    return column.hash().to_numpy()
+
+
+def column_hash(column: pl.Series, words: Callable[[pl.Series], Array] = quick_words) -> Array:
+    """The column's part of a row's hash, which is the sum of such parts."""
+    return mix(words(column) + salt(column.name))
+
+
+def telling_first(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
+    """These columns, with those that are cheap and likely to tell rows apart in front."""
+    columns = [frame[name] for name in sorted(names) if frame[name].dtype != pl.Object]
+    return sorted(
+        columns,
+        key=lambda c: (not c.dtype.is_float(), not c.dtype.is_numeric(), c.dtype.is_nested()),
+    )
+
+
+def tell_apart(
+    columns: Sequence[pl.Series], rows: int, words: Callable[[pl.Series], Array] = quick_words
+) -> tuple[Array, Array]:
+    """A hash for each row, and the positions of the rows that equal another in every column.
+
+    Further columns are read only for rows that the earlier ones left tied, so a table with one
+    continuous column costs one column's work.
+    """
+    hashes = np.zeros(rows, dtype=np.uint64)
+    tied: Array | None = None  # None stands for every row.
+    start = 0
+    while start < len(columns) and (tied is None or len(tied)):
+        part = hashes if tied is None else hashes[tied]
+        for column in columns[start : 4 * start + 1]:
+            part += column_hash(column if tied is None else column.gather(tied), words)
+        start = 4 * start + 1
+        still = _tied(part)
+        if tied is not None:
+            hashes[tied] = part
+            tied = tied[still]
+        elif len(still) < rows:
+            tied = still
+    return hashes, np.arange(rows) if tied is None else tied
+
+
+def row_keys(table: Table, seed: int) -> Array:
+    """A distinct random-looking key for each row, set by its id or else by its values.
+
+    Rows that are equal in every column cannot be told apart, so they take their keys in turn.
+    """
+    frame, roles = table.frame, table.roles
+    ids = [roles.id] if roles.id else []
+    rest = set(frame.columns) - {*ids, *table.inputs, roles.split}
+    outputs = {*roles.predictions, *roles.probabilities, roles.score, roles.loss}
+    tiers = (ids, list(table.inputs), list(rest - outputs), list(rest & outputs))
+    columns = [column for names in tiers for column in telling_first(frame, names)]
+    keys, tied = tell_apart(columns, len(table), stable_words)
+    if len(tied):
+        turn = pl.int_range(pl.len(), dtype=pl.UInt64).over("key")
+        keys[tied] += pl.DataFrame({"key": keys[tied]}).select(turn).to_series().to_numpy()
+    keys ^= salt(seed)
+    return mix(keys)
+
+
+def _tied(hashes: Array) -> Array:
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return np.empty(0, dtype=np.intp)
+    return np.flatnonzero(
+        pl.Series(hashes).is_in(pl.Series(repeated).unique().implode()).to_numpy()
+    )
+
+
+def _digests(column: pl.Series) -> Array:
+    cells = column.cast(pl.Binary).to_list()
+    digests = (_NULL if cell is None else xxh3_64_intdigest(cell) for cell in cells)
+    return np.fromiter(digests, np.uint64, len(cells))

@@ -1,0 +1,158 @@
+"""Columns that act as a group or as time, though nobody said so."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+
+import numpy as np
+import polars as pl
+from scipy.special import fdtrc
+
+from errorladder._core.advice import Finding
+from errorladder._core.estimate import format_value
+from errorladder._core.table import Array
+from errorladder._splits.bins import Bins
+from errorladder._splits.names import names_entity, names_identifier, names_time
+from errorladder._splits.overlap import group_overlap
+from errorladder._splits.plan import DEV, TEST, TRAIN
+from errorladder._splits.sample import Sample
+
+_INPUTS_READ = 12
+_LARGEST_SHARE = 0.2  # One value that holds more, such as an amount of zero, is no group.
+
+
+def implied_time(sample: Sample) -> str | None:
+    """A date, or a number named like one, by which all of train comes before dev and test."""
+    sets = sample.table.sets
+    is_held = (sets == DEV) | (sets == TEST)
+    for name, kind in sample.table.inputs.items():
+        if kind == "date" or (kind == "number" and names_time(name)):
+            values = sample.floats(name)
+            known = ~np.isnan(values)
+            train, held = values[known & (sets == TRAIN)], values[known & is_held]
+            if len(train) and len(held) and train.min() < train.max() <= held.min():
+                return name
+    return None
+
+
+def implied_group(sample: Sample) -> tuple[str, Array] | None:
+    """The coarsest column whose values repeat within the sets and never across them."""
+    table, found = sample.table, []
+    sets = len(table.sizes())
+    for name, codes, levels in _repeating(sample) if sets > 1 else ():
+        is_named = names_entity(name) or names_identifier(name)
+        if levels < (3 if is_named else 8 if sets > 2 else 30) or group_overlap(codes, table.sets):
+            continue
+        set_of = np.empty(codes.max() + 1, dtype=table.sets.dtype)
+        set_of[codes] = table.sets
+        # Numbers that each set has a range of are a shift, and no grouping.
+        is_shift = table.frame[name].dtype.is_numeric() and np.count_nonzero(np.diff(set_of)) < sets
+        if is_named or not is_shift:
+            found.append((levels, name, codes))
+    return min(found, key=lambda each: each[:2])[1:] if found else None
+
+
+def undeclared_group(sample: Sample, level: float) -> tuple[Finding, Array] | None:
+    """A column whose values span the sets and mark rows that are unusually alike, and its codes."""
+    table = sample.table
+    candidates = [each for each in _repeating(sample) if each[2] >= _fewest_levels(each[0])]
+    candidates.sort(key=lambda each: (not names_entity(each[0]), each[2]))
+    for name, codes, levels in candidates:
+        evidence = _likeness(sample, name, codes, levels, level / len(candidates))
+        if evidence and group_overlap(codes, table.sets):
+            return Finding(
+                "undeclared_group",
+                f"{name!r} looks like a group that spans the sets: {evidence}.",
+                f"If the model must work on new values of {name!r}, split again with "
+                f"group={name!r} (--group) and fresh=True (--fresh). Otherwise mute this.",
+                leak=True,
+                columns=(name,),
+            ), codes
+    return None
+
+
+def _fewest_levels(name: str) -> int:
+    return 4 if names_entity(name) else 20 if names_identifier(name) else 30
+
+
+def _repeating(sample: Sample) -> Iterator[tuple[str, Array, int]]:
+    """The columns of whole numbers or names that recur, with their codes and count of levels."""
+    table = sample.table
+    roles = {*table.roles.labels, *table.roles.predictions, *table.roles.probabilities}
+    roles |= {*astuple(table.roles)[3:], "prediction"} - {table.roles.id}
+    for name, dtype in table.frame.schema.items():
+        is_coded = dtype.is_integer() or isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+        is_coded |= dtype.is_float() and (names_entity(name) or names_identifier(name))
+        if (
+            is_coded
+            and name not in roles
+            and table.inputs.get(name, "number") in ("number", "category")
+        ):
+            codes, levels = sample.levels(name)
+            repeats = len(codes) - codes.max() - 1
+            if levels > 2 and repeats >= min(
+                0.3 * len(codes), max(30, 0.3 * sample.share * len(codes))
+            ):
+                yield name, codes, levels
+
+
+def _likeness(sample: Sample, name: str, codes: Array, levels: int, level: float) -> str:
+    """In words, what the rows of one value have in common, if that is enough to be a group."""
+    table, is_entity = sample.table, names_entity(name)
+    is_named = is_entity or names_identifier(name)
+    if not is_named and np.bincount(codes).max() > _LARGEST_SHARE * len(codes):
+        return ""
+    spread = _Spread(codes, smooth=table.frame[name].dtype.is_numeric() and not is_named)
+    labels = list(sample.labels.values())[:_INPUTS_READ]
+    label = max((spread.share(bins[0], level / 2 / len(labels)) for bins in labels), default=0.0)
+    if label >= (0.03 if is_named else 0.15 if levels >= 50 else 0.4):
+        return f"it accounts for {format_value(label, rate=True)} of the variation in the label"
+    others = [bins[0] for other, bins in sample.inputs.items() if other != name and bins]
+    shares = [spread.share(bins, level / 2 / _INPUTS_READ) for bins in others[:_INPUTS_READ]]
+    if shares and (mean := float(np.mean(shares))) >= (0.1 if is_entity else 0.4):
+        return (
+            f"it accounts for {format_value(mean, rate=True)} of the variation in the other inputs"
+        )
+    # A voice or a face cannot be measured here, so the name has to do.
+    if is_entity and {"image", "audio"} & set(table.inputs.values()):
+        return "it names who or what each image or clip came from"
+    return ""
+
+
+class _Spread:
+    """How much of a column's variance lies between the levels of another (a one-way ANOVA).
+
+    With `smooth`, levels are compared only with their neighbours in order. Neighbouring ages are
+    alike and neighbouring patient numbers are not, which tells a measurement from an id.
+    """
+
+    def __init__(self, codes: Array, smooth: bool) -> None:
+        self.rows = np.flatnonzero(np.bincount(codes)[codes] > 1)
+        _, self.codes, self.sizes = np.unique(
+            codes[self.rows], return_inverse=True, return_counts=True
+        )
+        self.smooth = smooth
+
+    def share(self, bins: Bins, level: float) -> float:
+        """The share, or zero when it is not significant at this level."""
+        codes, sizes = bins.codes[self.rows], self.sizes
+        levels, rows = len(sizes), len(codes)
+        if levels < 3:
+            return 0.0
+        parts = (
+            [codes] if bins.values is not None else [codes == c for c in range(min(bins.count, 8))]
+        )
+        between = within = total = 0.0
+        for part in (part.astype(float) for part in parts):
+            means = np.bincount(self.codes, part) / sizes
+            total += part.var()
+            within += np.square(part - means[self.codes]).sum() / (rows - levels)
+            squares = sizes @ np.square(means - part.mean()) / (levels - 1)
+            if self.smooth:
+                steps = np.square(np.diff(means)) / (1 / sizes[1:] + 1 / sizes[:-1])
+                squares = min(squares, float(np.sort(steps)[: -1 - levels // 50].mean()))
+            between += squares
+        freedom = (levels - 1) * (2 / 3 if self.smooth else 1)
+        if total < 1e-12 or fdtrc(freedom, rows - levels, between / max(within, 1e-12)) >= level:
+            return 0.0
+        usual_size = (rows - sizes @ sizes / rows) / (levels - 1)
+        return min(1.0, (between - within) / usual_size / total)

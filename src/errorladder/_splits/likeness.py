@@ -1,0 +1,67 @@
+"""Whether sets that should be one distribution are."""
+
+from dataclasses import dataclass
+
+from errorladder._core.advice import Finding
+from errorladder._core.table import Array, SetName, set_title
+from errorladder._splits.drift import Drift, Sides
+from errorladder._splits.sample import Sample
+
+_NAMED = 3
+
+# For each code: the sets that it compares, what a difference means, and the cure.
+COMPARISONS: dict[str, tuple[SetName, SetName, str, str]] = {
+    "dev_unlike_test": (
+        "dev",
+        "test",
+        "Dev and test differ, so choices made on dev aim at the wrong target",
+        "Pool the target rows of dev and test, and draw both sets from that pool.",
+    ),
+    "train_dev_unlike_train": (
+        "train",
+        "train_dev",
+        "Train and train-dev differ, so mismatch would be read as variance",
+        "Return train-dev to train, draw it again with `errorladder split --add-train-dev`, and "
+        "refit.",
+    ),
+    "no_train_dev": (
+        "train",
+        "dev",
+        "Train and dev differ, and there is no train-dev set to tell variance from mismatch",
+        "Add one with `errorladder split --add-train-dev`, and refit.",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    """The columns in which two sets really differ. `alike` is None with nothing to tell by."""
+
+    alike: bool | None
+    drifts: list[Drift]
+
+
+def compare_sets(
+    sample: Sample, code: str, groups: Array | None, skipped: set[str], level: float
+) -> Likeness:
+    """Compare the two sets that a code is about, on every input and label."""
+    table = sample.table
+    first, second = map(table.rows, COMPARISONS[code][:2])
+    if not len(first) or not len(second):
+        return Likeness(None, [])
+    inputs = {name: bins for name, bins in sample.inputs.items() if bins and name not in skipped}
+    drifts = Sides(first, second, groups).drifts(inputs | sample.labels)
+    real = sorted((d for d in drifts if d.is_real(level / len(drifts))), key=lambda d: -d.distance)
+    can_tell = any(bins.codes.min() < bins.codes.max() for each in inputs.values() for bins in each)
+    return Likeness(False if real else True if can_tell else None, real)
+
+
+def unlike(code: str, drifts: list[Drift]) -> Finding | None:
+    """The finding for these differences, if there are any."""
+    if not drifts:
+        return None
+    first, second, meaning, cure = COMPARISONS[code]
+    details = "; ".join(f"{drift.column!r}, {drift.detail}" for drift in drifts[:_NAMED])
+    more = f"; and {len(drifts) - _NAMED:,} more" if len(drifts) > _NAMED else ""
+    message = f"{meaning}. In {set_title(first)} against {set_title(second)}: {details}{more}."
+    return Finding(code, message, cure, columns=tuple(drift.column for drift in drifts))

@@ -1,0 +1,35 @@
+"""What a column's name hints at. A hint alone decides little: it lowers the evidence needed."""
+
+import re
+
+_ENTITIES = (
+    "account|actor|annotator|author|caller|cardholder|client|customer|donor|driver|employee|group"
+    "|household|individual|member|participant|patient|person|player|rater|recording|respondent"
+    "|reviewer|session|speaker|student|subject|user|video|visitor|writer"
+)
+_IDS = "id|uid|uuid|guid|key|nbr|no|num|number|code|name"
+_ENTITY = re.compile(rf"(.* )?({_ENTITIES})s? ?({_IDS})|(source )?({_ENTITIES})")
+_IDENTIFIER = re.compile(r"(.* )?(id|uid|pid|uuid|guid|key)")
+_TIME = re.compile(
+    r"(.* )?(t|ts|when|period|week|month|year|yr|epoch|.*(time|date|day|stamp)|.+ at)( .*)?"
+)
+
+
+def names_entity(column: str) -> bool:
+    """Whether it reads like `patient` or `customer_id`."""
+    return bool(_ENTITY.fullmatch(_words(column)))
+
+
+def names_identifier(column: str) -> bool:
+    """Whether it reads like `store_id`."""
+    return bool(_IDENTIFIER.fullmatch(_words(column)))
+
+
+def names_time(column: str) -> bool:
+    """Whether it reads like `created_at` or `week`."""
+    return bool(_TIME.fullmatch(_words(column)))
+
+
+def _words(column: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column[:100])
+    return " ".join(re.findall(r"[a-z0-9]+", spaced.lower()))

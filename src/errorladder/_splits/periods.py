@@ -1,0 +1,119 @@
+"""Time order: where to cut it, and which groups go on which side."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import Array, SetName, Table
+from errorladder._splits.bins import spelled
+from errorladder._splits.units import Units
+
+_SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_DURATION = re.compile(r"(\d+\.?\d*)\s*(s|min|h|d|w)(?:ec|econd|ute|our|ay|eek)?s?")
+_CUTS_TRIED = 24
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Clock:
+    """Each row's time as a number, whether it has one, and the embargo in the same unit."""
+
+    times: Array
+    known: Array
+    embargo: float
+
+    @classmethod
+    def of(cls, table: Table, embargo: float | str | timedelta | None) -> "Clock":
+        """The table's time column, with dates in microseconds."""
+        column = table.frame[str(table.roles.time)]
+        gap = _embargo(embargo, column) if embargo else 0
+        if isinstance(column.dtype, pl.Date | pl.Datetime):
+            column = column.dt.epoch("us")
+        elif column.dtype.is_temporal():
+            column = column.cast(pl.Duration("us")).to_physical()
+        if not column.dtype.is_integer():
+            column = column.cast(pl.Float64).fill_nan(None)
+        else:
+            column, gap = column.cast(pl.Int64, strict=False), math.floor(gap)
+        return cls(column.fill_null(0).to_numpy(), column.is_not_null().to_numpy(), gap)
+
+    def sides(self, cut: float) -> tuple[Array, Array]:
+        """Which rows come before the embargo, and which from the cut onward."""
+        return self.known & (self.times < cut - self.embargo), self.known & (self.times >= cut)
+
+
+def period_of(table: Table, name: SetName) -> tuple[str, str]:
+    """The first and last time in a set, in words."""
+    times = table.frame[str(table.roles.time)].gather(table.rows(name))
+    return spelled(times.min()), spelled(times.max())
+
+
+def choose_cut(
+    clock: Clock, units: Units, pool: Array, is_target: Array, wanted: int, least: int
+) -> tuple[float, Array] | None:
+    """The time that parts the pool, and which rows' units are held out. None if nothing can.
+
+    A unit with rows on both sides keeps one side and loses the other, so this looks for the cut
+    and the units that give the largest sets in the wanted ratio.
+    """
+    times = np.sort(clock.times[pool & is_target & clock.known])
+    if not len(times):
+        return None
+    share = min(wanted / np.count_nonzero(pool), 0.999)
+    exact = min(max(wanted, least), len(times))
+    counts = np.geomspace(exact, len(times), 1 if units.codes is None else _CUTS_TRIED)
+    cuts = times[-counts.round().astype(int)]
+    after = np.searchsorted(times, cuts[0], side="right")  # Ties may make the next time closer.
+    best, choice = 0.0, None
+    for cut in np.unique(np.append(cuts, times[after : after + 1]))[::-1].tolist():
+        early, late = clock.sides(cut)
+        score, held = _best_side(units, early & pool, late & pool & is_target, share, least)
+        if score > best:
+            best, choice = score, (cut, held)
+    return choice and (choice[0], choice[1] if units.codes is None else choice[1][units.codes])
+
+
+def _best_side(
+    units: Units, early: Array, late: Array, share: float, least: int
+) -> tuple[float, Array]:
+    """Hold out the units that are most wholly late, as many as serve both sides best."""
+    if units.codes is None:
+        held, kept = np.count_nonzero(late), np.count_nonzero(early)
+        return min(held / share, kept / (1 - share)) * (held >= least), late
+    before, after = (
+        np.bincount(units.codes[side], minlength=len(units.keys)) for side in (early, late)
+    )
+    order = np.flatnonzero(after)
+    order = order[np.lexsort((units.keys[order], before[order] / after[order]))]
+    scores = np.minimum(
+        np.cumsum(after[order]) / share, (before.sum() - np.cumsum(before[order])) / (1 - share)
+    )
+    scores[: least - 1] = 0
+    is_held = np.zeros(len(units.keys), dtype=bool)
+    if len(order):
+        is_held[order[: len(order) - scores[::-1].argmax()]] = True
+    return scores.max(initial=0), is_held
+
+
+def _embargo(embargo: float | str | timedelta, column: pl.Series) -> float:
+    if column.dtype.is_temporal():
+        if isinstance(embargo, str) and (match := _DURATION.fullmatch(embargo.strip().lower())):
+            return min(float(match[1]) * _SECONDS[match[2]] * 1e6, 2.0**62)
+        if isinstance(embargo, timedelta) and embargo >= timedelta(0):
+            return embargo / timedelta(microseconds=1)
+        raise InputError(
+            f"The embargo {embargo!r} is no length of time, and {column.name!r} holds dates. "
+            "Write it like 30min, 12h, 7d or 2w."
+        )
+    try:
+        if 0 <= (gap := float(embargo)) < 2.0**62:  # type: ignore[arg-type]
+            return gap
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"The embargo {embargo!r} must be a number, zero or more, in the units of {column.name!r}."
+    )

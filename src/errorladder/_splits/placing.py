@@ -1,0 +1,173 @@
+"""Placing rows in sets, from the top of the ladder down."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import SETS, Array
+from errorladder._splits.deal import deal_rows, deal_units
+from errorladder._splits.hashing import mix, salt
+from errorladder._splits.periods import Clock, choose_cut
+from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED
+from errorladder._splits.sizes import too_few
+from errorladder._splits.strata import Strata
+from errorladder._splits.units import Units
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Placer:
+    """Fills in the OPEN entries of `sets`, and never moves the others.
+
+    `wanted` is the total size of each held-out set by code, counting the rows already in it.
+    """
+
+    sets: Array
+    units: Units
+    strata: Strata
+    is_target: Array
+    wanted: Mapping[int, int]
+
+    def place(self, clock: Clock | None, test_last: bool) -> None:
+        """Give every open row a set, or UNUSED."""
+        held = [code for code in (DEV, TEST) if self.wanted.get(code)]
+        self._require_units(held)
+        if clock is None:
+            self._hold_out(held)
+        else:
+            for codes in [[code] for code in reversed(held)] if test_last else [held]:
+                self._hold_out_latest(codes, clock)
+        for code in (TRAIN, TRAIN_DEV):
+            self._follow_units(code, np.True_)
+        self.draw_train_dev()
+
+    def draw_train_dev(self) -> None:
+        """Share the open rows between train and train-dev, with the same mix in both."""
+        if self.wanted.get(TRAIN_DEV):
+            self._deal(self.sets == OPEN, [TRAIN_DEV], self.strata.crossed(self.is_target))
+        self.sets[self.sets == OPEN] = TRAIN
+
+    def _require_units(self, held: list[int]) -> None:
+        if not (self.sets == OPEN).all():
+            return
+        needed = len(held) + 1 + bool(self.wanted.get(TRAIN_DEV))
+        if (count := self.units.count(self.sets == OPEN)) < needed:
+            raise too_few(count, needed, self.units.name)
+        if (count := self.units.count(self.is_target)) < len(held):
+            raise too_few(count, len(held), f"{self.units.name} of the target")
+
+    def _hold_out(self, codes: list[int]) -> None:
+        """Draw dev and test from the target, by choice from units that hold nothing else."""
+        for code in (TRAIN, TRAIN_DEV, *codes):
+            self._follow_units(code, self.is_target if code in codes else np.True_)
+        is_open = self.sets == OPEN
+        pool = is_open & self.is_target
+        if self.units.codes is not None:
+            pure = pool & ~self.units.holding(is_open & ~self.is_target)
+            enough = min(sum(map(self._lacking, codes)), np.count_nonzero(pool) / 2)
+            if np.count_nonzero(pure) >= enough and self.units.count(pure) >= sum(
+                map(self._is_empty, codes)
+            ):
+                pool = pure
+        self._deal(pool, codes, self.strata)
+        self._drop_strays(codes)
+
+    def _hold_out_latest(self, codes: list[int], clock: Clock) -> None:
+        """Give these sets the latest open rows, and drop the open rows that are then too late."""
+        is_open, placed = self.sets == OPEN, np.isin(self.sets, codes) & clock.known
+        if placed.any():
+            early, late = clock.sides(clock.times[placed].min().item())
+            if (late & (self.sets == TRAIN)).any():
+                raise InputError(
+                    "The sets that the table already has are not in time order, so new rows cannot "
+                    "be added by time. Start over with fresh=True (--fresh)."
+                )
+            for code in codes:
+                self._follow_units(code, late & self.is_target)
+            held = ~self.units.holding((self.sets >= TRAIN) & (self.sets < min(codes)))
+        else:
+            wanted = sum(map(self._lacking, codes))
+            choice = choose_cut(clock, self.units, is_open, self.is_target, wanted, len(codes))
+            if choice is None:
+                raise self._no_cut(codes)
+            (early, late), held = clock.sides(choice[0]), choice[1]
+        self._deal(
+            (self.sets == OPEN) & late & held & self.is_target, codes, self.strata, whole=True
+        )
+        self._drop_strays(codes)
+        self.sets[(self.sets == OPEN) & ~early] = UNUSED
+
+    def _no_cut(self, codes: list[int]) -> InputError:
+        cures = ["a shorter embargo", "a finer time column"]
+        cures += ["groups_return=True (--groups-return)"] * (self.units.name == "groups")
+        return InputError(
+            f"No point in time leaves {self.units.name} of their own both for train before it and "
+            f"for {' and '.join(SETS[code] for code in codes)} after it. Try {' or '.join(cures)}."
+        )
+
+    def _follow_units(self, code: int, fits: Array | np.bool_) -> None:
+        """Open rows join the set that their unit is already in, if they fit there."""
+        if self.units.codes is not None and (members := self.sets == code).any():
+            joining = self.units.holding(members) & (self.sets == OPEN)
+            self.sets[joining] = UNUSED
+            self.sets[joining & fits] = code
+
+    def _drop_strays(self, codes: list[int]) -> None:
+        """What is left open of a held-out unit would leak into train."""
+        for code in codes:
+            self._follow_units(code, np.False_)
+
+    def _deal(self, pool: Array, codes: list[int], strata: Strata, whole: bool = False) -> None:
+        """Deal what these sets lack from the pool, or else the `whole` of it."""
+        size = int(np.count_nonzero(pool))
+        lacking = [self._lacking(code) for code in codes]
+        if whole and not sum(lacking):
+            lacking = [self.wanted[code] for code in codes]
+        if not size or not sum(lacking):
+            return
+        least = [0 if whole else self._units_train_lacks(pool, codes), *map(self._is_empty, codes)]
+        if (count := self.units.count(pool)) < sum(least):
+            raise too_few(count, sum(least), self.units.name)
+        wanted = _fitted(lacking, size, least, whole)
+        rows = slice(None) if size == len(pool) else np.flatnonzero(pool)
+        needed = np.full(strata.count, not whole)
+        if size < len(pool):
+            needed[strata.codes[~pool & (self.sets <= TRAIN)]] = False
+        strata, use = strata.take(rows), salt(codes)
+        if self.units.codes is None:
+            keys = self.units.keys[rows]
+            piles = deal_rows(keys if DEV in codes else mix(keys ^ use), strata, wanted, needed)
+        else:
+            units, old = self.units.of(rows)
+            piles = deal_units(
+                units, mix(self.units.keys[old] ^ use), strata, wanted, least, needed
+            )[units]
+        self.sets[rows] = np.array([OPEN, *codes], dtype=np.int8).take(piles)
+
+    def _units_train_lacks(self, pool: Array, codes: list[int]) -> int:
+        """How many of the pool's units must stay, so that train and train-dev are not empty."""
+        waiting = [TRAIN] + [TRAIN_DEV] * (
+            TRAIN_DEV not in codes and bool(self.wanted.get(TRAIN_DEV))
+        )
+        outside = self.units.count((self.sets == OPEN) & ~self.units.holding(pool))
+        return max(0, sum(map(self._is_empty, waiting)) - outside)
+
+    def _lacking(self, code: int) -> int:
+        return max(0, self.wanted[code] - int(np.count_nonzero(self.sets == code)))
+
+    def _is_empty(self, code: int) -> int:
+        return int(not (self.sets == code).any())
+
+
+def _fitted(lacking: list[int], size: int, least: list[int], whole: bool) -> list[int]:
+    """The piles' sizes, pile 0 first, scaled to a pool that is too small or must be used up."""
+    room = size - least[0]
+    if whole or sum(lacking) > room:
+        ends = np.rint(np.cumsum(lacking) * (room / sum(lacking))).astype(int)
+        lacking = np.diff(ends, prepend=0).tolist()
+        for pile, fewest in enumerate(least[1:]):
+            if lacking[pile] < fewest:
+                lacking[int(np.argmax(lacking))] -= 1
+                lacking[pile] += 1
+    return [size - sum(lacking), *lacking]

@@ -1,0 +1,36 @@
+"""What the user asked of a split."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import SETS, Table
+
+TRAIN, TRAIN_DEV, DEV, TEST = map(SETS.index, ("train", "train_dev", "dev", "test"))
+UNUSED = len(SETS)  # In no set, because every set would leak or be spoiled by the row.
+OPEN = -1  # Not yet placed.
+
+Sizes = str | Sequence[float] | Mapping[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The choices that shape a split. `errorladder.split` describes each."""
+
+    target: str | None = None
+    sizes: Sizes | None = None
+    gain: float | None = None
+    embargo: float | str | timedelta | None = None
+    groups_return: bool = False
+    test_last: bool = False
+    add_train_dev: bool = False
+    fresh: bool = False
+
+    def check(self, table: Table) -> None:
+        """Refuse choices that would be ignored."""
+        for name in ("embargo", "groups_return", "test_last"):
+            if getattr(self, name) and not table.roles.time:
+                raise InputError(f"{name} needs a time order. Name the time column with time=.")
+        if self.groups_return and table.groups is None:
+            raise InputError("groups_return needs groups. Name their column with group=.")

@@ -1,0 +1,161 @@
+"""What a split tells the user."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import listing
+from errorladder._core.estimate import format_value
+from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._render.blocks import Answer, Block, Grid, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+from errorladder._splits.coverage import absent_classes, set_totals
+from errorladder._splits.periods import period_of
+from errorladder._splits.plan import UNUSED
+from errorladder._splits.sizes import Yardstick
+from errorladder._splits.strata import Strata
+from errorladder._splits.writing import write_split
+
+_SHOWN = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Split(Result):
+    """The sets that were made, why they have these sizes, and how well they are balanced.
+
+    `balance` gives each set's share of each class, label or quantile, and `imbalance` the furthest
+    that any share in dev or test lies from the other's, or from train's when there is no target.
+    `data` is the user's frame with its `split` column. `frame` is the same in Polars, and `table`
+    holds only the rows that are in a set.
+    """
+
+    title = "Split"
+
+    sizes: dict[SetName, int]
+    unused: int
+    why: str
+    detectable_gain: float | None
+    power: str
+    balance: dict[SetName, dict[str, float]]
+    imbalance: float | None
+    groups: dict[SetName, int] | None
+    periods: dict[SetName, tuple[str, str]] | None
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    table: Table = field(metadata=NOT_IN_JSON)
+    frame: pl.DataFrame = field(metadata=NOT_IN_JSON, compare=False)
+    data: Any = field(default=None, metadata=NOT_IN_JSON, compare=False)
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        """The files that were read."""
+        return self.table.sources
+
+    def write(self, path: str | os.PathLike[str]) -> list[Path]:
+        """Write one table, or one file for each set if `path` is a folder or has no suffix."""
+        return write_split(self.frame, self.table, Path(path))
+
+    def blocks(self) -> Sequence[Block]:
+        *others, last = (f"{rows:,} {set_title(name)}" for name, rows in self.sizes.items())
+        sizes = " and ".join(filter(None, [", ".join(others), last]))
+        blocks: list[Block] = [
+            Answer(f"The split has {sizes} rows.", f"{self.why} {self.power}".strip()),
+            self._grid(),
+        ]
+        if self.imbalance is not None:
+            points = format_value(self.imbalance, rate=True).removesuffix("%")
+            blocks.append(Text(f"The label mix of like sets differs by at most {points} points."))
+        blocks += (Text(warning, "warning") for warning in self.warnings)
+        return blocks + [Text(note, "muted") for note in self.notes]
+
+    def _grid(self) -> Grid:
+        total = sum(self.sizes.values()) + self.unused
+        columns = {
+            "Set": [set_title(name) for name in self.sizes],
+            "Rows": [f"{rows:,}" for rows in self.sizes.values()],
+            "Share": [format_value(rows / total, rate=True) for rows in self.sizes.values()],
+        }
+        if self.groups:
+            columns["Groups"] = [f"{count:,}" for count in self.groups.values()]
+        if self.periods:
+            columns["Period"] = [" to ".join(period) for period in self.periods.values()]
+        header, cells = list(columns), list(columns.values())
+        traits = list(next(iter(self.balance.values()), ()))
+        for trait in traits if len(traits) <= _SHOWN else ():
+            header.append(trait if trait.startswith("up to") else f"Label {trait[:20]}")
+            cells.append([format_value(mix[trait], rate=True) for mix in self.balance.values()])
+        return Grid(header, list(zip(*cells, strict=True)))
+
+
+def describe(
+    table: Table,
+    sets: Array,
+    strata: Strata,
+    traits: list[str],
+    yardstick: Yardstick,
+    *,
+    like_train: bool,
+) -> Split:
+    """The table with its new sets, and the balance that they reach."""
+    name = table.roles.split or "split"
+    column = pl.Series(name, [*SETS, "unused"]).gather(sets.view(np.uint8))
+    frame = table.frame.with_columns(column)
+    placed = replace(table, frame=frame, roles=replace(table.roles, split=name), sets=sets)
+    if unused := int(np.count_nonzero(sets == UNUSED)):
+        rows = np.flatnonzero(sets != UNUSED)
+        placed, strata = placed.take(rows), strata.take(rows)
+    sizes, totals = placed.sizes(), set_totals(placed, strata, len(traits))
+    shares = {name: totals[name] / rows for name, rows in sizes.items()}
+    alike = ("dev", "test", "train" if like_train and not table.roles.time else None)
+    compared = [share for name, share in shares.items() if name in alike]
+    gain = yardstick.gain(sizes["dev"]) if "dev" in sizes else None
+    return Split(
+        sizes=sizes,
+        unused=unused,
+        why="",
+        detectable_gain=gain,
+        power=_power(gain, yardstick, grouped=table.groups is not None),
+        balance={
+            n: dict(zip(traits, s.tolist(), strict=True)) for n, s in shares.items() if traits
+        },
+        imbalance=float(np.ptp(compared, axis=0).max()) if traits and len(compared) > 1 else None,
+        groups=None if placed.groups is None else _group_counts(placed),
+        periods={name: period_of(placed, name) for name in sizes} if table.roles.time else None,
+        warnings=tuple(absent_classes(placed, totals)),
+        notes=_single_row_notes(placed, totals),
+        table=placed,
+        frame=frame,
+    )
+
+
+def _group_counts(table: Table) -> dict[SetName, int]:
+    assert table.groups is not None
+    is_in = np.zeros((len(SETS), table.groups.max() + 1), dtype=bool)
+    is_in[table.sets, table.groups] = True
+    return {name: int(count) for name, count in zip(SETS, is_in.sum(axis=1), strict=True) if count}
+
+
+def _single_row_notes(table: Table, totals: dict[SetName, Array]) -> tuple[str, ...]:
+    if not table.is_classification or "train" not in totals:
+        return ()
+    lone = np.flatnonzero((sum(totals.values()) == 1) & (totals["train"] == 1))
+    if not len(lone):
+        return ()
+    names = listing(table.classes[code] for code in lone)
+    return (
+        f"A class with one row goes to train, and the rest is stratified. That holds for {names}.",
+    )
+
+
+def _power(gain: float | None, yardstick: Yardstick, *, grouped: bool) -> str:
+    if gain is None:
+        return "There is no dev set, which every choice needs."
+    if gain >= 1:
+        return "Dev is too small to detect any gain."
+    caveat = ", or only a larger one if the rows of a group are alike" if grouped else ""
+    return f"Dev can detect a gain of about {yardstick.words(gain)}{caveat}."

@@ -1,0 +1,111 @@
+"""Labels that drift with the order of the rows, which betrays a time that no column names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from errorladder._core.advice import Finding
+from errorladder._core.errors import listing
+from errorladder._core.table import Array
+from errorladder._splits.bins import Bins
+from errorladder._splits.drift import Drift, Sides
+from errorladder._splits.names import names_time
+from errorladder._splits.sample import Sample
+
+LEAST_ROWS = 1_000
+_LEAST_STRETCH = 300
+_BLOCKS = 150
+_EFFECT = 0.25
+_TELLING = 0.4  # The distance at which an input shows a model where in the order a row lies.
+_SOURCES = 12
+_LABELS = 10
+
+# The parts of a stretch of rows, in tenths, that are compared.
+_PARTS = {
+    "the first and last fifth": ((0, 2), (8, 10)),
+    "the first and second half": ((0, 5), (5, 10)),
+    "the first and middle fifth": ((0, 2), (4, 6)),
+    "the middle and last fifth": ((4, 6), (8, 10)),
+}
+
+
+def order_drift(
+    sample: Sample, labels: Mapping[str, Sequence[Bins]], groups: Array | None, level: float
+) -> Finding | None:
+    """The strongest drift of a label along the rows of one set and one source."""
+    labels = dict(list(labels.items())[:_LABELS])
+    stretches = [
+        rows for rows in _stretches(sample, labels) if not _is_sorted(sample, labels, rows)
+    ]
+    tests = max(1, len(stretches) * len(_PARTS) * len(labels))
+    found: list[tuple[Drift, str, Sides, Array]] = []
+    for rows in stretches:
+        # Neighbouring rows often belong together, so blocks of them stand in for unnamed groups.
+        blocks = np.zeros(len(sample.table), dtype=np.intp)
+        blocks[rows] = np.arange(len(rows)) * _BLOCKS // len(rows)
+        for words, tenths in _PARTS.items():
+            first, second = (rows[a * len(rows) // 10 : b * len(rows) // 10] for a, b in tenths)
+            sides = Sides(first, second, blocks if groups is None else groups)
+            drifts = sides.drifts(labels)
+            found += (
+                (d, words, sides, rows)
+                for d in drifts
+                if d.is_real(level / tests) and d.effect >= _EFFECT
+            )
+    if not found:
+        return None
+    drift, words, sides, rows = max(found, key=lambda each: each[0].effect)
+    inputs = sides.drifts({n: bins for n, bins in sample.inputs.items() if n not in labels})
+    telling = [each.column for each in inputs if each.distance >= _TELLING and each.is_real(level)]
+    sets = sample.table.sets
+    if not telling and 2 * len(rows) < np.count_nonzero(sets == sets[rows[0]]):
+        return None  # The quirk of one small source, which no input reveals.
+    message = f"{drift.column!r} drifts with row order: in {words} of a set's rows, {drift.detail}."
+    if telling:
+        message += f" So {'do' if len(telling) > 1 else 'does'} {listing(telling, most=4)}."
+    is_shuffled = np.count_nonzero(np.diff(sets)) > 2 * len(sample.table.sizes())
+    cure = (
+        "If the rows are in time order, a shuffled split lets the model see the future. Name the "
+        "time, or a column that numbers the rows, with time= (--time) and split afresh."
+        if is_shuffled or not sample.table.roles.split
+        else "If the rows are in time order, expect the model to go stale: name the time, or a "
+        "column that numbers the rows, with time= (--time), and refit on recent rows often."
+    )
+    leak = bool(is_shuffled and telling)
+    return Finding("order_drift", message, cure, leak=leak, columns=(drift.column,))
+
+
+def _stretches(sample: Sample, labels: Mapping[str, Sequence[Bins]]) -> Iterator[Array]:
+    """Each set's rows, cut wherever a column such as `source` shows that files were stacked."""
+    table = sample.table
+    for name in table.sizes():
+        rows = table.rows(name)
+        breaks = [np.empty(0, dtype=np.intp)]
+        for column, aspects in sample.inputs.items():
+            kind = table.inputs.get(column)
+            if kind in ("category", "number") and column not in labels and not names_time(column):
+                values = sample.floats(column)[rows] if kind == "number" else aspects[0].codes[rows]
+                changes = np.flatnonzero(values[1:] != values[:-1]) + 1
+                is_few = len(changes) < (_SOURCES if kind == "category" else 3)
+                if is_few and len(np.unique(values[[0, *changes]])) > len(changes):
+                    breaks.append(changes)
+        parts = np.split(rows, np.unique(np.concatenate(breaks)))
+        yield from (part for part in parts if len(part) >= _LEAST_STRETCH)
+
+
+def _is_sorted(sample: Sample, labels: Mapping[str, Sequence[Bins]], rows: Array) -> bool:
+    """Whether someone sorted the rows, by a label or by a measurement. That is harmless."""
+    for bins, *_ in labels.values():
+        codes = bins.codes[rows]
+        if np.count_nonzero(np.diff(codes)) < (5 if bins.values is None else 1) * max(
+            2, bins.count
+        ):
+            return True
+    for name, kind in sample.table.inputs.items():
+        if kind == "number" and not names_time(name):
+            steps = np.diff(sample.floats(name)[rows])
+            is_monotone = ((steps >= 0).all() or (steps <= 0).all()) and steps.any()
+            is_counter = sample.table.frame[name].dtype.is_integer() and steps.all()
+            if is_monotone and not is_counter:
+                return True
+    return False

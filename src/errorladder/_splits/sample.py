@@ -1,0 +1,62 @@
+"""The rows that the statistical checks read, with each column coded once."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.table import SETS, Array, Outputs, Table
+from errorladder._splits.bins import Bins, as_floats, column_bins, label_bins, vector_bins
+from errorladder._splits.drift import some
+
+_MOST_A_SET, _LEAST_A_SET = 10_000, 2_000
+_CELLS_A_SET = 1_000_000
+
+
+class Sample:
+    """A random sample of each set, in the table's order. Small tables are taken whole."""
+
+    def __init__(self, table: Table, embeddings: Array | None, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self.most = min(_MOST_A_SET, max(_LEAST_A_SET, _CELLS_A_SET // table.frame.width))
+        drawn = [
+            some(np.flatnonzero(table.sets == SETS.index(n)), self.most, rng) for n in table.sizes()
+        ]
+        self.rows = np.sort(np.concatenate(drawn))
+        self.share = len(self.rows) / len(table)
+        table = replace(table, outputs=Outputs())
+        self.table = table if self.share == 1 else table.take(self.rows)
+        self._embeddings = embeddings
+        self._floats: dict[str, Array] = {}
+        self._levels: dict[str, tuple[Array, int]] = {}
+
+    @cached_property
+    def inputs(self) -> dict[str, list[Bins]]:
+        """Each input in bins."""
+        frame = self.table.frame
+        binned = {name: column_bins(frame[name], kind) for name, kind in self.table.inputs.items()}
+        if self._embeddings is not None:
+            binned["embeddings"] = vector_bins(self._embeddings[self.rows])
+        return binned
+
+    @cached_property
+    def labels(self) -> dict[str, list[Bins]]:
+        """Each label in bins."""
+        return label_bins(self.table)
+
+    def floats(self, name: str) -> Array:
+        """The column as numbers, with NaN where it is missing."""
+        if name not in self._floats:
+            self._floats[name] = as_floats(self.table.frame[name])
+        return self._floats[name]
+
+    def levels(self, name: str) -> tuple[Array, int]:
+        """Codes in the order of the values, and their count. Each null has a code of its own."""
+        if name not in self._levels:
+            ranks = pl.Series(self.floats(name), nan_to_null=True).rank("dense")
+            codes = ranks.fill_null(0).to_numpy().astype(np.intp) - 1
+            count, missing = int(codes.max()) + 1, codes < 0
+            codes[missing] = count + np.arange(np.count_nonzero(missing))
+            self._levels[name] = codes, count
+        return self._levels[name]

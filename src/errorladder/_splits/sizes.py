@@ -1,0 +1,213 @@
+"""How many rows each set should have, and what gain a dev set can detect."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import format_change, format_value
+from errorladder._core.intervals import Z_POWER, Z
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._io.sets import require_set
+from errorladder._splits.plan import Plan, Sizes
+
+ENOUGH = 10_000  # Rows past which dev grows only as a quarter of a percent of the table.
+RARE = 0.1  # Below this share, a class's own rows are what counts.
+_POWER = (Z + Z_POWER) ** 2
+_DISAGREEMENT = 0.1  # The share of rows on which two candidates differ, and ten times a small gain.
+_SPREAD = 0.5  # The standard deviation of a paired difference in loss, over the mean loss.
+_EXAMPLE = "Write it like 60/20/20, 70/30 for no test set, or dev=2000,test=0.1."
+
+
+@dataclass(frozen=True, slots=True)
+class Yardstick:
+    """What a gain is measured in, and the share of rows that bear on it."""
+
+    share: float
+    is_rate: bool
+    rare_class: str | None = None
+
+    @classmethod
+    def of(cls, table: Table, is_target: Array | None) -> "Yardstick":
+        """The yardstick for the target rows."""
+        if not table.is_classification or table.truth is None:
+            return cls(1.0, is_rate=table.task in ("multilabel", "unlabelled"))
+        shares = class_shares(table, is_target)
+        rarer = int(shares.argmin())
+        if table.task == "binary" and 0 < shares[rarer] < RARE * shares.sum():
+            return cls(shares[rarer], True, table.classes[rarer])
+        return cls(shares.sum() or 1.0, True)
+
+    def gain(self, rows: int) -> float:
+        """The smallest gain that so many rows detect four times in five."""
+        rows_counted = max(rows * self.share, 1)
+        if not self.is_rate:
+            return min(1.0, _SPREAD * math.sqrt(_POWER / rows_counted))
+        least = _POWER / rows_counted
+        return min(1.0, max(least, min(10 * least, math.sqrt(_DISAGREEMENT * least))))
+
+    def rows(self, gain: float) -> int:
+        """The rows that it takes to detect this gain."""
+        spread = max(gain, min(10 * gain, _DISAGREEMENT)) if self.is_rate else _SPREAD**2
+        return math.ceil(_POWER * spread / gain**2 / self.share)
+
+    def words(self, gain: float) -> str:
+        """A gain with its unit."""
+        if not self.is_rate:
+            return f"{format_value(gain, rate=True)} of the error"
+        on = f" on the rows of class {self.rare_class!r}" if self.rare_class else ""
+        return format_change(gain, rate=True) + on
+
+
+def class_shares(table: Table, rows: Array | None) -> Array:
+    """Each class's share of the rows in this mask. Unlabelled rows make up the rest."""
+    assert table.truth is not None
+    truth = table.truth if rows is None else table.truth[rows]
+    known = truth if not len(truth) or truth.min() > MISSING else truth[truth != MISSING]
+    return np.bincount(known, minlength=len(table.classes)) / max(len(truth), 1)
+
+
+def wanted_sizes(
+    table: Table, plan: Plan, is_target: Array | None, yardstick: Yardstick
+) -> tuple[dict[str, int], str]:
+    """The rows wanted in train-dev, dev and test, and the reason in words."""
+    rows = len(table)
+    targets = rows if is_target is None else int(np.count_nonzero(is_target))
+    given = given_sizes(plan.sizes, rows)
+    if "dev" in given and plan.gain is not None:
+        raise InputError("gain sets the size of dev, so give either gain or a size for dev.")
+    held = 1 if given.get("test") == 0 else 2
+    if "dev" in given:
+        dev, why = given["dev"], "The sizes are as given."
+    elif plan.gain is not None:
+        dev, why = _for_gain(plan.gain, yardstick, int(0.8 * targets) // held)
+    else:
+        dev, why = _by_default(table, is_target, targets, held)
+    wanted = {"dev": dev, "test": given.get("test", dev)}
+    if sum(wanted.values()) > targets - (targets == rows):
+        if given:
+            kind = "rows" if targets == rows else "target rows"
+            raise InputError(
+                f"Dev and test would take {sum(wanted.values()):,} rows, but there are only "
+                f"{targets:,} {kind}, and train needs some. Ask for smaller sizes."
+            )
+        raise too_few(
+            targets, held + (targets == rows), "rows" if targets == rows else "target rows"
+        )
+    rest = rows - sum(wanted.values())
+    usual = train_dev_size(rest, dev) if targets < rows or plan.add_train_dev else 0
+    wanted["train_dev"] = given.get("train_dev", usual)
+    if "train_dev" in given and wanted["train_dev"] >= rest:
+        raise InputError("These sizes leave no rows for train. Ask for smaller ones.")
+    return wanted, why
+
+
+def train_dev_size(rest: int, dev: int) -> int:
+    """About as large as dev, so that the two errors are equally sharp, at little cost to train."""
+    return max(1, round(min(0.2 * rest, max(dev, min(2_000, 0.1 * rest)))))
+
+
+def too_few(count: int, sets: int, what: str) -> InputError:
+    """The error for fewer rows or groups than there are sets to fill."""
+    return InputError(
+        f"There are too few {what} to split: {count:,}, where each of {sets} sets needs its own. "
+        f"Add {what}, or ask for fewer sets: sizes='test=0' leaves test out."
+    )
+
+
+def _by_default(table: Table, is_target: Array | None, targets: int, held: int) -> tuple[int, str]:
+    rows = len(table)
+    most = (0.2 if held == 2 else 0.3) * rows
+    enough, why = (
+        max(ENOUGH, rows / 400),
+        f"{max(ENOUGH, rows // 400):,} rows tell candidates apart",
+    )
+    if table.is_classification and enough < most:
+        shares = class_shares(table, is_target)
+        each = 100 if table.task == "binary" else 30
+        rarest = shares[shares * targets >= each].min(initial=1.0)
+        if each / rarest > enough:
+            enough, why = each / rarest, f"the rarest sizeable class needs about {each} rows there"
+    dev = min(most, enough)
+    spared = max(targets / 2, min(1_000 * held, 0.8 * targets)) / held
+    if spared < dev:
+        return max(1, round(spared)), (
+            f"Of the {targets:,} target rows, {'dev and test each take' if held == 2 else 'dev takes'} "
+            f"{spared / targets:.0%}, and the rest join train, where the model can learn from them."
+        )
+    if enough < most:
+        return round(
+            dev
+        ), f"Dev is a small share of this table, because {why}. Train takes the rest."
+    shares_used = "dev and test each take 20%" if held == 2 else "dev takes 30%"
+    return max(1, round(dev)), f"With {rows:,} rows, {shares_used}."
+
+
+def _for_gain(gain: float, yardstick: Yardstick, most: int) -> tuple[int, str]:
+    if not isinstance(gain, Real) or not 0 < gain < 1:
+        raise InputError(f"gain must lie between 0 and 1, got {gain!r}. For one point, pass 0.01.")
+    needed = yardstick.rows(max(gain, 1e-9))
+    if needed > most:
+        raise InputError(
+            f"Detecting a gain of {yardstick.words(gain)} takes {needed:,} dev rows, and this "
+            f"table can spare {most:,}, which detect {yardstick.words(yardstick.gain(most))}. "
+            "Ask for a larger gain, or add rows."
+        )
+    return needed, f"Detecting a gain of {yardstick.words(gain)} takes {needed:,} dev rows."
+
+
+def given_sizes(sizes: Sizes | None, rows: int) -> dict[str, int]:
+    """The rows that the user asked for, by set."""
+    if sizes is None:
+        return {}
+    try:
+        if isinstance(sizes, str):
+            parts = re.split(r"\s*[/,]\s*", sizes.strip())
+            if "=" not in sizes:
+                return _from_parts([float(part.removesuffix("%")) for part in parts], rows)
+            sizes = {name: _number(size) for name, size in (part.split("=") for part in parts)}
+        if isinstance(sizes, Mapping):
+            return _from_names({require_set(n): float(size) for n, size in sizes.items()}, rows)
+        return _from_parts([*map(float, sizes)], rows)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"The sizes {sizes!r} cannot be used. {_EXAMPLE}") from error
+
+
+def _number(text: str) -> float:
+    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+
+
+def _from_parts(parts: list[float], rows: int) -> dict[str, int]:
+    names = {2: ("dev",), 3: ("dev", "test"), 4: ("train_dev", "dev", "test")}.get(len(parts))
+    if names is None or min(parts) < 0 or not parts[0] > 0:
+        raise ValueError(parts)
+    shares = {name: part / sum(parts) for name, part in zip(names, parts[1:], strict=True)}
+    return _from_names({"test": 0.0} | shares, rows)
+
+
+def _from_names(sizes: dict[str, float], rows: int) -> dict[str, int]:
+    if min(sizes.values(), default=0) < 0 or "production" in sizes:
+        raise ValueError(sizes)
+    counts = {
+        name: max(1, round(size * rows)) if 0 < size < 1 else round(size)
+        for name, size in sizes.items()
+    }
+    if "train" in counts:  # Naming train makes the list complete.
+        left = rows - sum(counts.values())
+        unnamed = [name for name in ("dev", "test") if name not in counts]
+        if not unnamed and abs(left) > max(3, rows / 100):
+            raise InputError(
+                f"The sizes come to {rows - left:,} rows, but the table has {rows:,}. "
+                "Leave train out, and it takes the rest."
+            )
+        counts |= {name: left // len(unnamed) if left > 3 else 0 for name in unnamed}
+        del counts["train"]
+    if counts.get("dev") == 0:
+        raise InputError("Dev cannot be empty, since every choice is made on it.")
+    return counts

@@ -1,0 +1,91 @@
+"""The bundles of rows that must share a set: groups, joined wherever copies link them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.table import Array, Table
+from errorladder._splits.copies import Copies, components, find_copies
+from errorladder._splits.hashing import mix, row_keys, salt, stable_words
+
+_LARGEST_SHARE = 0.25
+_WORTH_LINKING = 1 / 2_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Units:
+    """Each row's unit, or None when every row stands alone, and each unit's random key."""
+
+    codes: Array | None
+    keys: Array
+    name: str = "rows"
+
+    def of(self, rows: Array | slice) -> tuple[Array, Array]:
+        """These rows' units, renumbered from 0, and the old number of each."""
+        assert self.codes is not None
+        is_used = np.zeros(len(self.keys), dtype=bool)
+        is_used[codes := self.codes[rows]] = True
+        return (np.cumsum(is_used) - 1)[codes], np.flatnonzero(is_used)
+
+    def count(self, mask: Array) -> int:
+        """How many units have a row in the mask."""
+        return int(np.count_nonzero(mask if self.codes is None else np.bincount(self.codes[mask])))
+
+    def holding(self, mask: Array) -> Array:
+        """Whether each row's unit has a row in the mask."""
+        if self.codes is None:
+            return mask
+        holds = np.zeros(len(self.keys), dtype=bool)
+        holds[self.codes[mask]] = True
+        return holds[self.codes]
+
+
+def find_units(
+    table: Table, *, by_group: bool, embeddings: Array | None, seed: int
+) -> tuple[Units, list[str]]:
+    """The units, and notes on the copies that shaped them."""
+    groups = table.groups if by_group else None
+    codes, notes = groups, []
+    for copies in find_copies(table, embeddings):
+        is_stray = copies.column is None and len(copies.rows) < _WORTH_LINKING * len(table)
+        if copies.by_chance or (is_stray and not copies.near):
+            continue
+        before = np.arange(len(table)) if codes is None else codes
+        joined = _joined(before, copies)
+        where = f" in {copies.column!r}" if copies.column else ""
+        what = f"{len(copies.rows):,} rows share {copies.what}{where} with another row"
+        sizes, sizes_before = np.bincount(joined), np.bincount(before)
+        limit = max(_LARGEST_SHARE * len(table), 2 * sizes_before.max(), 20)
+        if sizes.max() > limit or len(sizes) < min(4, np.count_nonzero(sizes_before)):
+            notes.append(
+                f"{what}. They were not kept together, which would have chained "
+                f"{sizes.max() / len(table):.0%} of the table into one set."
+            )
+        elif len(sizes) < np.count_nonzero(sizes_before):
+            codes = joined
+            notes.append(f"{what}, and are kept together.")
+    if codes is None:
+        return Units(None, row_keys(table, seed)), notes
+    name = "distinct rows" if groups is None else "groups"
+    return Units(codes, _unit_keys(table, codes, groups, seed), name), notes
+
+
+def _joined(codes: Array, copies: Copies) -> Array:
+    _, heads, places = np.unique(copies.clusters, return_index=True, return_inverse=True)
+    linked = codes[copies.rows]
+    merged = components(int(codes.max()) + 1, linked, linked[heads[places]])[codes]
+    return (np.cumsum(np.bincount(merged) > 0) - 1)[merged]
+
+
+def _unit_keys(table: Table, codes: Array, groups: Array | None, seed: int) -> Array:
+    """The least key among each unit's groups, or else among its rows."""
+    keys = np.full(codes.max() + 1, np.iinfo(np.uint64).max, dtype=np.uint64)
+    name = table.roles.group
+    if groups is None or name is None or table.frame[name].null_count():
+        np.minimum.at(keys, codes, row_keys(table, seed))
+        return keys
+    rows = np.full(groups.max() + 1, -1)
+    rows[groups] = np.arange(len(groups))
+    rows = rows[rows >= 0]
+    np.minimum.at(keys, codes[rows], mix(stable_words(table.frame[name].gather(rows)) ^ salt(seed)))
+    return keys

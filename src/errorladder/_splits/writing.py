@@ -1,0 +1,48 @@
+"""Writing a split as one table, or as one file for each set."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from errorladder._core.atomic import refuse_overwrite
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import SETS, Table
+from errorladder._io import write_frame
+from errorladder._io.files import suffix_of
+from errorladder._io.writing import WRITABLE
+
+
+def write_split(frame: pl.DataFrame, table: Table, path: Path) -> list[Path]:
+    """Write every row to `path`, or each set to a file in it when it is a folder."""
+    is_folder = path.is_dir() or not path.suffix
+    frame = _with_paths_from(path if is_folder else path.parent, frame, table)
+    if not is_folder:
+        write_frame(frame, path, table.sources)
+        return [path]
+    suffix = next((s for s in map(suffix_of, table.sources[:1]) if s in WRITABLE), ".parquet")
+    parts = frame.partition_by(str(table.roles.split), as_dict=True)
+    files = {name: path / f"{name}{suffix}" for name in (*SETS, "unused")}
+    for file in files.values():
+        refuse_overwrite(file, table.sources)
+    if stale := [file for name, file in files.items() if (name,) not in parts and file.exists()]:
+        raise InputError(
+            f"{path} holds {listing(file.name for file in stale)} from another split, whose rows "
+            "would leak into these sets. Remove it, or choose another folder."
+        )
+    written = {file: parts[name,] for name, file in files.items() if (name,) in parts}
+    for file, part in written.items():
+        write_frame(part, file, table.sources)
+    return list(written)
+
+
+def _with_paths_from(folder: Path, frame: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """Relative paths of images and audio start at their table's folder, so they must follow it."""
+    way = Path(os.path.relpath(table.folder.resolve(), folder.resolve()))
+    if way == Path():
+        return frame
+    return frame.with_columns(
+        pl.Series(name, [cell and (way / cell).as_posix() for cell in frame[name]], pl.String)
+        for name, kind in table.inputs.items()
+        if kind in ("image", "audio") and frame[name].dtype == pl.String
+    )

@@ -108,9 +108,9 @@ def adult_cases(rng, adult):
     decoys = {f"decoy{i}": rng.normal(size=adult.height) for i in range(3)}
     rows = adult.with_columns(**decoys)[rng.permutation(adult.height)]
     train, reference, pool = rows[:TRAIN], rows[TRAIN : TRAIN + SIDE], rows[TRAIN + SIDE :]
-    married = pool["marital"] == "Married-civ-spouse"
+    married = pool["marital"] == "Married-civ-spouse"  # `role` says the same: husband or wife.
     return train, reference, {
-        "Adult: more married people": ("marital", tilted(pool, 1 + 20 * married.cast(int), rng)),
+        "Adult: more married people": ("marital|role", tilted(pool, 1 + 20 * married.cast(int), rng)),
         "Adult: label mix": ("label", tilted(pool, 1 + 3 * pool["label"], rng)),
         "Adult: unit change": ("education", pool[:SIDE].with_columns(pl.col("education") * 12)),
         "Adult: no gap": (None, pool[:SIDE]),
@@ -166,7 +166,9 @@ def rank_causes(runs):
                     first = found.causes[0] if found.causes else None
                     if column is None or found.gap.value >= 0.06:
                         right = (
-                            first is None if column is None else first and first.column == column
+                            first is None
+                            if column is None
+                            else first and first.column in column.split("|")
                         )
                         blamed = any(
                             str(cause.column).startswith("decoy") for cause in found.causes

@@ -40,3 +40,8 @@ from ._diagnosis.labels.corrections import Corrections as Corrections
 from ._diagnosis.labels.suspects import Suspects as Suspects
 from ._diagnosis.tags import Tags as Tags
 from ._review.launch import review as review
+from ._api.synthesize import check_ingredients as check_ingredients
+from ._api.synthesize import synthesize as synthesize
+from ._diagnosis.mismatch import Mismatch as Mismatch
+from ._synthesis.ingredients import IngredientCheck as IngredientCheck
+from ._synthesis.result import Synthesis as Synthesis

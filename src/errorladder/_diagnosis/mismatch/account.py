@@ -12,10 +12,14 @@ LEAST_SHARE = 0.1  # A cause smaller than this part of the gap is not worth a us
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Account:
-    """A cause, in units of per-row loss. `where` picks out the dev rows that it concerns."""
+    """A cause, in units of per-row loss. `where` picks out the dev rows that it concerns.
+
+    `twins` are columns that the rows cannot clear, as they tell much the same as the one named.
+    """
 
     kind: CauseKind
     name: str | None
     amount: Amount
     evidence: str
     where: str | None = None
+    twins: tuple[str, ...] = ()

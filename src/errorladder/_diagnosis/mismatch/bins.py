@@ -15,6 +15,7 @@ from errorladder._diagnosis.mismatch.sides import Sides
 _BINS = 12
 _LEVELS = 24
 _LEAST_OVERLAP = 0.05
+_SLIVER = 0.01  # A bin this small is not worth a clause of its own in a condition.
 _FILLS = 0.98  # A bin with this share of a side fills it.
 
 
@@ -57,7 +58,8 @@ class Bins:
         """The bins of a mask as SQL."""
         name = sql_name(self.name)
         if self.edges is not None:
-            parts = _ranges(name, self.edges, chosen[:-1], self.shares.any(axis=0)[:-1])
+            occupied = chosen | (self.shares.max(axis=0) > _SLIVER)
+            parts = _ranges(name, self.edges, chosen[:-1], occupied[:-1])
         else:
             named = zip(self.levels or [], chosen, strict=False)
             values = [sql_value(value) for levels, wanted in named if wanted for value in levels]

@@ -125,6 +125,7 @@ def _explained(
     # With part of the gap unexplained, any property may stand for what else changed in its column.
     is_open = any(cause.kind == "unexplained" for cause in causes)
     doubtful = found.doubtful | set(seen.aspects if is_open else ())
+    doubtful |= {twin for account in accounts for twin in account.twins}
     for name, each in differences.items():
         if name in blamed:
             result.costly.append(each)

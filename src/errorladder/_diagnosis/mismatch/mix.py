@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
+from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array
 from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account, CauseKind
@@ -19,6 +20,7 @@ from errorladder._diagnosis.mismatch.bins import Bins, variation
 from errorladder._diagnosis.mismatch.sides import Amount, Sides
 
 _MOST_COLUMNS = 8
+_TWIN = 0.8
 _RIDGE = 1.0  # One imagined row of no effect in each bin, which steadies the nearly empty ones.
 
 
@@ -35,19 +37,20 @@ def explain_mix(
     sides: Sides, losses: Array, columns: Sequence[Bins], label: Bins | None, gap: float
 ) -> tuple[list[Account], Array]:
     """The columns whose mix costs, and the losses with every fitted effect taken out."""
-    chosen = _select(sides, losses, columns)
-    parts = _fit(sides, losses, chosen)
+    parts = _fit(sides, losses, _select(sides, losses, columns))
     if label is not None and label.overlaps and _label_leads(sides, losses, label, parts, gap):
         (first,) = _fit(sides, losses, [label])
-        losses = losses - first.effects[label.codes]
-        rest = _fit(sides, losses, _select(sides, losses, columns))
-        # Inputs move with the label, so only the movement beyond that is their own.
+        beyond = losses - first.effects[label.codes]
+        rest = _fit(sides, beyond, _select(sides, beyond, columns))
+        # Inputs move with the label, so only movement beyond the label's can be their own.
         parts = [first, *(part for part in rest if part.bins.drift > label.drift)]
-        losses = losses + first.effects[label.codes]
-    for part in parts:
-        losses = losses - part.effects[part.bins.codes]
-    costly = [part for part in parts if _costs(sides, part, gap)]
-    return [_account(part, part.bins is label) for part in costly], losses
+
+    accounts = []
+    idle = [bins for bins in columns if all(bins is not part.bins for part in parts)]
+    for part in (part for part in parts if _costs(sides, part, gap)):
+        twins = [] if part.bins is label else _twins(sides, part, idle)
+        accounts.append(_account(part, part.bins is label, twins))
+    return accounts, losses - sum(part.effects[part.bins.codes] for part in parts)
 
 
 def explain_marker(sides: Sides, losses: Array, marker: Bins, gap: float) -> Account | None:
@@ -63,6 +66,18 @@ def explain_marker(sides: Sides, losses: Array, marker: Bins, gap: float) -> Acc
 
 def _costs(sides: Sides, part: Part, gap: float) -> bool:
     return part.amount.value >= LEAST_SHARE * gap and sides.is_positive(part.amount, 0.01)
+
+
+def _twins(sides: Sides, part: Part, others: Sequence[Bins]) -> list[str]:
+    """The columns that move as the part's does, and all but fix its effect on each row."""
+    effects = sides.centred(part.effects[part.bins.codes])
+    return [
+        bins.name
+        for bins in others
+        if bins.drift > part.bins.drift / 2
+        and variation(sides, bins, effects, sides.precision)[0]
+        > _TWIN * variation(sides, part.bins, effects, sides.precision)[0]
+    ]
 
 
 def _label_leads(sides: Sides, losses: Array, label: Bins, parts: list[Part], gap: float) -> bool:
@@ -138,7 +153,7 @@ def _fit(sides: Sides, losses: Array, columns: Sequence[Bins]) -> list[Part]:
     return parts
 
 
-def _account(part: Part, is_label: bool) -> Account:
+def _account(part: Part, is_label: bool, twins: Sequence[str] = ()) -> Account:
     bins = part.bins
     before, after = bins.shares
     excess = np.maximum(0, part.effects - before @ part.effects) * np.maximum(0, after - before)
@@ -159,4 +174,6 @@ def _account(part: Part, is_label: bool) -> Account:
     )
     if kind == "unseen":
         evidence += " Train has few or none of these values."
-    return Account(kind, bins.name, part.amount, evidence, where)
+    if twins:
+        evidence += f" It cannot be told apart from {listing(twins)}."
+    return Account(kind, bins.name, part.amount, evidence, where, tuple(twins))

@@ -13,7 +13,8 @@ from errorladder._render.blocks import Exhibit
 
 _EXAMPLES = 4
 _DECODED_BYTES = 20_000_000  # A side's files come to about this much.
-_LONGEST_CLIP = 60_000
+_LONGEST_CLIP = 60_000  # In bytes, which keeps a report small.
+_CLIP_TYPES = {b"RIFF": "audio/wav", b"fLaC": "audio/flac", b"OggS": "audio/ogg"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,7 +74,7 @@ def typical_examples(found: Readable, reference: SetName, telling: list[str]) ->
         if len(rows):
             distances = np.abs(values[rows] - np.median(values[rows], axis=0)).sum(axis=1)
             nearest = rows[np.argsort(distances, kind="stable")[: 5 * _EXAMPLES]]
-            shown = (_exhibit(found.table, column, row, set_title(name)) for row in nearest)
+            shown = (exhibit(found.table, column, row, set_title(name)) for row in nearest)
             exhibits += [each for each in shown if each][:_EXAMPLES]
     return exhibits
 
@@ -124,13 +125,18 @@ def _content(table: Table, column: str, row: Array | int) -> bytes:
         return b""
 
 
-def _exhibit(table: Table, column: str, row: Array, side: str) -> Exhibit | None:
+def exhibit(table: Table, column: str, row: Array | int, side: str) -> Exhibit | None:
+    """A row's text, image or clip to show, or None if it is unreadable or too long."""
     label = table.frame[table.roles.labels[0]][int(row)] if table.is_classification else None
     caption = side if label is None else f"{side}: {label}"
     if table.inputs[column] == "text":
         return Exhibit(caption, str(table.frame[column][int(row)])[:300])
-    content = _content(table, column, row)
-    if table.inputs[column] == "image":
-        small = thumbnail(content)
-        return Exhibit(caption, small, "image/png" if small[1:4] == b"PNG" else "image/jpeg")
-    return Exhibit(caption, content, "audio/wav") if len(content) < _LONGEST_CLIP else None
+    try:
+        content = media_bytes(table, column, int(row))
+        if table.inputs[column] == "image":
+            small = thumbnail(content)
+            return Exhibit(caption, small, "image/png" if small[1:4] == b"PNG" else "image/jpeg")
+    except InputError:
+        return None
+    media_type = _CLIP_TYPES.get(content[:4], "audio/mpeg")
+    return Exhibit(caption, bytes(content), media_type) if len(content) < _LONGEST_CLIP else None

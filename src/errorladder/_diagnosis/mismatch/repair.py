@@ -32,41 +32,57 @@ class Repair:
         return self.columns[0].name if len(self.columns) == 1 else None
 
 
+Ask = Callable[[Repair | None], Array]
+
+
 def explain_repairs(
     sides: Sides, model: Fitted, drifted: Sequence[Bins], gap: float, rng: np.random.Generator
 ) -> tuple[list[Account], Array, set[str]]:
     """The repairs that pay, the losses once they are made, and the columns that they touch."""
-    left = [repair for bins in drifted if (repair := _repair(sides, bins))]
-    rescaled = [repair for repair in left if repair.columns[0].dtype.is_numeric()]
-    if len(rescaled) > 1:
-        columns = tuple(repair.columns[0] for repair in rescaled)
-        names = listing(column.name for column in columns)
-        together = [Repair(columns, f"{names} are all on another scale in dev.")]
-    else:
-        together = []
+    possible = [repair for bins in drifted if (repair := _repair(sides, bins))]
+    level = _LEVEL / (len(possible) + 1)
+    dev = rng.permutation(np.flatnonzero(sides.on_dev))
+    few = np.sort(dev[: max(2_000, _SCREEN_CELLS // (len(possible) + 1))])
+    table, losses, left = sides.table, sides.losses, possible
+    accounts: list[Account] = []
+    mended: set[str] = set()
 
-    table, losses, accounts, mended = sides.table, sides.losses, [], set()
-    dev = np.flatnonzero(sides.on_dev)
-    for candidates in [left] * _MOST_REPAIRS + [together]:
-        level = _LEVEL / max(1, len(left))
-        is_last = candidates is together
-        if not candidates or sides.rise(losses).value < (0.5 if is_last else LEAST_SHARE) * gap:
-            continue
-        few = np.sort(rng.permutation(dev)[: max(2_000, _SCREEN_CELLS // len(candidates))])
+    while left and len(accounts) < _MOST_REPAIRS and sides.rise(losses).value > LEAST_SHARE * gap:
         ask = _asker(sides, model, table, few)
         before = ask(None)
-        gains = {repair: sides.weights @ (before - ask(repair)) for repair in candidates}
-        best = max(candidates, key=gains.__getitem__)
+        gains = {repair: sides.weights @ (before - ask(repair)) for repair in left}
+        best = max(left, key=gains.__getitem__)
+        if not accounts:
+            best = _together(sides, ask, possible, sides.weights @ before, gains[best]) or best
         gain = _gain(sides, model, table, losses, best, gap, level)
         if gain is None:
-            candidates.clear()
-            continue
-        candidates[:] = [each for each in candidates if each is not best and gains[each] > 0]
+            break
         accounts.append(Account("broken", best.name, sides.mean(gain, sides.on_dev), best.fault))
         table = replace(table, frame=table.frame.with_columns(best.columns))
         losses = losses - gain
         mended |= {column.name for column in best.columns}
+        left = [each for each in left if each.name not in mended and gains[each] > 0]
     return accounts, losses, mended
+
+
+def _together(
+    sides: Sides, ask: Ask, repairs: Sequence[Repair], loss: float, best_alone: float
+) -> Repair | None:
+    """All the repairs that matter, if they win far more at once, as when a scaler was left out."""
+
+    def gain(chosen: Sequence[Repair]) -> float:
+        return loss - sides.weights @ ask(Repair(tuple(each.columns[0] for each in chosen), ""))
+
+    whole = gain(repairs)
+    if whole <= 3 * max(best_alone, 0):
+        return None
+    needed = [
+        it for it in repairs if gain([each for each in repairs if each is not it]) < 0.98 * whole
+    ]
+    if len(needed) < 2 or gain(needed) < 0.9 * whole:
+        needed = list(repairs)
+    fault = f"{listing(each.name for each in needed)} all reach the model changed in dev."
+    return Repair(tuple(each.columns[0] for each in needed), fault)
 
 
 def explain_dead(
@@ -91,9 +107,7 @@ def explain_dead(
     return Account("broken", bins.name, left if is_all else harm, evidence)
 
 
-def _asker(
-    sides: Sides, model: Fitted, table: Table, rows: Array
-) -> Callable[[Repair | None], Array]:
+def _asker(sides: Sides, model: Fitted, table: Table, rows: Array) -> Ask:
     """A function from a repair to the losses of these rows under it. Other rows have zero."""
     part = table.take(rows)
 
@@ -125,6 +139,8 @@ def _gain(
     before, after = ask(None), ask(repair)
     paired = sides.mean(before - after, sides.on_dev)
     if isinstance(model, StandIn):
+        if sides.weights @ (np.abs(losses - after) - np.abs(losses - before)) <= 0:
+            return None  # The model's own answers do not show the harm that the stand-in sees.
         # A stand-in levels off outside the values that it saw, where the model may run wild.
         own_gap = sides.weights @ before - sides.mean(losses, ~sides.on_dev).value
         outside = np.any(

@@ -17,6 +17,8 @@ _MOST_INPUTS, _MOST_CLASSES = 150, 200
 _KNOTS, _LEVELS = 7, 30
 _GOOD_FIT = 0.6  # Below this share of the outputs' variance, trees learn the interactions.
 _SUREST = 1e-4
+_RIDGE = 2.0
+_CLEARLY = 20  # How far an input's chi-square must pass its degrees of freedom.
 
 Encoder = Callable[[pl.Series], Array]
 
@@ -79,21 +81,34 @@ def fit_stand_in(table: Table, rng: np.random.Generator) -> StandIn | None:
         for name, kind in kinds.items()
     }
     blocks = [encode(table.frame[name]) for name, encode in encoders.items()]
+    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     design = np.hstack(blocks)
     centre, mean = design.mean(axis=0), targets.mean(axis=0)
-    design -= centre
-    slopes = np.linalg.solve(
-        design.T @ design + 2 * np.eye(len(centre)), design.T @ (targets - mean)
-    )
-    scores = mean + design @ slopes
+    slopes = _sparse_ridge(design - centre, targets - mean, owners)
+    level = mean - centre @ slopes
+    scores = level + design @ slopes
 
     forest = None
     if (targets - scores).var(axis=0).sum() > (1 - _GOOD_FIT) * targets.var(axis=0).sum():
         inputs = np.column_stack([*_plain(table.frame, encoders).values()])
         forest = _forest(inputs, targets - scores, rng)
-    by_input = np.split(slopes, np.cumsum([block.shape[1] for block in blocks[:-1]]))
-    named = dict(zip(encoders, by_input, strict=True))
-    return StandIn(encoders, named, mean - centre @ slopes, _thresholds(table, scores), forest)
+    named = {name: slopes[owners == index] for index, name in enumerate(encoders)}
+    return StandIn(encoders, named, level, _thresholds(table, scores), forest)
+
+
+def _sparse_ridge(design: Array, targets: Array, owners: Array) -> Array:
+    """Slopes for the inputs that the outputs clearly follow, and zero for the rest."""
+    gram, moments = design.T @ design + _RIDGE * np.eye(len(owners)), design.T @ targets
+    inverse = np.linalg.inv(gram)
+    slopes = inverse @ moments
+    noise = (targets - design @ slopes).var(axis=0).sum()
+    kept = np.zeros(len(owners), dtype=bool)
+    for own in owners == np.unique(owners)[:, None]:
+        explained = (slopes[own] * np.linalg.solve(inverse[np.ix_(own, own)], slopes[own])).sum()
+        kept[own] = explained > noise * (own.sum() + _CLEARLY)
+    slopes[~kept] = 0
+    slopes[kept] = np.linalg.solve(gram[np.ix_(kept, kept)], moments[kept])
+    return slopes
 
 
 def _targets(table: Table) -> Array | None:

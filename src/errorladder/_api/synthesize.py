@@ -1,0 +1,107 @@
+"""Making train rows that look like dev, and checking what they were made from."""
+
+import os
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.provenance import SOURCE
+from errorladder._core.table import Table
+from errorladder._io import load
+from errorladder._io.roles import require_column
+from errorladder._metrics import choose_metric
+from errorladder._models.first import first_model
+from errorladder._models.learner import Learner, as_learner
+from errorladder._synthesis.choices import Transforms
+from errorladder._synthesis.ingredients import IngredientCheck, check_sources, count_sources
+from errorladder._synthesis.noise import Noise, read_noise
+from errorladder._synthesis.output import check_out
+from errorladder._synthesis.result import Synthesis
+from errorladder._synthesis.synthesize import measure_synthesis, plan_synthesis
+
+
+def synthesize(
+    data: Data = None,
+    *,
+    model: Any = None,
+    noise: Noise = None,
+    transforms: Transforms = None,
+    copies: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    measure: bool = True,
+    metric: Any = "auto",
+    executor: Executor | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Synthesis:
+    """Make copies of train rows that look like dev, and measure what they gain.
+
+    Transforms and their strengths are fitted on at most half of dev. `model`, or else a first
+    model, is then fitted without and with the copies, and scored on the other dev rows.
+    `measure=False` fits no model.
+
+    `noise` holds clips to mix under audio: a folder, a glob, a list, or a dict by recording.
+    `transforms` narrows the choice. A name such as "zoom" is fitted, "zoom=1.2:1.5" is used as it
+    is, and "zoom=1.2:1.5@0.5" touches half of the rows. A function takes one sample and returns
+    one; it is given `rng`, `rate` and `strength` (0 to 1, fitted) if it names them. A dict gives
+    each column its own transforms.
+
+    `copies` is the synthetic rows for each train row: by default 4 for a small train set, down to
+    1. `out` is a folder for `synthetic.parquet` and its files. Without it nothing is written: see
+    the result's `frame`, `batches` and `dataset`. `executor` spreads the work over a cluster.
+    """
+    if copies is not None and (not isinstance(copies, int) or copies < 1):
+        raise InputError(f"copies must be a whole number of at least 1, got {copies!r}.")
+    if out is not None:
+        check_out(Path(out))
+    table = load(data, **options)
+    bank = None if noise is None else read_noise(noise)
+    made, unused = plan_synthesis(table, transforms, bank, copies, seed)
+    if not made.recipe:
+        return made
+    if measure and len(unused) and table.truth is not None:
+        sealed = table.sealed()
+        learner, scored_by = _learner(model, sealed, seed), choose_metric(metric, sealed)
+        made = measure_synthesis(made, sealed, unused, learner, scored_by, executor)
+    if out is not None:
+        path, rows = made._handover.write(Path(out), executor)
+        made = replace(made, path=str(path), rows=rows)
+    return made
+
+
+def check_ingredients(
+    data: Data = None,
+    *,
+    source: str = SOURCE,
+    model: Any = None,
+    measure: bool = True,
+    metric: Any = "auto",
+    executor: Executor | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> IngredientCheck:
+    """Check whether synthetic rows come from too few sources, wherever they were made.
+
+    `source` is the column that names each row's noise recording, 3D model, template or the like,
+    and is null for real rows. It reads train, or every row of a table with no sets. `model`, or
+    else a first model, is fitted three times, each without a third of the sources.
+    `measure=False` only counts.
+    """
+    table = load(data, **options)
+    source = require_column(source, table.frame.columns)
+    train = table.part("train") if table.roles.split else table
+    if not train.frame[source].count():
+        raise InputError(f"No train row has a source in {source!r}. Name the column that does.")
+    if not measure or train.truth is None:
+        return count_sources(train.frame[source])
+    inputs = {name: kind for name, kind in train.inputs.items() if name != source}
+    train = replace(train, inputs=inputs, sets=train.sets * 0)
+    learner = _learner(model, train, seed)
+    return check_sources(train, source, learner, choose_metric(metric, train), seed, executor)
+
+
+def _learner(model: Any, table: Table, seed: int) -> Learner:
+    return as_learner(first_model(table, seed) if model is None else model, seed=seed)

@@ -1,0 +1,53 @@
+"""Decoding a cell for a transform, and encoding the result much as the original was."""
+
+import io
+from typing import Any
+
+import numpy as np
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import Kind
+from errorladder._models.samples import decode
+from errorladder._synthesis.audio import Clip
+
+_SUFFIXES = {b"\xff\xd8": "jpg", b"\x89P": "png", b"fL": "flac", b"RI": "wav"}
+
+
+def opened(content: bytes | InputError, kind: Kind) -> Any:
+    """Grey or RGB bytes, as the file has them, or a clip. None if it is unreadable or empty."""
+    sample = decode(content, kind)
+    if isinstance(sample, InputError) or isinstance(content, InputError):
+        return None
+    if kind == "audio":
+        return Clip(*sample) if len(sample[0]) else None
+    from PIL import Image
+
+    is_grey = Image.open(io.BytesIO(content)).mode in ("1", "L", "I;16")
+    return np.ascontiguousarray(sample[..., 0]) if is_grey else sample
+
+
+def packed(sample: Any, original: bytes) -> bytes:
+    """JPEG and FLAC stay so. Other images become PNG, and other clips WAV."""
+    buffer, was = io.BytesIO(), suffix_for(original)
+    if isinstance(sample, Clip):
+        import soundfile
+
+        samples = sample.samples / max(1.0, float(np.abs(sample.samples).max()))
+        soundfile.write(
+            buffer, samples, sample.rate, "PCM_16", format="FLAC" if was == "flac" else "WAV"
+        )
+    else:
+        from PIL import Image
+
+        settings = (
+            {"format": "JPEG", "quality": 95}
+            if was == "jpg"
+            else {"format": "PNG", "compress_level": 1}
+        )
+        Image.fromarray(sample).save(buffer, **settings)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
+def suffix_for(content: bytes) -> str | None:
+    """The file suffix for what `packed` writes."""
+    return _SUFFIXES.get(content[:2])

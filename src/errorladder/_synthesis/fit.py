@@ -1,0 +1,181 @@
+"""Fitting a recipe on part of dev, and keeping the rest of dev to measure it on."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate
+from errorladder._core.parallel import map_in_order
+from errorladder._core.progress import progress
+from errorladder._core.table import Array, Table
+from errorladder._models.features.columns import light_features
+from errorladder._models.samples import ENCODED, Samples
+from errorladder._synthesis.audio import Clip
+from errorladder._synthesis.choices import Choices
+from errorladder._synthesis.codec import opened
+from errorladder._synthesis.columns import read_off
+from errorladder._synthesis.image import shrunk
+from errorladder._synthesis.judge import Describer, told_apart
+from errorladder._synthesis.recipe import Ingredient, Recipe, in_order, row_seeds, transformed
+from errorladder._synthesis.rows import changed_cells
+from errorladder._synthesis.search import Search
+
+LEAST_ROWS = 20  # Of train, and of each part of dev.
+_SAMPLES, _TEXTS, _TABLE_ROWS = 200, 500, 3_000
+_LONGEST_SIDE, _LONGEST_SECONDS, _LONGEST_TEXT = 256, 6, 1_000
+_LEVEL = 0.01
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fit:
+    """A recipe, and the positions within dev of the rows that had no part in choosing it."""
+
+    recipe: tuple[Ingredient, ...]
+    unused: Array
+    ran_out_of_time: bool = False
+
+
+def fit_recipe(
+    train: Table, dev: Table, choices: Choices, seed: int, seconds: float = math.inf
+) -> Fit:
+    """Choose among the candidates so that train looks like dev. At most half of dev is read."""
+    if not choices.candidates:
+        return Fit(in_order(choices.fixed), np.arange(len(dev)))
+    rng, deadline = np.random.default_rng(seed), time.monotonic() + seconds
+    kinds = {train.inputs[each.column] for each in choices.candidates}
+    used, unused = _divide(dev, max(map(_rows_for, kinds)), rng)
+    if min(len(train), len(used), len(unused)) < LEAST_ROWS:
+        raise InputError(
+            f"Fitting transforms takes {LEAST_ROWS} train rows and {2 * LEAST_ROWS} dev rows, in "
+            f"several groups if there are any. There are {len(train):,} and {len(dev):,}. Add rows, "
+            "or give each transform its strength, as in zoom=1.2:1.5."
+        )
+    target = dev.take(used)
+    source = _with_label_mix(train, target, max(map(_rows_for, kinds)), rng)
+    columns = [*dict.fromkeys(each.column for each in choices.candidates)]
+    recipe = [each for each in choices.fixed if each.column not in columns]
+    with progress("Fitting transforms to dev", len(columns)) as advance:
+        for column in columns:
+            fixed, candidates = (
+                [each for each in part if each.column == column]
+                for part in (choices.fixed, choices.candidates)
+            )
+            if train.inputs[column] in ENCODED:
+                ours, theirs, describe = _both_sides(train, source, target, column)
+                if min(len(ours), len(theirs)) >= LEAST_ROWS // 2:
+                    search = Search(ours, theirs, describe, seed)
+                    fixed = list(search.run(fixed, candidates, lambda: time.monotonic() < deadline))
+            else:
+                fixed += _read_off(source, target, candidates, _LEVEL / len(choices.candidates))
+            recipe += fixed
+            advance(1)
+    return Fit(in_order(recipe), unused, time.monotonic() > deadline)
+
+
+def likeness(
+    train: Table, dev: Table, recipe: Recipe, seed: int
+) -> tuple[Estimate, Estimate] | None:
+    """How well a classifier tells dev from train, and from synthetic rows, on changed columns."""
+    rng = np.random.default_rng(seed + 1)
+    columns = [*dict.fromkeys(each.column for each in recipe)]
+    if min(len(train), len(dev)) < LEAST_ROWS or not columns:
+        return None
+    rich = [name for name in columns if train.inputs[name] in ENCODED]
+    rows = _rows_for(train.inputs[rich[0]]) if rich else _TABLE_ROWS // 3
+    target = dev.sample(rows, rng)
+    source = _with_label_mix(train, target, rows, rng)
+    if rich:
+        ours, theirs, describe = _both_sides(train, source, target, rich[0])
+        own = [each for each in recipe if each.column == rich[0]]
+        seeds = row_seeds(seed, 1, np.arange(len(ours))).tolist()
+        made = [transformed(sample, own, at)[0] for sample, at in zip(ours, seeds, strict=True)]
+        if min(len(ours), len(theirs)) < LEAST_ROWS // 2:
+            return None
+        sides = [
+            np.array([np.concatenate(describe(it)) for it in side]) for side in (ours, made, theirs)
+        ]
+    else:
+        plain = source.frame.select(columns)
+        made_frame = changed_cells(plain, recipe, row_seeds(seed, 1, np.arange(len(plain))))
+        frame = pl.concat([plain, made_frame.select(columns), target.frame.select(columns)])
+        inputs = {name: train.inputs[name] for name in columns}
+        matrix = light_features(replace(train, frame=frame, inputs=inputs))
+        sides = np.split(matrix, [len(plain), 2 * len(plain)])
+    return told_apart(sides[0], sides[2], seed), told_apart(sides[1], sides[2], seed)
+
+
+def _rows_for(kind: str) -> int:
+    return _TEXTS if kind == "text" else _SAMPLES if kind in ENCODED else _TABLE_ROWS
+
+
+def _divide(dev: Table, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Up to `most` rows from half of dev's groups or fewer, and all the rows of the others."""
+    units = (
+        np.arange(len(dev)) if dev.groups is None else np.unique(dev.groups, return_inverse=True)[1]
+    )
+    order = rng.permutation(units.max(initial=-1) + 1)
+    filled = np.bincount(units)[order].cumsum()
+    # Several groups are read where there are several, so that no one speaker sets the recipe.
+    taken = min(len(order) // 2, max(10, int(filled.searchsorted(most)) + 1))
+    is_used = np.isin(units, order[:taken])
+    return rng.permutation(np.flatnonzero(is_used))[:most], np.flatnonzero(~is_used)
+
+
+def _with_label_mix(train: Table, target: Table, most: int, rng: np.random.Generator) -> Table:
+    """Train rows in the target's class mix, since no transform should imitate a class."""
+    keys = rng.exponential(size=len(train))
+    if train.is_classification and train.truth is not None and target.truth is not None:
+        wanted, held = (
+            np.bincount(side.truth, minlength=len(train.classes)) for side in (target, train)
+        )
+        keys *= held[train.truth] / (wanted[train.truth] + 0.5)
+    return train.take(np.argsort(keys)[:most])
+
+
+def _both_sides(
+    train: Table, source: Table, target: Table, column: str
+) -> tuple[list[Any], list[Any], Describer]:
+    kind = train.inputs[column]
+    ours, theirs = (_decoded(side, column)[: _rows_for(kind)] for side in (source, target))
+    if kind != "text":
+        return ours, theirs, Describer(kind)
+    # Spelling is learned from other train rows, so that the sample is as new to it as dev is.
+    ours = ours[: len(train) // 2]
+    known = set(_decoded(train.sample(5_000, np.random.default_rng(0)), column)) - set(ours)
+    return ours, theirs, Describer(kind, known)
+
+
+def _decoded(table: Table, column: str) -> list[Any]:
+    """The readable samples, cut down to a size that is quick to judge."""
+    kind = table.inputs[column]
+    if kind == "text":
+        return (
+            table.frame[column].cast(pl.String).drop_nulls().str.slice(0, _LONGEST_TEXT).to_list()
+        )
+    samples = Samples.of(table, column)
+
+    def read(row: int) -> Any:
+        sample = opened(samples.content(row), kind)
+        if isinstance(sample, Clip):
+            return Clip(sample.samples[: _LONGEST_SECONDS * sample.rate].copy(), sample.rate)
+        is_large = sample is not None and max(sample.shape) > _LONGEST_SIDE
+        return shrunk(sample, _LONGEST_SIDE / max(sample.shape)) if is_large else sample
+
+    found = map_in_order(read, range(min(len(samples), _SAMPLES)))
+    return [sample for sample in found if sample is not None]
+
+
+def _read_off(
+    source: Table, target: Table, candidates: Recipe, level: float
+) -> Iterator[Ingredient]:
+    allowed = {each.name: each for each in candidates}
+    column = candidates[0].column
+    for name, strength, chance in read_off(source.frame[column], target.frame[column], level):
+        if name in allowed:
+            yield replace(allowed[name], low=strength, high=strength, chance=round(chance, 3))

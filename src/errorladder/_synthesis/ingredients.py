@@ -1,0 +1,180 @@
+"""The narrow-ingredient check: has a model learned the few sources that its data was made from?"""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import factorize
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.parallel import map_in_order
+from errorladder._core.provenance import ORIGINAL
+from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._metrics import Metric, default_tolerance, estimate_loss, paired_gain
+from errorladder._models.learner import Learner
+from errorladder._render.blocks import Answer, Block, Facts, Text
+from errorladder._render.result import Result
+
+Verdict = Literal["narrow", "broad", "unclear"]
+
+_FOLDS = 3
+_PROBED = 0.25
+_MOST_PROBES = 20_000
+_LEAST_PROBES = 30
+_FEW_SOURCES = 3  # Fewer are narrow whatever is measured.
+_ENOUGH_SOURCES = 10  # Fewer are never called broad: the next may differ from them all.
+_TOO_MUCH = 0.5  # Of the loss on sources that the model has met.
+
+
+@dataclass(frozen=True, repr=False)
+class IngredientCheck(Result):
+    """How many sources the rows come from, and how much worse a model does on new ones.
+
+    `effective_sources` is the number of evenly used sources that would be as varied. `seen` and
+    `unseen` are losses on the same held-out rows, from a model that trained on other rows of their
+    source and from one that did not. `overfit` is the difference.
+    """
+
+    title: ClassVar[str] = "Narrow-ingredient check"
+
+    verdict: Verdict
+    rows: int
+    sources: int
+    effective_sources: float
+    reuse: dict[str, int]
+    seen: Estimate | None = None
+    unseen: Estimate | None = None
+    overfit: Estimate | None = None
+    is_rate: bool = True
+
+    @property
+    def narrow(self) -> bool:
+        """Whether the sources are too few."""
+        return self.verdict == "narrow"
+
+    @property
+    def summary(self) -> str:
+        """The verdict in a sentence."""
+        count = "1 source" if self.sources == 1 else f"{self.sources:,} sources"
+        if self.narrow and self.overfit is None:
+            return f"Too narrow: the rows lean on just {count}."
+        return {
+            "narrow": f"Too narrow: a model overfits to the {count} that these rows come from.",
+            "broad": f"Broad enough: a model does about as well beyond the {count} that it met.",
+            "unclear": f"Cannot tell yet whether the {count} are enough.",
+        }[self.verdict]
+
+    def blocks(self) -> Sequence[Block]:
+        busiest, most = next(iter(self.reuse.items()))
+        facts = [
+            (
+                "sources",
+                f"{self.sources:,}, as varied as {self.effective_sources:,.1f} used evenly",
+            ),
+            (
+                "rows per source",
+                f"{self.rows / self.sources:,.1f} on average; {most:,} from {busiest}",
+            ),
+        ]
+        if self.seen and self.unseen and self.overfit:
+            facts += [
+                ("loss on known sources", format_estimate(self.seen, rate=self.is_rate)),
+                ("loss on new sources", format_estimate(self.unseen, rate=self.is_rate)),
+                ("overfit", format_estimate(self.overfit, rate=self.is_rate, change=True)),
+            ]
+        blocks: list[Block] = [Answer(self.summary), Facts(facts)]
+        if self.verdict != "broad":
+            blocks.append(Text("Add more sources. More rows from the same ones will not help."))
+        return blocks
+
+
+def count_sources(uses: pl.Series) -> IngredientCheck:
+    """What the counts alone can say, from each row's source."""
+    counts = uses.drop_nulls().cast(pl.String).alias("source").value_counts()
+    counts = counts.sort("count", "source", descending=[True, False])
+    used = counts["count"].to_numpy().astype(float)
+    effective = float(used.sum() ** 2 / (used @ used))
+    verdict: Verdict = "narrow" if effective < _FEW_SOURCES - 0.5 else "unclear"
+    return IngredientCheck(
+        verdict, int(used.sum()), len(used), effective, dict(counts.head(100).rows())
+    )
+
+
+def check_sources(
+    train: Table,
+    source: str,
+    learner: Learner,
+    metric: Metric,
+    seed: int,
+    executor: Executor | None = None,
+) -> IngredientCheck:
+    """Hold out a third of the sources at a time. Rows with no source are real, and stay in."""
+    counted = count_sources(train.frame[source])
+    sources, rng = factorize(train.frame[source])[0], np.random.default_rng(seed)
+    folds = _folds(train, sources, rng)
+    is_held = _held_out(train, sources, rng)
+    probes = np.flatnonzero(is_held & (sources != MISSING))
+    if counted.sources < 2 or len(probes) < _LEAST_PROBES:
+        return counted
+
+    count = folds.max() + 1
+    probe = train.take(probes)
+    parts = (train.take(np.flatnonzero(~is_held & (folds != fold))) for fold in range(count))
+    outputs = list(map_in_order(partial(_answers, learner, probe), parts, executor))
+    unseen, seen = (_chosen(outputs, (folds[probes] + turn) % count) for turn in (0, 1))
+    scored = replace(probe, groups=sources[probes])
+    overfit = paired_gain(metric, scored, unseen, seen, seed)
+    known, new = (estimate_loss(metric, scored.with_outputs(each), seed) for each in (seen, unseen))
+
+    tolerance = default_tolerance(metric, probe)
+    bar, verdict = max(2 * tolerance, _TOO_MUCH * known.value), counted.verdict
+    if overfit.low > 0 and overfit.value > bar:
+        verdict = "narrow"
+    elif overfit.high <= bar and counted.effective_sources >= _ENOUGH_SOURCES:
+        verdict = "broad"
+    return replace(
+        counted, verdict=verdict, seen=known, unseen=new, overfit=overfit, is_rate=metric.is_rate
+    )
+
+
+def _folds(train: Table, sources: Array, rng: np.random.Generator) -> Array:
+    """Each row's fold, by its source. Sources tied to one class are dealt evenly within it."""
+    named = sources != MISSING
+    order = rng.permutation(np.unique(sources[named]))
+    if train.is_classification and train.truth is not None:
+        means = (
+            np.bincount(sources[named], train.truth[named])[order]
+            / np.bincount(sources[named])[order]
+        )
+        order = order[np.argsort(means, kind="stable")]
+    fold_of = np.zeros(sources.max() + 1, dtype=int)
+    fold_of[order] = np.arange(len(order)) % _FOLDS
+    return np.where(named, fold_of[sources], MISSING)
+
+
+def _held_out(train: Table, sources: Array, rng: np.random.Generator) -> Array:
+    """A share of the rows, each with the other copies of its original."""
+    units = np.arange(len(train))
+    if ORIGINAL in train.frame.columns:
+        originals = train.frame[ORIGINAL].cast(pl.String)
+        if train.roles.id:
+            originals = originals.fill_null(train.frame[train.roles.id].cast(pl.String))
+        codes = factorize(originals)[0]
+        units = np.where(codes == MISSING, codes.max() + 1 + units, codes)
+    share = min(_PROBED, _MOST_PROBES / np.count_nonzero(sources != MISSING))
+    return (rng.random(units.max() + 1) < share)[units]
+
+
+def _answers(learner: Learner, probe: Table, train: Table) -> Outputs:
+    return learner.fit(train).predict(probe)
+
+
+def _chosen(outputs: Sequence[Outputs], which: Array) -> Outputs:
+    """For each row, the outputs of the model that `which` names."""
+    parts = ([getattr(each, name) for each in outputs] for name in Outputs.__slots__)  # type: ignore[attr-defined]
+    rows = np.arange(len(which))
+    return Outputs(*(None if part[0] is None else np.stack(part)[which, rows] for part in parts))

@@ -8,13 +8,18 @@ from errorladder._metrics.outcomes import label_table
 from errorladder._metrics.scoring import (
     constant_loss,
     default_tolerance,
-    estimate_loss,
     loss_value,
-    paired_gain,
     row_losses,
     tolerance_for,
 )
-from errorladder._metrics.summary import GainSummary, Summary, summarize, summarize_gain
+from errorladder._metrics.summary import (
+    GainSummary,
+    Summary,
+    estimate_loss,
+    paired_gain,
+    summarize,
+    summarize_gain,
+)
 
 __all__ = [
     "GainSummary",

@@ -55,6 +55,9 @@ class Calibration(Formula):
         noise = np.sqrt(design_effect * np.bincount(bins, tally.squares * misses**2))
         return float(math.sqrt(2 / math.pi) * noise[gaps < 3 * noise].sum() / whole)
 
+    def stake(self, tally: Tally) -> float:
+        return 0.0
+
     def row_losses(self, table: Table) -> tuple[Array, None]:
         _, happened, chance = self.facts(table)
         return (happened - chance) ** 2, None

@@ -9,10 +9,10 @@ from errorladder._core.classes import class_name
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import Task
 from errorladder._metrics.calibration import Calibration
+from errorladder._metrics.curves import AveragePrecision, RecallAtPrecision, RocAuc
 from errorladder._metrics.macro import Macro
 from errorladder._metrics.means import Cost, Given, LogLoss, Residual, RootResidual
 from errorladder._metrics.metric import Formula, Metric
-from errorladder._metrics.ranking import AveragePrecision, RecallAtPrecision, RocAuc
 from errorladder._metrics.rates import Detection, Error, TopK
 from errorladder._metrics.transcripts import Edits
 

@@ -1,19 +1,15 @@
-"""Several models on the same rows: paired gains, shared draws, and the cost of picking the best."""
+"""Several models on the same rows: shared bootstrap draws, and the cost of picking the best."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from errorladder._core.estimate import Estimate
-from errorladder._core.intervals import critical_value
 from errorladder._core.table import Array, Outputs, Table
-from errorladder._metrics.metric import Formula, Metric
-from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, redrawn, units_of
-from errorladder._metrics.spread import Reading, row_weights, spread_of
-from errorladder._metrics.tally import Tally
+from errorladder._metrics.metric import Metric
+from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, units_of
+from errorladder._metrics.summary import estimate_loss
 from errorladder._metrics.undefined import explained, facts_of
 
 _DRAWS = 1000
@@ -24,39 +20,6 @@ class Selection(NamedTuple):
 
     best: int
     loss: Estimate
-
-
-def gain_margins(formula: Formula, tally: Tally, seed: int, level: float) -> tuple[float, ...]:
-    """The gain, and how far its interval extends below and above, from a tally of two models."""
-    sides = tally.sides
-    old, new = (_on_loss_scale(formula, formula.read(facts, tally.weights)) for facts in sides)
-    gain, shares = old.value - new.value, (old.shares + new.shares) / 2
-    spread = spread_of(Reading(gain, old.effects - new.effects, shares, old.strata), tally)
-    variance, step = spread.variance, spread.outlier
-    if not formula.smooth:
-        rng = np.random.default_rng(seed)
-        units = units_of(tally.groups, len(tally), rng)
-        counts = draw_counts(units, SLOW_DRAWS, rng)
-        first, second = (redrawn(formula.prepare(f), tally.weights, units, counts) for f in sides)
-        variance = float(np.nanvar(first - second))
-    if old.steps is not None and new.steps is not None:
-        step = max(step, float(np.max((old.steps + new.steps) / 2 * row_weights(tally))))
-    z = critical_value(level, spread.freedom)
-    # One unseen row in favour of each model keeps a few discordant rows from looking decisive.
-    margin = z * math.sqrt(variance + 2 * step**2)
-    below, above = (formula.bias(replace(tally, facts=f), spread.design_effect) for f in sides)
-    return gain, margin + below, margin + above
-
-
-def _on_loss_scale(formula: Formula, reading: Reading) -> Reading:
-    value = reading.value
-    loss = float(formula.loss(value))
-    if loss == value:
-        return reading
-    nudge = 1e-6 * value
-    slope = (loss - float(formula.loss(value - nudge))) / nudge
-    steps = None if reading.steps is None else reading.steps * slope
-    return replace(reading, value=loss, effects=reading.effects * slope, steps=steps)
 
 
 def loss_draws(
@@ -80,11 +43,10 @@ def selection_corrected(
     whole, (inside, outside) = losses[0], np.split(losses[1:], 2)
     best, picked = int(whole.argmin()), (np.arange(len(counts)), inside.argmin(axis=1))
     # Measured against the overall winner's own draws, so that a clear winner keeps its figure.
-    value = float(whole[best] + max(np.mean(outside[picked] - outside[:, best]), 0))
-    low, high = np.quantile(outside[picked], [0.025, 0.975])
-    return Selection(
-        best, Estimate(value, min(float(low), value), max(float(high), value), len(table))
-    )
+    luck = max(float(np.mean(outside[picked] - outside[:, best])), 0.0)
+    seen = estimate_loss(metric, table.with_outputs(outputs[best]), seed)
+    high = max(min(seen.high + luck, metric.formula.highest), seen.value + luck)
+    return Selection(best, Estimate(seen.value + luck, seen.low, high, seen.n))
 
 
 def _losses_under(
@@ -108,7 +70,7 @@ def _losses_under(
                 moves.append(np.bincount(units, weights * reading.effects))
                 shares.append(np.bincount(units, weights * reading.shares))
             else:
-                moves.append(redrawn(formula.prepare(facts), weights, units, takes) - reading.value)
+                moves.append(formula.redraw(facts, weights, units, takes) - reading.value)
     changes = np.column_stack(moves)
     if formula.smooth:
         taken = takes @ np.column_stack(shares)

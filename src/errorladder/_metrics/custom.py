@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.intervals import critical_value, reach
 from errorladder._core.table import MISSING, Array, Outputs, Table
-from errorladder._metrics.means import Mean
+from errorladder._metrics.means import Given
 from errorladder._metrics.metric import Formula, Lacking, Metric
 from errorladder._metrics.outcomes import (
     filled_numbers,
@@ -22,7 +22,7 @@ from errorladder._metrics.outcomes import (
     scores_of,
     truth_of,
 )
-from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, redrawn, units_of
+from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, units_of
 from errorladder._metrics.spread import Reading, Spread
 from errorladder._metrics.tally import Facts, Tally
 
@@ -76,18 +76,13 @@ class _Call:
 
 
 @dataclass(frozen=True)
-class _PerRow(Mean):
+class _PerRow(Given):
     """A function that returns a figure for each row."""
 
-    call: _Call
-    lowest: float = 0.0
-    highest: float = 1.0
+    call: _Call = field(kw_only=True)
 
     def terms(self, table: Table) -> tuple[Array, None]:
         return self.call(self.call.arguments(table)), None
-
-    def unseen(self, tally: Tally) -> float:
-        return float(tally.facts[0].max()) or 1.0
 
 
 @dataclass(frozen=True)
@@ -97,6 +92,7 @@ class _Whole(Formula):
     call: _Call
     lowest: float = 0.0
     highest: float = 1.0
+    mistake: float = 0.0  # What wrong answers throughout would cost, where answers are discrete.
     smooth = False
     roundable = False
 
@@ -126,7 +122,7 @@ class _Whole(Formula):
         rng = np.random.default_rng(seed)
         units = units_of(tally.groups, len(tally), rng)
         counts = draw_counts(units, SLOW_DRAWS, rng)
-        moves = redrawn(self.prepare(tally.facts), tally.weights, units, counts)
+        moves = self.redraw(tally.facts, tally.weights, units, counts)
         moves = moves[~np.isnan(moves)] - np.nanmean(moves)
         count = counts.shape[1]
         variance = float(np.mean(moves**2)) * count / max(count - 1, 1)
@@ -135,6 +131,9 @@ class _Whole(Formula):
         rise = max(growth, self._spoiled(tally) - spread.value)
         low = spread.value - reach(variance, max(-growth, 0), z=z)
         return low, spread.value + reach(variance, max(rise, 0), z=z)
+
+    def stake(self, tally: Tally) -> float:
+        return self.mistake
 
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         if table.task == "regression":
@@ -183,16 +182,18 @@ def function_metric(function: Callable[..., Any], table: Table) -> Metric:
         )
     call = replace(call, best=best if higher else None)
     is_rate = table.task != "regression" and best == higher and 0 <= min(poor) <= max(poor) <= 1
+    decides = table.task != "regression" and not wants_scores
+    mistake = max(abs(score - best) for score in poor) if decides else 0.0
     ends = (0.0, 1.0) if is_rate else (-np.inf, np.inf)
     return Metric(
         name,
         name,
         f"{best:g} - {name}" if higher else name,
-        (_PerRow if perfect.ndim else _Whole)(call, *ends),
+        _PerRow(unit=is_rate, call=call) if perfect.ndim else _Whole(call, *ends, mistake),
         (table.task,),
         is_rate=is_rate,
         best=call.best,
-        uses_threshold=table.task != "regression" and not wants_scores,
+        uses_threshold=decides,
         reason=f"A {'higher' if higher else 'lower'} {name} is better, since perfect answers "
         f"score {best:.3g} and poor ones {min(poor) if higher else max(poor):.3g}.",
     )
@@ -209,11 +210,13 @@ def _perfect(table: Table, answers: Array | None = None) -> Outputs:
 
 
 def _poor(table: Table) -> list[Outputs]:
-    """Answers that ignore the input: the labels shuffled, and constants."""
+    """Answers that are no good: the labels shuffled, constants, and the wrong class."""
     truth = truth_of(table)
     answers = [np.random.default_rng(0).permutation(truth)]
     if table.task != "transcript":
         answers += [np.full_like(truth, end) for end in (truth.min(), truth.max())]
+    if table.is_classification:
+        answers.append((truth + 1) % len(table.classes))
     return [_perfect(table, given) for given in answers]
 
 

@@ -1,5 +1,6 @@
 """Metrics that average a rate over the classes, in time and memory linear in their number."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +23,7 @@ from errorladder._metrics.tally import Facts, Tally
 # What a hit, a miss and a false alarm each add to a class's denominator.
 _SIZES = {"recall": (1, 1, 0), "precision": (1, 0, 1), "f1": (2, 1, 1)}
 _HIT, _MISS, _ALARM, _NOTHING = range(4)
+_ROWS_TO_SHOW = 30  # Per class: with more, a class that is absent is taken not to occur.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class Macro(Formula):
         shares = (classes.sizes * scale).sum(axis=1)
         value = float(classes.rates[classes.counted].mean())
         strata = facts[0].astype(np.intp) if len(facts) > 1 else None
-        return Reading(value, effects, shares, strata, ((classes.sizes > 0) * scale).max(axis=1))
+        return Reading(value, effects, shares, strata)
 
     def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
         classes = self._classes(tally.facts, tally.weights)
@@ -78,10 +80,14 @@ class Macro(Formula):
         hidden = np.sum(spread.value * (1 - spread.value) / sizes / (rows + 1)) / count**2
         variance = spread.variance + hidden * spread.design_effect
         leans = (1 - 2 * rates) / (sizes / spread.design_effect + z**2) / count
-        return (
-            max(spread.value - reach(variance, max(-leans.min(initial=0), 0), z=z), 0.0),
-            min(spread.value + reach(variance, leans.max(initial=0), z=z), 1.0),
-        )
+        rise, fall = leans.max(initial=0), -leans.min(initial=0)
+        if (absent := tally.classes - count) > 0:
+            # A class with no rows here may be all wrong, unless there are too many rows to miss it.
+            chance = min(
+                1.0, _ROWS_TO_SHOW * tally.classes / tally.weights.sum() ** 2 * tally.squares.sum()
+            )
+            rise = max(rise, chance * math.sqrt(absent) * (1 - spread.value) / tally.classes / z**2)
+        return spread.value - reach(variance, fall, z=z), spread.value + reach(variance, rise, z=z)
 
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         losses, sizes = per_unit(*mistakes(table))
@@ -116,6 +122,8 @@ class Macro(Formula):
         labelled = counts[:, _HIT] + counts[:, _MISS] > 0
         if not labelled.any():
             raise Lacking("positives")
+        if self.kind == "recall" and len(facts) > 1 and labelled.sum() < 2:
+            raise Lacking("one class")
         sizes = np.array([*_SIZES[self.kind], 0])
         wrong = sizes * (np.arange(4) != _HIT)
         totals = counts @ sizes

@@ -32,7 +32,7 @@ class Mean(Formula):
 
     def unseen(self, tally: Tally) -> float:
         """A loss that one row could well have, though none of these did."""
-        return self.highest if self.highest < np.inf else 0.0
+        return 0.5
 
     def facts(self, table: Table) -> Facts:
         totals, sizes = self.terms(table)
@@ -45,22 +45,33 @@ class Mean(Formula):
             raise Lacking(self.lacking)
         value = float(weights @ totals) / whole
         shares = sizes / whole
-        steps = np.minimum(sizes, 1) / whole if totals.dtype.kind != "f" else None
-        return Reading(value, totals / whole - value * shares, shares, steps=steps)
+        return Reading(value, totals / whole - value * shares, shares)
 
     def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
         totals = tally.facts[0]
         if self.highest == 1 and np.all((totals == 0) | (totals == _sizes(tally.facts))):
             return spread.rate_bounds()
-        rise = max(self.unseen(tally) - spread.value, 0) / (spread.size + spread.z**2)
+        rise = max(self.unseen(tally) - spread.value, 0) / (
+            spread.size / spread.design_effect + spread.z**2
+        )
         return spread.mean_bounds(rise)
+
+    def stake(self, tally: Tally) -> float:
+        sizes = _sizes(tally.sides[0])  # A mistake is one word or label of a row's several.
+        return float(tally.weights @ sizes / (tally.weights @ sizes**2 or 1.0)) or 1.0
 
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         return per_unit(*self.terms(table))
 
 
+def _tied(tally: Tally) -> float:
+    """The share of rows on which two models have the very same loss."""
+    old, new = tally.sides
+    return float(np.average(old[0] == new[0], weights=tally.weights))
+
+
 def _sizes(facts: Facts) -> Array:
-    return facts[1] if len(facts) > 1 else np.ones(len(facts[0]))
+    return facts[1].astype(float) if len(facts) > 1 else np.ones(len(facts[0]))
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,12 @@ class Residual(Mean):
     def terms(self, table: Table) -> tuple[Array, None]:
         errors = np.abs(filled_numbers(table, self.span) - truth_of(table), dtype=float)
         return errors**2 if self.squared else errors, None
+
+    def unseen(self, tally: Tally) -> float:
+        return 0.0
+
+    def stake(self, tally: Tally) -> float:
+        return 0.0
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
         if self.squared:
@@ -106,9 +123,17 @@ class LogLoss(Mean):
         return (losses * known).sum(axis=1), known.sum(axis=1)
 
     def unseen(self, tally: Tally) -> float:
-        """The loss if the typical row had gone the other way, up to that of a 1 in 1,000 event."""
-        typical = float(tally.weights @ tally.facts[0] / (tally.weights @ _sizes(tally.facts)))
-        return float(-np.log(max(-np.expm1(-typical), 1e-3)))
+        """The loss if the typical row had gone the other way, up to that of a 1 in 100 event."""
+        usual = self.read(tally.sides[0], tally.weights).value
+        return float(-np.log(max(-np.expm1(-usual), 1e-2)))
+
+    def stake(self, tally: Tally) -> float:
+        """The typical gap in log-odds, which is what a confident mistake would differ by."""
+        old, new = (
+            np.log(np.expm1(np.clip(f[0] / np.maximum(_sizes(f), 1), 1e-16, 40)))
+            for f in tally.sides
+        )
+        return min(float(np.average(np.abs(old - new), weights=tally.weights)), self.unseen(tally))
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
         shares = class_shares(truth, weights, table)
@@ -146,7 +171,10 @@ class Cost(Mean):
         return losses, None
 
     def unseen(self, tally: Tally) -> float:
-        return max(cost for *_, cost in self.costs)
+        return max(1.0, *(cost for *_, cost in self.costs))
+
+    def stake(self, tally: Tally) -> float:
+        return self.unseen(tally) - self.lowest
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
         shares, (cells, prices) = class_shares(truth, weights, table), self._listed(table)
@@ -197,3 +225,9 @@ class Given(Mean):
 
     def unseen(self, tally: Tally) -> float:
         return max(float(tally.facts[0].max()), self.worst or 0.0)
+
+    def stake(self, tally: Tally) -> float:
+        """Results that often tie come in steps, and an unseen row could differ by one."""
+        losses = tally.facts[0]
+        whole = self.unit or np.all(losses == losses.round())
+        return _tied(tally) * max(float(losses.std()), float(whole))

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,6 +51,18 @@ class Formula(ABC):
     def prepare(self, facts: Facts) -> Callable[[Array], float]:
         """The value as a function of row weights."""
         return lambda weights: self.read(facts, weights).value
+
+    def redraw(self, facts: Facts, weights: Array, units: Array, counts: Array) -> Array:
+        """The value when each row's unit is taken `counts` times, or NaN where it is undefined."""
+        value, values = self.prepare(facts), np.full(len(counts), np.nan)
+        for draw, taken in enumerate(counts):
+            with suppress(Lacking):
+                values[draw] = value(weights * taken[units])
+        return values
+
+    def stake(self, tally: Tally) -> float:
+        """By how much two models might differ on an unseen row, where 1 is a whole mistake."""
+        return 1.0
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
         """The loss of the best constant guess. `table` gives only the task and the classes."""

@@ -6,21 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from errorladder._core.intervals import wilson
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._metrics.metric import Formula, Lacking
 from errorladder._metrics.outcomes import (
-    class_shares,
     mistakes,
     per_unit,
     positive_of,
     scores_of,
     truth_of,
 )
-from errorladder._metrics.spread import Reading, Spread
+from errorladder._metrics.spread import Reading
 from errorladder._metrics.tally import Facts, Tally
 
 _BEYOND = 1e200  # Past any score, yet safe to sum.
+_COMPARED_SCORES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +103,14 @@ class Ranking(Formula):
         strata = (facts[0] == 1).argmax(axis=1) + (facts[0] == 1).any(axis=1)
         return Reading(value, effects / count, shares / count, strata)
 
+    def stake(self, tally: Tally) -> float:
+        """How far the second model typically moves a row, as a share of all rows."""
+        some = slice(None, None, tally.facts[1].size // _COMPARED_SCORES + 1)
+        old, new = (
+            scores[some].argsort(axis=0, kind="stable").argsort(axis=0) for _, scores in tally.sides
+        )
+        return float(np.sqrt(np.mean((old - new) ** 2.0))) / len(old)
+
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         if table.outputs.predicted is not None:
             return per_unit(*mistakes(table))
@@ -127,112 +134,3 @@ class Ranking(Formula):
                 lacking = "negatives"
         if not found:
             raise Lacking(lacking)
-
-    @staticmethod
-    def _base_rates(truth: Array, weights: Array, table: Table) -> Array:
-        shares = class_shares(truth, weights, table)
-        return shares[[positive_of(table)]] if table.task == "binary" else shares[shares > 0]
-
-
-class RocAuc(Ranking):
-    """The chance that a positive outscores a negative."""
-
-    needs_negatives = True
-
-    def credit(self, curve: Curve) -> float:
-        return float(curve.negatives @ (curve.hits - curve.positives / 2))
-
-    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
-        return sum(credits) / positives / negatives
-
-    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
-        positives, negatives = curve.hits[-1], curve.alarms[-1]
-        beaten = 1 - (curve.alarms - curve.negatives / 2) / negatives
-        beating = (curve.hits - curve.positives / 2) / positives
-        return (beaten - figure) / positives, (beating - figure) / negatives
-
-    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
-        """Newcombe's score interval, scaled to DeLong's variance as the rows come to support it."""
-        m, n = (_effective_rows(tally, tally.facts[0] == side) for side in (1, 0))
-        m, n = m[m * n > 0], n[m * n > 0]
-        pairs = float(np.sum(1 / (m * n))) / len(m) ** 2
-        rows = float(np.sum(((m + n) / 2 - 1) / (m * n))) / len(m) ** 2
-
-        def modelled(area: Array | float) -> Array | float:
-            shape = (1 - area) / (2 - area) + area / (1 + area)
-            return area * (1 - area) * (pairs + rows * shape)
-
-        value = spread.value
-        seen = spread.variance / modelled(value) if 0 < value < 1 else 1.0
-        evidence = min(value, 1 - value) * float(np.minimum(m, n).sum())
-        scale = max(seen, (evidence * seen + 5 * spread.design_effect) / (evidence + 5))
-        z = spread.z
-
-        def end(outside: float) -> float:
-            inside = value
-            for _ in range(50):
-                middle = (inside + outside) / 2
-                fits = (middle - value) ** 2 <= z**2 * scale * modelled(middle)
-                inside, outside = (middle, outside) if fits else (inside, middle)
-            return inside
-
-        return end(0.0), end(1.0)
-
-    def constant(self, truth: Array, weights: Array, table: Table) -> float:
-        return 0.5
-
-
-class AveragePrecision(Ranking):
-    """The mean precision at each positive's score."""
-
-    def credit(self, curve: Curve) -> float:
-        return float(curve.positives @ (curve.hits / curve.called))
-
-    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
-        precision, pull = curve.hits / curve.called, curve.positives / curve.called
-        raised = (pull * (1 - precision))[::-1].cumsum()[::-1]
-        lowered = (pull * precision)[::-1].cumsum()[::-1]
-        return (precision - figure + raised) / curve.hits[-1], -lowered / curve.hits[-1]
-
-    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
-        return spread.rate_bounds()
-
-    def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
-        rates = self._base_rates(truth, weights, table)
-        return float(1 - rates.mean()) if len(rates) else None
-
-
-@dataclass(frozen=True)
-class RecallAtPrecision(Ranking):
-    """The highest recall of any threshold that reaches this precision."""
-
-    precision: float
-    smooth = False
-
-    def credit(self, curve: Curve) -> float:
-        return float(
-            curve.hits[curve.hits >= (self.precision - 1e-12) * curve.called].max(initial=0)
-        )
-
-    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
-        return max(credits) / positives
-
-    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
-        """From the thresholds that surely reach the precision to those that may."""
-        actual, levels = tally.facts[0][:, 0], levels_of(tally.facts[1][:, 0])
-        curve, z = Curve.of(levels, actual, tally.weights), spread.z
-        squares = np.bincount(levels, tally.squares).cumsum()
-        margin = z * np.sqrt(self.precision * (1 - self.precision) * squares)
-        surplus = curve.hits - (self.precision - 1e-12) * curve.called
-        surely, maybe = (
-            float(curve.hits[reached].max(initial=0) / curve.hits[-1])
-            for reached in (surplus >= margin, surplus >= -margin)
-        )
-        return 1 - wilson(maybe, spread.size, z=z)[1], 1 - wilson(surely, spread.size, z=z)[0]
-
-    def constant(self, truth: Array, weights: Array, table: Table) -> float:
-        return float(self._base_rates(truth, weights, table)[0] < self.precision)
-
-
-def _effective_rows(tally: Tally, members: Array) -> Array:
-    return (tally.weights @ members) ** 2 / np.maximum(tally.squares @ members, 1e-300)

@@ -90,8 +90,7 @@ class Detection(Mean):
         if not weights @ facts[2] > 0:
             raise Lacking("negatives" if self.kind == "false_positive_rate" else "positives")
         if not weights @ facts[1] > 0:  # Nothing was called positive: a precision of 0.
-            nothing = np.zeros(len(weights))
-            return Reading(1.0, nothing, nothing, steps=facts[2] / (weights @ facts[2]))
+            return Reading(1.0, np.zeros(len(weights)), facts[2] / (weights @ facts[2]))
         return super().read(facts, weights)
 
     def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:

@@ -1,12 +1,8 @@
 """The bootstrap, as weights on groups or rows."""
 
-from collections.abc import Callable
-from contextlib import suppress
-
 import numpy as np
 
 from errorladder._core.table import Array
-from errorladder._metrics.metric import Lacking
 from errorladder._metrics.tally import dense_codes
 
 MOST_UNITS = 1024
@@ -29,12 +25,3 @@ def draw_counts(units: Array, draws: int, rng: np.random.Generator) -> Array:
     count = int(units.max()) + 1
     picks = rng.integers(count, size=(draws, count)) + count * np.arange(draws)[:, None]
     return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)
-
-
-def redrawn(value: Callable[[Array], float], weights: Array, units: Array, counts: Array) -> Array:
-    """The value in each draw, or NaN where the draw lacks what the metric needs."""
-    values = np.full(len(counts), np.nan)
-    for draw, taken in enumerate(counts):
-        with suppress(Lacking):
-            values[draw] = value(weights * taken[units])
-    return values

@@ -1,11 +1,9 @@
-"""A metric's figures on a table in memory."""
+"""A metric's figures that need no interval."""
 
 import numpy as np
 
-from errorladder._core.estimate import Estimate
-from errorladder._core.table import Array, Outputs, Table
+from errorladder._core.table import Array, Table
 from errorladder._metrics.metric import Metric
-from errorladder._metrics.summary import summarize, summarize_gain
 from errorladder._metrics.tally import Tally
 from errorladder._metrics.undefined import check_task, explained, facts_of
 
@@ -18,23 +16,6 @@ def loss_value(metric: Metric, table: Table, weights: Array | None = None) -> fl
     tally = Tally.of(facts_of(metric, table), _product(table.weights, weights), None)
     with explained(metric, table):
         return float(metric.formula.loss(metric.formula.prepare(tally.facts)(tally.weights)))
-
-
-def estimate_loss(metric: Metric, table: Table, seed: int = 0) -> Estimate:
-    """The loss and its 95% interval."""
-    return summarize(metric, table).estimate(seed)
-
-
-def paired_gain(
-    metric: Metric,
-    table: Table,
-    before: Outputs,
-    after: Outputs,
-    seed: int = 0,
-    level: float = 0.95,
-) -> Estimate:
-    """The fall in loss between two models on the same rows. Positive means `after` is better."""
-    return summarize_gain(metric, table, before, after).estimate(seed, level)
 
 
 def row_losses(metric: Metric, table: Table) -> tuple[Array, Array | None]:

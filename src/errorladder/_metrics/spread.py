@@ -10,6 +10,7 @@ from errorladder._core.table import Array
 from errorladder._metrics.tally import Tally, dense_codes
 
 _MOST_LEVERAGE = 0.75  # A group that holds all of a class cannot be left out of it.
+_ASSUMED_ALIKE = 4  # Until the rows show otherwise, up to this many of a group count as one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +19,12 @@ class Reading:
 
     `effects` is the change in the value, and `shares` the part of the evidence that it would be;
     the weighted shares sum to 1. Where each class is averaged apart, `strata` holds the classes.
-    `steps` is the change if the record's outcome flipped, for metrics that count mistakes.
     """
 
     value: float
     effects: Array
     shares: Array
     strata: Array | None = None
-    steps: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -34,16 +33,11 @@ class Spread:
 
     value: float
     variance: float
-    row_variance: float  # As if there were no groups.
+    design_effect: float  # How many times the groups inflate it.
     growth: float  # The third moment over the second: the typical outlier, with its sign.
-    outlier: float  # The typical size of the rows that make up the variance.
     size: float  # The number of equally weighted rows that would be as informative.
     freedom: float  # From the number of groups, and infinite without any.
-
-    @property
-    def design_effect(self) -> float:
-        """How many times the groups inflate the variance."""
-        return self.variance / self.row_variance if self.row_variance else 1.0
+    outlier: float = 0.0  # The size of a group that stands out, beyond what normal groups would.
 
     @property
     def z(self) -> float:
@@ -53,7 +47,7 @@ class Spread:
     def rate_bounds(self) -> tuple[float, float]:
         """Wilson's interval on the effective size."""
         rate, size = min(max(self.value, 0.0), 1.0), self.size / self.design_effect
-        if self.variance and 0 < rate < 1:
+        if self.variance and 1e-12 < rate < 1 - 1e-12:
             size = min(self.size, rate * (1 - rate) / self.variance)
         return wilson(rate, size, z=self.z)
 
@@ -67,39 +61,51 @@ class Spread:
 
 def spread_of(reading: Reading, tally: Tally) -> Spread:
     """Sum the rows' effects into a variance, by a jackknife where there are groups."""
-    effects = reading.effects
-    terms = tally.squares * effects**2
-    variance = row_variance = float(terms.sum())
+    terms = tally.squares * reading.effects**2
+    variance = float(terms.sum())
+    growth = float(terms @ (reading.effects * _row_weights(tally))) / (variance or 1.0)
     size = 1 / (float(tally.squares @ reading.shares**2) or 1.0)
-    growth = outlier = 0.0
-    if row_variance:
-        one_row = effects * row_weights(tally)
-        growth = float(terms @ one_row) / row_variance
-        outlier = math.sqrt(float(terms @ one_row**2) / row_variance)
     if tally.groups is None:
-        return Spread(reading.value, variance, row_variance, growth, outlier, size, math.inf)
+        return Spread(reading.value, variance, 1.0, growth, size, math.inf)
 
     groups = dense_codes(tally.groups)
+    shares = np.bincount(groups, tally.weights * reading.shares)
+    count, effective = int(np.count_nonzero(shares)), 1 / (float(shares @ shares) or 1.0)
+    moves = np.bincount(groups, tally.weights * reading.effects / _kept(reading, tally, groups))
+    between = float(moves @ moves) * (count - 1) / max(count, 1)
+    inflation, evidence, outlier = 1.0, 0.0, 0.0
+    if variance:
+        inflation = max(between / variance, 1.0)
+        evidence = variance / (typical(reading.effects, tally) ** 2 or variance) / inflation
+    if inflation > 1:
+        parts = moves**2 / (moves @ moves)
+        growth = float(parts @ moves)
+        outlier = math.sqrt(between * max(float(parts @ parts) - 3 / (count + 2), 0))
+    # A handful of mistakes cannot show whether a group's rows fail together.
+    inflation += max(min(size / effective, _ASSUMED_ALIKE) - inflation, 0) / (1 + evidence) ** 2
+    freedom = max(min((effective + count) / 2, 1.5 * effective) - 1, 1.0)
+    return Spread(reading.value, variance * inflation, inflation, growth, size, freedom, outlier)
+
+
+def _kept(reading: Reading, tally: Tally, groups: Array) -> Array:
+    """For each record, the share of the evidence that remains when its group is left out."""
     shares = tally.weights * reading.shares
-    group_shares = np.bincount(groups, shares)
-    count = int(np.count_nonzero(group_shares))
-    leverage: Array = group_shares[groups]
-    if reading.strata is not None:
-        strata = reading.strata
-        cells = dense_codes(groups * (int(strata.max()) + 1) + strata)
-        whole = np.maximum(np.bincount(strata, shares), 1e-300)
-        leverage = np.bincount(cells, shares)[cells] / whole[strata]
-    left_out = tally.weights * effects / (1 - np.minimum(leverage, _MOST_LEVERAGE))
-    sums = np.bincount(groups, left_out)
-    between = float(sums @ sums) * (count - 1) / max(count, 1)
-    if between > row_variance:
-        variance, growth = between, float(sums**2 @ sums / (sums @ sums))
-    effective = 1 / (float(group_shares @ group_shares) or 1.0)
-    freedom = max((effective + count) / 2 - 1, 1.0) if count < 2 * effective else effective
-    return Spread(reading.value, variance, row_variance, growth, outlier, size, freedom)
+    kept = 1 - np.minimum(np.bincount(groups, shares), _MOST_LEVERAGE)[groups]
+    if (strata := reading.strata) is None:
+        return kept
+    cells = dense_codes(groups * (int(strata.max()) + 1) + strata)
+    whole = np.maximum(np.bincount(strata, shares), 1e-300)
+    leverage = np.bincount(cells, shares)[cells] / whole[strata]
+    return np.sqrt(kept * (1 - np.minimum(leverage, _MOST_LEVERAGE)))
 
 
-def row_weights(tally: Tally) -> Array | float:
+def typical(effects: Array, tally: Tally) -> float:
+    """The size of the single rows that make up the variance of these effects."""
+    terms = tally.squares * effects**2
+    return math.sqrt(float(terms @ (effects * _row_weights(tally)) ** 2) / (terms.sum() or 1.0))
+
+
+def _row_weights(tally: Tally) -> Array | float:
     """The weight of one row of each record."""
     if tally.squares is tally.weights:
         return 1.0

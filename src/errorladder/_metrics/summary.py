@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Outputs, Table
-from errorladder._metrics.comparing import gain_margins
+from errorladder._metrics.gain import gain_margins
 from errorladder._metrics.metric import Metric
 from errorladder._metrics.ranking import Ranking
 from errorladder._metrics.runs import Run, exact_value, runs_of
@@ -18,13 +19,15 @@ from errorladder._metrics.spread import spread_of
 from errorladder._metrics.tally import MOST_RECORDS, Tally
 from errorladder._metrics.undefined import explained, facts_of, require_rows
 
+_NO_COLUMNS = pl.DataFrame()
+
 
 @dataclass(frozen=True, eq=False)
 class _Part:
     """What a metric needs of some rows, as one model or two answered them."""
 
     metric: Metric
-    sample: Table  # A row or two, for the task, the classes and the set's name.
+    sample: Table  # Only the task, the classes and the set's name.
     n: int
     tally: Tally
     runs: tuple[tuple[Run, ...], ...] = ()  # Each model's exact scores, once the tally is pooled.
@@ -110,14 +113,34 @@ def summarize_gain(metric: Metric, table: Table, before: Outputs, after: Outputs
     return GainSummary(metric, _sample(table), len(table), _tally(metric, table, before, after))
 
 
+def estimate_loss(metric: Metric, table: Table, seed: int = 0) -> Estimate:
+    """The loss and its 95% interval."""
+    tally = _tally(metric, table, table.outputs)
+    return Summary(metric, _sample(table), len(table), tally).estimate(seed)
+
+
+def paired_gain(
+    metric: Metric,
+    table: Table,
+    before: Outputs,
+    after: Outputs,
+    seed: int = 0,
+    level: float = 0.95,
+) -> Estimate:
+    """The fall in loss between two models on the same rows. Positive means `after` is better."""
+    return summarize_gain(metric, table, before, after).estimate(seed, level)
+
+
 def _tally(metric: Metric, table: Table, *models: Outputs) -> Tally:
     if not len(table):
         return Tally((), np.empty(0), np.empty(0), None)
     facts = tuple(fact for one in models for fact in facts_of(metric, table.with_outputs(one)))
     tally = Tally.of(facts, table.weights, table.groups, counted=metric.formula.smooth)
-    return replace(tally, models=len(models))
+    return replace(tally, models=len(models), classes=len(table.classes))
 
 
 def _sample(table: Table) -> Table:
-    rows = [table.sets.argmin(), table.sets.argmax()] if len(table) else []
-    return table.take(np.array(rows, np.intp)).without_columns()
+    sets = np.array([table.sets.min(), table.sets.max()]) if len(table) else table.sets
+    return Table(
+        _NO_COLUMNS, table.roles, table.task, {}, sets, None, table.classes, table.positive
+    )

@@ -23,6 +23,7 @@ class Tally:
     squares: Array
     groups: Array | None
     models: int = 1  # With two, the second model's facts follow the first's.
+    classes: int = 0  # How many the table has, whether or not these rows hold them all.
     folded: bool = False  # Whether the groups were dealt into FOLDED_GROUPS larger ones.
     bits: int = 24  # How many leading bits of a fraction pooling tells apart.
 

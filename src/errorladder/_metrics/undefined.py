@@ -58,6 +58,11 @@ def explained(metric: Metric, table: Table) -> Iterator[None]:
     except Lacking as error:
         lacking, sets = str(error), list(table.sizes())
         subject = f"The {set_title(sets[0])} set has" if len(sets) == 1 else "These rows have"
+        if lacking == "one class":
+            raise UndefinedMetric(
+                f"{subject} only one class, so {metric.name} is undefined there, as is roc_auc. "
+                "Add rows of the other classes, or use 'error' or 'log_loss'."
+            ) from None
         if lacking not in _RULED_OUT:
             message = f"{subject} {lacking}, so {metric.name} is undefined."
             raise UndefinedMetric(message) from error.__cause__

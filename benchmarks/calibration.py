@@ -1,0 +1,239 @@
+"""Coverage and width of the 95% intervals: `python -m benchmarks.calibration [WORD ...]`.
+
+Samples are drawn from large fixed populations, whose own figures are the truth. Each cell checks a
+metric's interval, the gap between two independent samples, and the paired gain of a second model.
+Words narrow the grid to the cells whose name holds all of them, and print each cell.
+"""
+
+import sys
+import time
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.intervals import difference
+from errorladder._core.table import MISSING, Outputs, Roles, Table
+from errorladder._metrics import (
+    UndefinedMetric,
+    choose_metric,
+    estimate_loss,
+    loss_value,
+    paired_gain,
+)
+
+GROUPS = 5000  # In a population, with about 30 rows each.
+MEAN_GOAL, CELL_GOAL = 0.93, 0.88
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: int = 0
+    groups: int = 0
+    weighted: bool = False
+    runs: int = 400
+
+    def __str__(self):
+        size = f"{self.groups} groups" if self.groups else f"{self.rows} rows"
+        return size + (", weighted" if self.weighted else "")
+
+
+DESIGNS = [
+    Design(rows=50),
+    Design(rows=200),
+    Design(rows=1000),
+    Design(rows=10_000, runs=150),
+    Design(rows=300, weighted=True),
+    Design(groups=6),
+    Design(groups=15, weighted=True),
+    Design(groups=40, runs=300),
+]
+
+
+class Population:
+    """Rows in groups of unequal size and difficulty, answered by a model and by a close rival."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        sizes = np.ceil(rng.lognormal(3.25, 0.5, GROUPS)).astype(int)
+        self.groups = np.repeat(np.arange(GROUPS), sizes)
+        self.members = np.split(np.arange(len(self.groups)), sizes.cumsum()[:-1])
+        self.size = len(self.groups)
+        self.hardness = np.exp(rng.normal(0, 0.25, GROUPS))[self.groups]
+        heavy = rng.random(self.size) < 0.1
+        self.weights = rng.lognormal(0, 0.3, self.size) * np.where(heavy, 5, 1)
+        self.hardness *= np.where(heavy, 1.2, 1)
+
+    def noises(self, *shape, draw=None):
+        """Each model's noise. They share most of it, and the rival has a little less."""
+        draw = draw or self.rng.normal
+        shared, own = draw(size=(2, *shape, self.size))
+        rival = 0.95 * (0.95 * shared + 0.31 * own)
+        return (shared * self.hardness).T, (rival * self.hardness).T
+
+    def classes(self, shares, separation):
+        count = len(shares)
+        truth = self.rng.choice(count, self.size, p=shares)
+        models = []
+        for noise in self.noises(count):
+            logits = separation * (separation * np.eye(count)[truth] + noise) + np.log(shares)
+            chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+            chances /= chances.sum(axis=1, keepdims=True)
+            models.append(Outputs(chances.argmax(axis=1), chances))
+        return self.table("binary" if count == 2 else "multiclass", truth, models, count)
+
+    def labels(self):
+        truth = (self.rng.random((self.size, 4)) < [0.5, 0.3, 0.2, 0.1]).astype(np.int8)
+        chances = [1 / (1 + np.exp(2.5 - 4 * truth - 2 * noise)) for noise in self.noises(4)]
+        truth[self.rng.random(truth.shape) < 0.2] = MISSING
+        models = [Outputs((chance > 0.5).astype(np.int8), chance) for chance in chances]
+        return self.table("multilabel", truth, models, 4)
+
+    def numbers(self, draw):
+        truth = self.rng.normal(size=self.size)
+        models = [Outputs(truth + noise) for noise in self.noises(draw=draw)]
+        return self.table("regression", truth, models)
+
+    def grades(self):
+        models = [Outputs(loss=np.round(4.4 - noise).clip(1, 5)) for noise in self.noises()]
+        return self.table("loss", None, models)
+
+    def verdicts(self):
+        """Right or wrong, with the failures gathered in a few groups."""
+        rates = self.rng.beta(0.3, 3, GROUPS)[self.groups]
+        failed = self.rng.random(self.size) < rates
+        mended = (self.rng.random(GROUPS) < 0.3)[self.groups] & (self.rng.random(self.size) < 0.5)
+        rival = (failed & ~mended) | (self.rng.random(self.size) < rates / 10)
+        return self.table("loss", None, [Outputs(loss=1.0 * wrong) for wrong in (failed, rival)])
+
+    def transcripts(self):
+        lengths = self.rng.integers(2, 9, self.size)
+        heard = [
+            lengths - np.floor(noise * lengths / 4).clip(0, lengths) for noise in self.noises()
+        ]
+        words = np.array([" ".join("abcdefgh"[:count]) for count in range(9)], dtype=object)
+        models = [Outputs(words[counts.astype(int)]) for counts in heard]
+        return self.table("transcript", words[lengths], models)
+
+    def table(self, task, truth, models, count=0):
+        classes = tuple(map(str, range(count)))
+        frame, sets = pl.DataFrame({"row": np.arange(self.size)}), np.full(self.size, 2)
+        return Table(frame, Roles(), task, {}, sets, truth, classes, 1, models[0]), models[1]
+
+    def draw(self, design):
+        """The rows of one sample, and their groups."""
+        if not design.groups:
+            return self.rng.integers(self.size, size=design.rows), None
+        chosen = [self.members[group] for group in self.rng.integers(GROUPS, size=design.groups)]
+        return np.concatenate(chosen), np.repeat(np.arange(design.groups), [*map(len, chosen)])
+
+
+def youden(labels, predictions, sample_weight=None):
+    """A user's function, which only the bootstrap can give an interval."""
+    cells = np.bincount(2 * labels + predictions, sample_weight, 4)
+    with np.errstate(invalid="ignore"):
+        return cells[0] / (cells[0] + cells[1]) + cells[3] / (cells[2] + cells[3]) - 1
+
+
+BINARY = ["error", "balanced_error", "f1", "roc_auc", "average_precision", "log_loss"]
+CASES = {
+    "even classes": (
+        lambda people: people.classes([0.5, 0.5], 1.5),
+        [*BINARY, "calibration_error", "recall_at_precision(0.9)", youden],
+    ),
+    "5% positives": (
+        lambda people: people.classes([0.95, 0.05], 1.5),
+        [*BINARY, "precision", "recall", "false_positive_rate", {"1": {"0": 10}}],
+    ),
+    "few or no errors": (
+        lambda people: people.classes([0.7, 0.3], 4.2),
+        ["error", "f1", "macro_f1", "roc_auc", "log_loss"],
+    ),
+    "5 classes, one of 2%": (
+        lambda people: people.classes([0.5, 0.25, 0.15, 0.08, 0.02], 2.0),
+        ["balanced_error", "macro_f1", "roc_auc", "top_2", "calibration_error"],
+    ),
+    "20 classes": (lambda people: people.classes([0.05] * 20, 3.0), ["macro_f1"]),
+    "several labels": (Population.labels, ["error", "macro_f1"]),
+    "normal residuals": (lambda people: people.numbers(None), ["mae", "rmse"]),
+    "heavy-tailed residuals": (lambda people: people.numbers(people.rng.laplace), ["mae", "rmse"]),
+    "grades": (Population.grades, ["score"]),
+    "clustered failures": (Population.verdicts, ["loss"]),
+    "transcripts": (Population.transcripts, ["wer", "cer"]),
+}
+
+
+def measure(people, table, rival, metric, design):
+    """Coverage and median width of the three intervals, over the samples that define the metric."""
+    table = replace(table, weights=people.weights if design.weighted else None)
+    loss = loss_value(metric, table)
+    gain = loss - loss_value(metric, table.with_outputs(rival))
+    own, rivals, gains = [], [], []
+    for run in range(design.runs):
+        rows, groups = people.draw(design)
+        sample, second = replace(table.take(rows), groups=groups), rival.take(rows)
+        try:
+            own.append(estimate_loss(metric, sample, run))
+        except UndefinedMetric:
+            continue
+        rivals.append(estimate_loss(metric, sample.with_outputs(second), run))
+        gains.append(paired_gain(metric, sample, sample.outputs, second, run))
+    gaps = [*map(difference, own, rivals[1:] + rivals[:1])]
+    return [
+        (
+            np.mean([found.low - 1e-12 <= truth <= found.high + 1e-12 for found in estimates]),
+            np.median([found.high - found.low for found in estimates]),
+        )
+        for estimates, truth in ((own, loss), (gaps, gain), (gains, gain))
+    ]
+
+
+def cells(words):
+    for case, (build, metrics) in CASES.items():
+        people = Population(np.random.default_rng(zlib.crc32(case.encode())))
+        table, rival = build(people)
+        for metric in (choose_metric(asked, table) for asked in metrics):
+            for design in DESIGNS:
+                name = f"{metric.name}; {case}; {design}"
+                # These take too long for as many runs, or for the largest samples.
+                slow = not metric.formula.smooth or table.task == "transcript"
+                if all(word in name for word in words) and not (slow and design.rows > 1000):
+                    people.rng = np.random.default_rng(zlib.crc32(name.encode()))
+                    runs = replace(design, runs=min(design.runs, 200)) if slow else design
+                    results = measure(people, table, rival, metric, runs)
+                    if words:
+                        print(name, *(f"| {c:.1%} {width:.3f}" for c, width in results), flush=True)
+                    yield name, metric.name, design, np.array(results)
+
+
+def main(words):
+    start = time.process_time()
+    names, metrics, designs, results = zip(*cells(words), strict=True)
+    coverage, width = np.moveaxis(np.array(results), 2, 0)
+    print("\n| interval | cells | mean coverage | lowest cell | which |\n" + "|---" * 5 + "|")
+    for kind, column in zip(("metric", "gap", "paired gain"), coverage.T, strict=True):
+        print(
+            f"| {kind} | {len(column)} | {column.mean():.1%} | {column.min():.1%} "
+            f"| {names[column.argmin()]} |"
+        )
+    print(
+        "\n| metric | mean (lowest) | of gaps | of gains | width at 50 rows | 1,000 rows "
+        "| 6 groups | 40 groups |\n" + "|---" * 8 + "|"
+    )
+    for metric in dict.fromkeys(metrics):
+        mine = np.array(metrics) == metric
+        row = [f"{column.mean():.1%} ({column.min():.1%})" for column in coverage[mine].T]
+        for shown in ("50 rows", "1000 rows", "6 groups", "40 groups"):
+            widths = width[mine & (np.array([*map(str, designs)]) == shown), 0]
+            row.append(f"{widths.mean():.3f}" if len(widths) else "")
+        print(f"| `{metric}` | {' | '.join(row)} |")
+    for name, row in zip(names, coverage, strict=True):
+        if row.min() < CELL_GOAL:
+            print("Under the goal:", name, *(f"{share:.1%}" for share in row))
+    print(f"\n{time.process_time() - start:.0f} s of CPU")
+    return int(coverage.mean(axis=0).min() < MEAN_GOAL or coverage.min() < CELL_GOAL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

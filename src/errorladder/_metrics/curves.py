@@ -1,0 +1,150 @@
+"""ROC AUC, average precision, and recall at a precision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorladder._core.intervals import wilson
+from errorladder._core.table import Array, Table
+from errorladder._metrics.outcomes import (
+    class_shares,
+    positive_of,
+)
+from errorladder._metrics.ranking import Curve, Ranking, levels_of
+from errorladder._metrics.spread import Spread
+from errorladder._metrics.tally import Facts, Tally
+
+_MOST_THRESHOLDS = 512  # In a bootstrap draw.
+
+
+class RocAuc(Ranking):
+    """The chance that a positive outscores a negative."""
+
+    needs_negatives = True
+
+    def credit(self, curve: Curve) -> float:
+        return float(curve.negatives @ (curve.hits - curve.positives / 2))
+
+    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
+        return sum(credits) / positives / negatives
+
+    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
+        positives, negatives = curve.hits[-1], curve.alarms[-1]
+        beaten = 1 - (curve.alarms - curve.negatives / 2) / negatives
+        beating = (curve.hits - curve.positives / 2) / positives
+        return (beaten - figure) / positives, (beating - figure) / negatives
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        """Newcombe's score interval, scaled to DeLong's variance as the rows come to support it."""
+        m, n = (_effective_rows(tally, tally.facts[0] == side) for side in (1, 0))
+        m, n = m[m * n > 0], n[m * n > 0]
+        pairs = float(np.sum(1 / (m * n))) / len(m) ** 2
+        rows = float(np.sum(((m + n) / 2 - 1) / (m * n))) / len(m) ** 2
+
+        def modelled(area: Array | float) -> Array | float:
+            shape = (1 - area) / (2 - area) + area / (1 + area)
+            return area * (1 - area) * (pairs + rows * shape)
+
+        value = spread.value
+        seen = spread.variance / modelled(value) if 0 < value < 1 else 1.0
+        evidence = min(value, 1 - value) * len(m) / float(np.sum(1 / np.minimum(m, n)))
+        scale = max(seen, (evidence * seen + 5 * spread.design_effect) / (evidence + 5))
+        z = spread.z
+
+        def end(outside: float) -> float:
+            inside = value
+            for _ in range(50):
+                middle = (inside + outside) / 2
+                fits = (middle - value) ** 2 <= z**2 * scale * modelled(middle)
+                inside, outside = (middle, outside) if fits else (inside, middle)
+            return inside
+
+        return end(0.0), end(1.0)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        return 0.5
+
+
+class AveragePrecision(Ranking):
+    """The mean precision at each positive's score."""
+
+    def credit(self, curve: Curve) -> float:
+        return float(curve.positives @ (curve.hits / curve.called))
+
+    def gains(self, curve: Curve, figure: float) -> tuple[Array, Array]:
+        precision, pull = curve.hits / curve.called, curve.positives / curve.called
+        raised = (pull * (1 - precision))[::-1].cumsum()[::-1]
+        lowered = (pull * precision)[::-1].cumsum()[::-1]
+        return (precision - figure + raised) / curve.hits[-1], -lowered / curve.hits[-1]
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        return spread.rate_bounds()
+
+    def stake(self, tally: Tally) -> float:
+        """A move counts against the positives alone, so it is larger where they are rare."""
+        rate = np.average((tally.facts[0] == 1).mean(axis=1), weights=tally.weights)
+        return min(super().stake(tally) / float(np.sqrt(rate)), 1.0)
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float | None:
+        rates = _base_rates(truth, weights, table)
+        return float(1 - rates.mean()) if len(rates) else None
+
+
+@dataclass(frozen=True)
+class RecallAtPrecision(Ranking):
+    """The highest recall of any threshold that reaches this precision."""
+
+    precision: float
+    smooth = False
+
+    def credit(self, curve: Curve) -> float:
+        return float(
+            curve.hits[curve.hits >= (self.precision - 1e-12) * curve.called].max(initial=0)
+        )
+
+    def figure(self, credits: list[float], positives: float, negatives: float) -> float:
+        return max(credits) / positives
+
+    def redraw(self, facts: Facts, weights: Array, units: Array, counts: Array) -> Array:
+        """Only a positive's score can be the best threshold, so rows are summed between those."""
+        positive, scores = facts[0][:, 0] == 1, -facts[1][:, 0]
+        cuts = np.unique(scores[positive])
+        cuts = cuts[:: -(len(cuts) // _MOST_THRESHOLDS + 1)][::-1]
+        shape = counts.shape[1], len(cuts) + 1
+        cells = units * shape[1] + np.searchsorted(cuts, scores)
+        takes = np.vstack([np.ones(shape[0]), counts])
+        hits, called = (
+            (takes @ np.bincount(cells, some, math.prod(shape)).reshape(shape)).cumsum(axis=1)
+            for some in (weights * positive, weights)
+        )
+        found = (hits * (hits >= (self.precision - 1e-12) * called)).max(axis=1)
+        recall = np.divide(
+            found, hits[:, -1], out=np.full(len(found), np.nan), where=hits[:, -1] > 0
+        )
+        return self.prepare(facts)(weights) + recall[0] - recall[1:]
+
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        """From the thresholds that surely reach the precision to those that may."""
+        actual, levels = tally.facts[0][:, 0], levels_of(tally.facts[1][:, 0])
+        curve, z = Curve.of(levels, actual, tally.weights), spread.z
+        squares = np.bincount(levels, tally.squares).cumsum()
+        margin = z * np.sqrt(self.precision * (1 - self.precision) * squares)
+        surplus = curve.hits - (self.precision - 1e-12) * curve.called
+        surely, maybe = (
+            float(curve.hits[reached].max(initial=0) / curve.hits[-1])
+            for reached in (surplus >= margin, surplus >= -margin)
+        )
+        return 1 - wilson(maybe, spread.size, z=z)[1], 1 - wilson(surely, spread.size, z=z)[0]
+
+    def constant(self, truth: Array, weights: Array, table: Table) -> float:
+        return float(_base_rates(truth, weights, table)[0] < self.precision)
+
+
+def _effective_rows(tally: Tally, members: Array) -> Array:
+    return (tally.weights @ members) ** 2 / np.maximum(tally.squares @ members, 1e-300)
+
+
+def _base_rates(truth: Array, weights: Array, table: Table) -> Array:
+    shares = class_shares(truth, weights, table)
+    return shares[[positive_of(table)]] if table.task == "binary" else shares[shares > 0]

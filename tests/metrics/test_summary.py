@@ -1,0 +1,99 @@
+"""Summaries of chunks add up to the figures of the whole table."""
+
+import operator
+import pickle
+from functools import reduce
+
+import numpy as np
+import pytest
+
+from errorladder._metrics import (
+    choose_metric,
+    constant_loss,
+    estimate_loss,
+    paired_gain,
+    runs,
+    summarize,
+    summarize_gain,
+    summary,
+    tally,
+)
+from tests.metrics.builders import answers, classified, measured, tagged
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+METRICS = ["error", "f1", "macro_f1", "roc_auc", "average_precision", "log_loss", "ece"]
+ROOM = 6000
+
+
+@pytest.fixture
+def little_room(monkeypatch):
+    monkeypatch.setattr(tally, "MOST_RECORDS", ROOM)
+    monkeypatch.setattr(summary, "MOST_RECORDS", ROOM)
+    monkeypatch.setattr(tally, "FOLDED_GROUPS", 64)
+    monkeypatch.setattr(runs, "_BLOCK", 1000)
+
+
+def chunks(table):
+    return [np.arange(0), *np.array_split(np.argsort(table.truth, kind="stable"), 9), np.arange(0)]
+
+
+def streamed(metric, table):
+    return reduce(operator.add, (summarize(metric, table.take(rows)) for rows in chunks(table)))
+
+
+def assert_agree(found, expected, within):
+    assert (found.value, found.n) == (pytest.approx(expected.value, abs=1e-12), expected.n)
+    margin = within * (expected.high - expected.low)
+    assert (found.low, found.high) == pytest.approx((expected.low, expected.high), abs=margin)
+
+
+@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("groups", [0, 9])
+def test_a_short_stream_equals_the_table(name, groups):
+    table = classified(weighted=bool(groups), groups=groups)
+    metric = choose_metric(name, table)
+    whole = pickle.loads(pickle.dumps(streamed(metric, table)))
+    assert_agree(whole.estimate(), estimate_loss(metric, table), within=1e-6)
+    assert whole.constant_loss() == pytest.approx(constant_loss(metric, table))
+
+
+@pytest.mark.parametrize("name", [*METRICS, "recall_at_precision(0.8)"])
+@pytest.mark.parametrize(
+    "kind", [{}, {"digits": 2}, {"weighted": True}, {"groups": 20}, {"groups": 5000}], ids=str
+)
+def test_a_long_stream_stays_small_and_exact(name, kind, little_room):
+    table = classified(20_000, **kind)
+    metric = choose_metric(name, table)
+    whole = streamed(metric, table)
+    assert len(whole.tally) <= ROOM
+    assert_agree(whole.estimate(), estimate_loss(metric, table), within=0.15)
+
+
+@pytest.mark.parametrize("name", ["mae", "rmse"])
+def test_a_long_stream_of_numbers(name, little_room):
+    table = measured(20_000)
+    metric = choose_metric(name, table)
+    whole = streamed(metric, table)
+    assert_agree(whole.estimate(), estimate_loss(metric, table), within=0.01)
+    assert whole.constant_loss() == pytest.approx(constant_loss(metric, table), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["error", "macro_f1", "roc_auc"])
+def test_a_long_stream_of_several_labels(name, little_room):
+    table = tagged(8000, unknown=0.2)
+    metric = choose_metric(name, table)
+    halves = [summarize(metric, table.take(rows)) for rows in np.split(np.arange(8000), 2)]
+    assert_agree((halves[0] + halves[1]).estimate(), estimate_loss(metric, table), within=0.01)
+
+
+@pytest.mark.parametrize("name", ["error", "macro_f1", "roc_auc", "log_loss"])
+def test_a_long_stream_of_gains(name, little_room):
+    table = classified(20_000)
+    metric, rival = choose_metric(name, table), answers(np.random.default_rng(1), table.truth, 2)
+    parts = (
+        summarize_gain(metric, table.take(rows), table.outputs.take(rows), rival.take(rows))
+        for rows in chunks(table)
+    )
+    expected = paired_gain(metric, table, table.outputs, rival)
+    assert_agree(reduce(operator.add, parts).estimate(), expected, within=0.05)

@@ -124,7 +124,7 @@ def _distinct_whole_numbers(series: pl.Series) -> tuple[Array, list[Any]] | None
 
 def _distinct_text(text: pl.Series) -> tuple[Array, list[Any]]:
     """A glance at a few rows finds the common values, so that most rows are looked up once."""
-    values = text.gather_every(len(text) // _GLANCE + 1).drop_nulls().unique()
+    values = text.gather_every(len(text) // _GLANCE + 1).drop_nulls().unique().sort()
     positions = _positions(text, values)
     if len(unseen := np.flatnonzero(positions == MISSING)) > text.null_count():
         rest = text.gather(unseen)
@@ -137,4 +137,4 @@ def _distinct_text(text: pl.Series) -> tuple[Array, list[Any]]:
 
 def _positions(text: pl.Series, values: pl.Series) -> Array:
     coded = text.cast(pl.Enum(values), strict=False).to_physical()
-    return coded.cast(pl.Int32).fill_null(MISSING).to_numpy(writable=True)
+    return coded.cast(pl.Int64).fill_null(MISSING).to_numpy(writable=True)

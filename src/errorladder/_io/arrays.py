@@ -40,7 +40,12 @@ def predictions_frame(
     values = None if given is None else _floats(given)
     labels, predicted = _squeezed(labels), _squeezed(predicted)
     if _is_matrix(labels) and _is_one_hot(labels) and not _is_matrix(predicted):
-        labels = labels.argmax(axis=1)
+        positions = labels.argmax(axis=1)
+        labels = (
+            positions
+            if classes is None or len(classes) != labels.shape[1]
+            else np.asarray(classes)[positions]
+        )
     build = _several_labels if _is_matrix(labels) else _one_label
     columns = build(
         labels, predicted, values, logits is not None, None if classes is None else list(classes)
@@ -95,16 +100,16 @@ def _one_label(
 
 
 def _named(column: pl.Series, classes: list[Any]) -> pl.Series:
-    """The column, with positions among the classes turned into their names."""
+    """The column, with positions among classes that are words turned into those words."""
     names = [class_name(name) or "" for name in classes]
     if len(set(names)) < len(names):
         raise InputError(f"The classes {listing(names)} repeat a name. List each once.")
-    if not column.dtype.is_numeric() or (encode(column, names) != MISSING).sum() == column.count():
+    if not column.dtype.is_numeric() or any(name.isdecimal() or name == "true" for name in names):
         return column
-    positions = encode(column, [*map(str, range(len(names)))])
-    if (positions != MISSING).sum() < column.count():
+    positions = pl.Series(encode(column, [*map(str, range(len(names)))])).replace(MISSING, None)
+    if positions.count() < column.count():
         return column
-    return to_series(column.name, classes).gather(pl.Series(positions).replace(MISSING, None))
+    return to_series(column.name, classes).gather(positions)
 
 
 def _classes_by_position(labels: pl.Series, count: int) -> pl.Series:
@@ -125,13 +130,13 @@ def _several_labels(
     names = [f"label_{place}" for place in range(labels.shape[1])] if classes is None else classes
     if values is not None and are_logits:
         values = _sigmoid(values)
-    columns = {}
+    columns: dict[str, Any] = {}
     for prefix, matrix in {"": labels, "prediction_": predicted, "p_": values}.items():
         if matrix is not None:
             if np.shape(matrix)[1:] != (len(names),):
                 raise InputError(
-                    f"There are {len(names)} labels, but an array has the shape {np.shape(matrix)}. "
-                    "Give a column for each label."
+                    f"There are {len(names)} labels, but an array has the shape "
+                    f"{np.shape(matrix)}. Give a column for each label."
                 )
             columns |= {
                 f"{prefix}{name}": column for name, column in zip(names, matrix.T, strict=True)

@@ -173,7 +173,8 @@ def _record_odd_cell(column: Written, text: pl.Series, sheet: Sheet) -> None:
     digits = column.digits.filter(fits)
     if is_rare and (digits.n_unique() > 20 or digits.str.contains("[.,]").any()):
         sheet.doubts[text.name] = (
-            f"The column {text.name!r} holds numbers, but {found}. Make that a number or leave it empty."
+            f"The column {text.name!r} holds numbers, but {found}. Make that a number or leave it "
+            "empty."
         )
     else:
         sheet.notes.append(f"Read {text.name!r} as text, not numbers, since it holds {found}.")

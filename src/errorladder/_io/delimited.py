@@ -33,7 +33,9 @@ def read_delimited(
         try:
             header, body, lines = _read(content, source, columns, separator, quoted)
         except _BadQuote as fault:
-            try:  # Many files never quote a field, and leave quotes in their text as they fall.
+            if separator != "\t":
+                raise
+            try:  # Tab-separated files often leave the quotes in their text as they fall.
                 header, body, lines = _read(content, source, columns, separator, quoted=False)
             except InputError:
                 raise fault from None
@@ -93,16 +95,12 @@ def _records(
     content: bytes, source: str, separator: str, quoted: bool
 ) -> Iterator[tuple[int, int, list[str]]]:
     """Each record's first and last line, and its cells."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    # Spaces after the last quote on a line are padding.
-    lines = (
-        re.sub(r'" +(?=\r?\n?$)', '"', line)
-        if line.endswith((" \n", " \r\n")) and line.count('"') % 2 == 0
-        else line
-        for line in _text(content)
-    )
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        _text(content),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
     )
     last = 0
     try:
@@ -113,7 +111,8 @@ def _records(
         if "field limit" in str(error):
             raise cell_too_long(f"line {last + 1:,} of {source}") from error
         raise _BadQuote(
-            f"A quote that opens on line {last + 1:,} of {source} does not close at the end of its field. "
+            f"A quote that opens on line {last + 1:,} of {source} does not close at the end of its "
+            "field. "
             'Close it, and write a quote inside a quoted field twice ("").'
         ) from error
 
@@ -125,8 +124,8 @@ def _read(
     header = find_header([cells for *_, cells in head], columns, source)
     if len(head) == HEAD_ROWS:
         above = head[header.rows - 1][1] if header.rows else 0
-        first_rows = [cells for *_, cells in head[header.rows :]]
-        if regular := _read_regular(content, header.names, above, first_rows, separator, quoted):
+        floats = _float_columns(header.names, [cells for *_, cells in head[header.rows :]])
+        if regular := _read_regular(content, header.names, above, floats, separator, quoted):
             return header, *regular
     records = islice(_records(content, source, separator, quoted), header.rows, None)
     return header, *_read_by_record(records, header.names, source)
@@ -147,9 +146,9 @@ def _read_by_record(
                     continue
                 if len(cells) < width or "".join(cells[width:]).strip():
                     raise InputError(
-                        f"Line {line:,} of {source} has {len(cells)} field(s) where the table has {width}; it "
-                        f"starts {cells[0][:40]!r}. Give it one for each column, with quotes "
-                        "around text that holds a separator or a line break."
+                        f"Line {line:,} of {source} has {len(cells)} field(s) where the table has "
+                        f"{width}; it starts {cells[0][:40]!r}. Give it one for each column, with "
+                        "quotes around text that holds a separator or a line break."
                     )
             lines.append(line)
             yield cells[:width]
@@ -161,28 +160,15 @@ def _read_by_record(
 
 
 def _read_regular(
-    content: bytes,
-    names: list[str],
-    above: int,
-    first_rows: list[list[str]],
-    separator: str,
-    quoted: bool,
+    content: bytes, names: list[str], above: int, floats: set[str], separator: str, quoted: bool
 ) -> tuple[pl.DataFrame, Array] | None:
     """The rows and their lines, if each is whole and properly quoted, as Polars takes on trust."""
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
-        return None
     start = 0
     for _ in range(above):
         start = content.find(b"\n", start) + 1
-    if quoted and not _is_well_quoted(content, separator):
+    has_bare_returns = b"\r" in content and re.search(rb"\r(?!\n)", content)
+    if has_bare_returns or (quoted and not _is_well_quoted(content, start, separator)):
         return None
-    # Columns that open with plain fractions are parsed as they are read, which saves time and memory.
-    cells = zip(*(row for row in first_rows if len(row) == len(names)), strict=True)
-    floats = {
-        name
-        for name, column in zip(names, cells, strict=False)
-        if sum(map(bool, map(_FRACTION.fullmatch, column))) > len(column) / 2
-    }
     for typed in (floats, set()) if floats else (floats,):
         with suppress(*POLARS_ERRORS):
             body = pl.read_csv(
@@ -196,37 +182,41 @@ def _read_regular(
             break
     else:
         return None
-    blank_tail = max(0, content.count(b"\n", len(content) - _trailing_line_ends(content)) - 1)
-    body = body.head(body.height - blank_tail)
+    tail = content[-1000:]
+    blank_lines = tail[len(tail.rstrip(b"\r\n")) :].count(b"\n") - 1
+    body = body.head(body.height - max(blank_lines, 0))
 
     def within_cells(character: str) -> Array:
-        if not quoted or len(typed) == len(names):
-            return np.zeros(body.height, dtype=np.intp)
         counts = pl.col(pl.String).str.count_matches(character, literal=True)
-        return body.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.intp)
+        return body.select(pl.sum_horizontal(pl.repeat(0, pl.len()), counts)).to_series().to_numpy()
 
     if body[:, -1].null_count():  # Perhaps a short row, which Polars fills out in silence.
-        between = content.count(separator.encode(), start) - within_cells(separator).sum()
+        between = content.count(separator.encode(), start) - (
+            quoted and within_cells(separator).sum()
+        )
         if between != body.height * (len(names) - 1):
             return None
     lines = np.arange(body.height) + above + 1
-    if quoted and content.count(b"\n", start) > body.height + blank_tail - (
-        not content.endswith(b"\n")
-    ):
-        lines[1:] += within_cells("\n").cumsum()[:-1]
-    return body, lines
+    if quoted and content.count(b"\n", start) > body.height + blank_lines:
+        lines[1:] += within_cells("\n").cumsum(dtype=np.intp)[:-1]
+    return body.with_columns(pl.col(pl.Float64).fill_nan(None)), lines
 
 
-def _trailing_line_ends(content: bytes) -> int:
-    tail = content[-1000:]
-    return len(tail) - len(tail.rstrip(b"\r\n"))
+def _float_columns(names: list[str], rows: list[list[str]]) -> set[str]:
+    """The columns that open with plain fractions. Parsing them as they are read saves memory."""
+    cells = zip(*(row for row in rows if len(row) == len(names)), strict=True)
+    return {
+        name
+        for name, column in zip(names, cells, strict=False)
+        if sum(map(bool, map(_FRACTION.fullmatch, column))) > len(column) / 2
+        and not any(re.match("0[0-9]", cell) for cell in column)
+    }
 
 
-def _is_well_quoted(content: bytes, separator: str) -> bool:
-    """Whether quotes only ever wrap whole fields."""
-    field = f'(?:"(?:[^"]|"")*"|[^"{separator}\n]*)'
-    try:
-        text = pl.Series([content]).cast(pl.String)
-    except POLARS_ERRORS:
-        return False
-    return bool(text.str.contains(f"\\A\ufeff?(?:{field}\r?[{separator}\n])*{field}\\z").item())
+def _is_well_quoted(content: bytes, start: int, separator: str) -> bool:
+    """Whether every quote from `start` on opens a field, closes one, or is doubled inside one."""
+    data = np.frombuffer(content, dtype=np.uint8, offset=start)
+    quotes = np.flatnonzero(data == ord('"'))
+    is_edge = np.isin(np.arange(256), list(f'"\r\n{separator}'.encode()))
+    outside = (data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip"))
+    return len(quotes) % 2 == 0 and all(is_edge[beside].all() for beside in outside)

@@ -30,9 +30,7 @@ def read_workbook(content: bytes, source: str, columns: Sequence[str] | None) ->
         header = find_header(head, columns, source)
         body = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
         if top.total_height > header.rows:
-            body = pl.DataFrame(
-                _load(book, top.name, skip_rows=header.rows, schema_sample_rows=None)
-            )
+            body = _body(book, top.name, header.rows)
     except InputError:
         raise
     except BaseException as error:  # The reader's panics are no Exception.
@@ -51,6 +49,19 @@ def read_workbook(content: bytes, source: str, columns: Sequence[str] | None) ->
             f"Read the worksheet {top.name!r} of {source}, and not {listing(others)}."
         )
     return sheet
+
+
+def _body(book: Any, name: str, skip_rows: int) -> pl.DataFrame:
+    """The cells below the header. Numbers among text come rounded, so they are read once more."""
+    body = pl.DataFrame(_load(book, name, skip_rows, schema_sample_rows=None))
+    rounded = {c.name: c.cast(pl.Float64, strict=False) for c in body if c.dtype == pl.String}
+    if mixed := [column for column, numbers in rounded.items() if (numbers % 1 != 0).any()]:
+        exact = pl.DataFrame(_load(book, name, skip_rows, dtypes="float"))
+        body = body.with_columns(
+            pl.when(exact[c] != rounded[c]).then(exact[c].cast(pl.String)).otherwise(c).alias(c)
+            for c in mixed
+        )
+    return body
 
 
 def _load(book: Any, name: str, skip_rows: int = 0, **options: Any) -> Any:

@@ -62,11 +62,10 @@ def read_file(path: Path, columns: Sequence[str] | None) -> Sheet:
 def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
     source, suffix = str(path), suffix_of(path)
     with path.open("rb") as file:
-        start = file.peek(8)
-        if start.startswith(_PARQUET) and path.is_file():
+        if file.peek(4).startswith(_PARQUET) and path.is_file():
             check_columns(len(pl.read_parquet_schema(file)), source)
             return Sheet(pl.read_parquet(path.resolve(), glob=False, hive_partitioning=False))
-        content = _whole(gzip.open(file) if start.startswith(_GZIP) else file, path)  # noqa: SIM115
+        content = _whole(file, path)
     if content.startswith(_WORKBOOKS):
         return read_workbook(content, source, columns)
     if content.startswith(_PARQUET) or suffix in (".parquet", ".pq"):
@@ -77,17 +76,20 @@ def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
         sheet = _read_json(content, source)
     else:
         sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
-        sheet.is_ascii = content.isascii()
+    sheet.is_ascii = content.isascii() and b"\\u" not in content
     check_columns(sheet.frame.width, source)
     return sheet
 
 
-def _whole(file: Any, path: Path) -> bytes:
+def _whole(file: io.BufferedReader, path: Path) -> bytes:
+    """The file's bytes, unpacked."""
     size = path.stat().st_size
+    if size <= MAX_FILE_BYTES and not file.peek(2).startswith(_GZIP):
+        return file.read()
     content = io.BytesIO()
-    while size <= MAX_FILE_BYTES and (chunk := file.read(1 << 22)):
-        content.write(chunk)
-        size = max(size, content.tell())
+    with gzip.open(file) as packed:
+        while size <= MAX_FILE_BYTES and content.write(packed.read(1 << 22)):
+            size = content.tell()
     if size > MAX_FILE_BYTES:
         raise InputError(
             f"{path} holds more than {MAX_FILE_BYTES // 10**9} GB, the limit for one file that is "
@@ -122,7 +124,7 @@ def _read_json(content: bytes, source: str) -> Sheet:
 
 def _records(text: str, source: str) -> list[dict[str, Any]]:
     is_array = text.lstrip().startswith("[")
-    records = []
+    records: list[dict[str, Any]] = []
     for before, line in enumerate([text] if is_array else re.split(r"\r\n?|\n", text)):
         if not line.strip():
             continue
@@ -134,7 +136,8 @@ def _records(text: str, source: str) -> list[dict[str, Any]]:
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"Line {before + getattr(error, 'lineno', 1):,} of {source} is not a JSON object "
-                f"({getattr(error, 'msg', error)}); it starts {line[:40]!r}. Put one object on each line."
+                f"({getattr(error, 'msg', error)}); it starts {line[:40]!r}. Put one object on "
+                "each line."
             ) from error
         records += values
     return records

@@ -40,9 +40,7 @@ def files_under(folder: Path) -> list[tuple[str, ...]]:
 def read_class_folders(folder: Path, files: list[tuple[str, ...]]) -> pl.DataFrame:
     """A row for each file: its `path`, and the `split` and `label` that its folders name."""
     root = folder.resolve()
-    columns: dict[str, list[str | None]] = {
-        "path": [os.sep.join((str(root), *parts)) for parts in files]
-    }
+    columns: dict[str, list[str | None]] = {"path": [str(root.joinpath(*parts)) for parts in files]}
     tops = {parts[0] for parts in files if len(parts) > 1}
     has_sets = bool(tops) and all(map(set_named, tops))
     if any(len(parts) > 1 + has_sets for parts in files):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-# A sum or reference, or a sign that leads to a call or a link. Plain `-1`, `@name` and `=)` are safe.
+# A sum or a reference, or a sign that leads to a call or a link. `-1`, `@name` and `=)` are safe.
 _FORMULA = r"""(?s)'*\s*(?:=\s*[\w"'($@+=-]|[=+@-].*(?:\w\(|\|.*!))"""
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array
+from errorladder._io.formulas import unescaped
 from errorladder._io.frames import refuse_repeated_names
 from errorladder._io.limits import check_columns
 from errorladder._io.sheet import Sheet
@@ -49,6 +50,7 @@ def find_header(head: Sequence[Row], columns: Sequence[str] | None, source: str)
             f"Name its {len(cells)} columns with columns=[...] (--columns a,b,c), or add a header."
         )
     cells[0] = cells[0].removeprefix("# ")  # As NumPy writes a header.
+    cells = unescaped(pl.Series(cells)).to_list()
     names = [cell or _NO_NAME.format(place + 1) for place, cell in enumerate(cells)]
     refuse_repeated_names(names, source)
     return Header(names, at + 1, sum(place < at for place in rows))
@@ -56,31 +58,26 @@ def find_header(head: Sequence[Row], columns: Sequence[str] | None, source: str)
 
 def _given_header(rows: dict[int, list[str]], names: list[str], source: str) -> Header:
     refuse_repeated_names(names, "The list of columns")
-    usual = Counter(map(len, rows.values())).most_common(1)[0][0]
-    width = max((_extent(row) for row in rows.values() if len(row) == usual), default=0)
+    usual = _usual_length(rows)
+    whole = {at: row for at, row in rows.items() if len(row) == usual}
+    width = max(place for row in whole.values() for place, cell in enumerate(row) if cell) + 1
     if not width <= len(names) <= usual:
         raise InputError(
             f"{source} has {width} columns, but {len(names)} names were given. Give one for each."
         )
-    at = (
-        next(at for at, row in rows.items() if len(row) == usual and not row[0].startswith("# "))
-        if any(len(row) == usual and not row[0].startswith("# ") for row in rows.values())
-        else min(rows)
-    )
-    is_header = [cell.casefold() for cell in rows[at][: len(names)]] == [
-        name.casefold() for name in names
-    ]
+    at, first = next(iter(whole.items()))
+    is_header = [*map(str.casefold, first[: len(names)])] == [*map(str.casefold, names)]
     spare = [_NO_NAME.format(place + 1) for place in range(len(names), usual)]
     return Header(names + spare, at + is_header, sum(place < at for place in rows))
 
 
-def _extent(row: Row) -> int:
-    return max(place for place, cell in enumerate(row) if cell) + 1
+def _usual_length(rows: dict[int, list[str]]) -> int:
+    return Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
 
 
 def _header_row(rows: dict[int, list[str]]) -> int:
     """The first row that names most of the columns, unless a fuller one heads the numbers."""
-    usual = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
+    usual = _usual_length(rows)
     used = sorted(
         {
             place
@@ -113,28 +110,24 @@ def _has_number(row: Row) -> bool:
 
 def _is_data(header: Row, below: Sequence[Row]) -> bool:
     """Whether a would-be header is just like the rows below it."""
-    columns = list(
-        zip(*(row for row in below if len(row) == len(header) and row != header), strict=True)
-    )
-    if not columns:
+    alike = [row for row in below if len(row) == len(header) and row != header]
+    if not alike or {"label", "prediction", "id"} & {name.lower() for name in header}:
         return False
-    pairs = list(zip(header, columns, strict=True))
+    columns = [pair for pair in zip(header, zip(*alike, strict=True), strict=True) if pair[0]]
     over_numbers = [
         name
-        for name, cells in pairs
-        if name and sum(bool(_NUMBER.fullmatch(c)) for c in cells) > len(cells) / 2
+        for name, cells in columns
+        if sum(map(bool, map(_NUMBER.fullmatch, cells))) > len(cells) / 2
     ]
-    if over_numbers:
-        if not all(_NUMBER.fullmatch(name) or name == "?" for name in over_numbers):
-            return False
-        # Positions and years are names too.
-        counts = [int(name) for name in over_numbers if name.isdigit() and len(name) < 6]
-        is_series = len(counts) == len(over_numbers) > 1 and all(
-            b == a + 1 for a, b in pairwise(counts)
-        )
-        return not is_series
-    recurs = [name for name, cells in pairs if name and cells.count(name) > 1]
-    return len(recurs) > 1 or (bool(recurs) and any(name.count(" ") > 3 for name in header))
+    if not over_numbers:
+        recurs = sum(cells.count(name) > 1 for name, cells in columns)
+        return recurs + any(name.count(" ") > 3 for name in header) > 1
+    numbers = [float(name.replace(",", ".")) for name in over_numbers if _NUMBER.fullmatch(name)]
+    if len(numbers) + over_numbers.count("?") < len(over_numbers):
+        return False
+    # Positions, years and wavelengths are names too.
+    steps = [b - a for a, b in pairwise(numbers)]
+    return not (set(steps) == {1} or (len(steps) > 5 and min(steps) > 0))
 
 
 def tidy(body: pl.DataFrame, numbers: Array, header: Header, unit: str, source: str) -> Sheet:

@@ -11,6 +11,7 @@ from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io.dates import as_dates
+from errorladder._io.frames import origin_of
 from errorladder._io.inputs import with_inputs
 from errorladder._io.notes import answer_notes, task_notes
 from errorladder._io.outputs import columns_for, is_known, outputs_from
@@ -70,6 +71,10 @@ def _gathered(data: Data, options: TableOptions) -> Sheet:
         )
     if by_set and options.get("split") not in (None, "split"):
         raise InputError("Each set has its own source, so no column names the sets. Drop split=.")
+    if origin_of(data) == "pandas":  # An index is a column once a role names it.
+        named = [value for value in options.values() if isinstance(value, str)]
+        levels = [name for name in data.index.names if name in named and name not in data.columns]
+        data = data.reset_index(levels) if levels else data
     return gather(by_set or data, options.get("columns"))
 
 
@@ -77,7 +82,8 @@ def _with_sets(gathered: Sheet, options: TableOptions) -> Table:
     frame, notes = gathered.frame, gathered.notes
     if not frame.height:
         raise InputError(
-            f"{listing(gathered.sources) or 'The table'} has no rows. Give one row for each example."
+            f"{listing(gathered.sources) or 'The table'} has no rows. Give one row for each "
+            "example."
         )
     roles = settle_roles(frame.columns, options)
     sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int32)

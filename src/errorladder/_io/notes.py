@@ -22,7 +22,8 @@ def task_notes(table: Table) -> list[str]:
             "loss": [f"Each row's result is its {roles.loss!r}."],
         }.get(table.task, [])
     notes = [
-        f"The task is binary, on {label}, with {table.classes[table.positive]!r} as the positive class."
+        f"The task is binary, on {label}, with {table.classes[table.positive]!r} as the positive "
+        "class."
     ]
     if table.outputs.probabilities is not None and not roles.probabilities:
         notes.append(
@@ -48,6 +49,7 @@ def answer_notes(table: Table) -> list[str]:
                 else "no prediction"
             )
             notes.append(
-                f"{count:,} of {sizes[name]:,} {set_title(name)} rows have {lack}. They count as wrong."
+                f"{count:,} of {sizes[name]:,} {set_title(name)} rows have {lack}. They count as "
+                "wrong."
             )
     return notes

@@ -14,7 +14,8 @@ _CODE = r"^[+-]?0[0-9]|^\+[0-9]{8,}$"  # 007, or a telephone number.
 
 def _shape(mark: str, thousands: str) -> str:
     whole = f"[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{2,3}})*[{thousands}][0-9]{{3}}|[0-9]+"
-    return f"^[+-]?(?:(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
+    digits = f"(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    return f"^[+-]?(?:(?:{digits})(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
 
 
 _SHAPES: dict[Mark, str] = {".": _shape(".", ","), ",": _shape(",", r"\.")}
@@ -45,7 +46,7 @@ def are_codes(text: pl.Series) -> bool:
 
 @dataclass(frozen=True)
 class Written:
-    """A column with signs made plain and its one unit taken off, and the cells that fit each mark."""
+    """A column with plain signs and no unit, and the cells that fit each decimal mark."""
 
     digits: pl.Series
     unit: str | None

@@ -94,7 +94,7 @@ def is_known(values: Array) -> Array:
     if values.dtype == object:
         return np.not_equal(values, np.array(None))
     known = ~np.isnan(values) if values.dtype.kind == "f" else values != MISSING
-    return known if known.ndim == 1 else known.any(axis=1)
+    return known if known.ndim == 1 else np.logical_or.reduce(known, axis=1)
 
 
 def _plain(answers: pl.Series) -> pl.Series:
@@ -110,9 +110,10 @@ def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
     values = as_numbers(answers, "prediction")
     if table.positive is None or np.nanmin(values) < 0 or np.nanmax(values) > 1:
         raise InputError(
-            f"The labels are classes ({listing(table.classes, most=4)}), but {answers.name!r} holds "
-            "fractions that are not probabilities of one of two classes. For logits or other scores, "
-            f"pass score={answers.name!r}; to predict the label as a number, pass task='regression'."
+            f"The labels are classes ({listing(table.classes, most=4)}), but {answers.name!r} "
+            "holds fractions that are not probabilities of one of two classes. For logits or other "
+            f"scores, pass score={answers.name!r}; to predict the label as a number, pass "
+            "task='regression'."
         )
     return read_probabilities(table.frame, {probable_class(table): answers.name}, table.classes)
 

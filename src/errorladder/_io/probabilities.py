@@ -37,7 +37,8 @@ def columns_by_class(columns: Sequence[str], classes: Sequence[str], prefix: str
         name = name if code is None else classes[code]
         if found.setdefault(name, column) != column:
             raise InputError(
-                f"The columns {listing([found[name], column])} both name the class {name!r}. Keep one."
+                f"The columns {listing([found[name], column])} both name the class {name!r}. Keep "
+                "one."
             )
     return found
 
@@ -127,7 +128,8 @@ def read_probabilities(
             "el.predictions(labels, logits=...)."
         )
         raise InputError(
-            f"The probabilities {listing(names, most=4)} sum to {totals[row]:.4g} on data row {row + 1:,}, not to 1. {cure}"
+            f"The probabilities {listing(names, most=4)} sum to {totals[row]:.4g} on data row "
+            f"{row + 1:,}, not to 1. {cure}"
         )
     if len(present) < len(classes):
         given, values = values, np.zeros((frame.height, len(classes)))

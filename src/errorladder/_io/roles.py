@@ -64,7 +64,8 @@ def settle_roles(columns: list[str], options: TableOptions) -> Roles:
     free = [column for column in columns if column not in taken]
 
     def usual(name: str) -> tuple[str, ...]:
-        return (column,) if (column := find_column(name, free)) else ()
+        column = find_column(name, free)
+        return (column,) if column else ()
 
     labels = labels or usual("label")
     if len(labels) > 1 and not predictions:
@@ -91,7 +92,7 @@ def free_columns(table: Table, options: TableOptions) -> list[str]:
 
 def is_plain(column: pl.Series) -> bool:
     """Whether each cell is one number, date or text."""
-    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object))
+    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration))
 
 
 def as_numbers(column: pl.Series, role: str) -> Array:

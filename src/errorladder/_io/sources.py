@@ -4,6 +4,7 @@ import difflib
 import glob
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,8 +55,9 @@ def _sheet(source: Data, columns: Names) -> Sheet:
         if all(map(_is_source, source)):
             return _of_several([_sheet(part, columns) for part in source])
     raise InputError(
-        f"Cannot read a table from this {type(source).__name__}. Give a file, glob or folder, a pandas, "
-        "Polars or Arrow frame, a list of those, or a dict of them by set. For arrays, use el.predictions."
+        f"Cannot read a table from this {type(source).__name__}. Give a file, glob or folder, a "
+        "pandas, Polars or Arrow frame, a list of those, or a dict of them by set. For arrays, use "
+        "el.predictions."
     )
 
 
@@ -89,15 +91,12 @@ def _at_path(name: str, columns: Names) -> Sheet:
 def _no_file(name: str) -> InputError:
     if "://" in name:
         return InputError(
-            f"{name[:200]} is an address, and only local files are read. Download it first."
+            f"{name[:200]} is an address. Download it first: only local files are read."
         )
-    folder, file = os.path.split(name)
-    beside = (
-        os.listdir(folder or ".")
-        if os.path.isdir(folder or ".") and os.access(folder or ".", os.R_OK)
-        else []
-    )
-    near = difflib.get_close_matches(file, beside, n=2)
+    beside = []
+    with suppress(OSError, ValueError):
+        beside = [file.name for file in Path(name).parent.iterdir()]
+    near = difflib.get_close_matches(Path(name).name, beside, n=2)
     hint = (
         f"Did you mean {' or '.join(map(repr, near))}?"
         if near
@@ -142,6 +141,7 @@ def _of_several(sheets: list[Sheet]) -> Sheet:
             sheets, names if len(set(names)) == len(paths) else paths, strict=True
         ):
             sheet.frame, sheet.added = sheet.frame.with_columns(file=pl.lit(str(name))), {"file"}
+        sheets[0].notes.append(f"Stacked {len(paths):,} files. The column 'file' names each row's.")
     return _stacked(sheets)
 
 
@@ -174,8 +174,8 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             sheets, key=lambda sheet: len(set(sheet.frame.columns) & set(first.frame.columns))
         )
         raise InputError(
-            f"The sources share no column: one has {listing(first.frame.columns, most=5)} and another "
-            f"{listing(other.frame.columns, most=5)}. Give them the same header."
+            f"The sources share no column: one has {listing(first.frame.columns, most=5)} and "
+            f"another {listing(other.frame.columns, most=5)}. Give them the same header."
         )
     try:
         frame = pl.concat([sheet.frame for sheet in sheets], how="diagonal_relaxed")

@@ -35,9 +35,9 @@ def refuse_twin_classes(column: pl.Series, coded: Coded) -> None:
         pair = [names.index(name) for name in next(iter(twins.items()))]
         rare, usual = sorted(pair, key=lambda code: np.count_nonzero(codes == code))
         raise InputError(
-            f"The label {column.name!r} is {names[rare]!r} on {data_row(int(np.argmax(codes == rare)))} "
-            f"and {names[usual]!r} elsewhere. Spell the class one way, or pass "
-            "task='classification' if they are two classes."
+            f"The label {column.name!r} is {names[rare]!r} on "
+            f"{data_row(int(np.argmax(codes == rare)))} and {names[usual]!r} elsewhere. Spell the "
+            "class one way, or pass task='classification' if they are two classes."
         )
 
 
@@ -116,7 +116,9 @@ def refuse_spoilt_numbers(label: str, names: list[str]) -> None:
 
 def yes_or_no(column: pl.Series, role: str) -> Array:
     """One of several labels as 0, 1, and MISSING where it is unknown."""
-    codes, names = factorize(column) if is_plain(column) else (np.empty(0), [str(column.dtype)])
+    codes, names = (
+        factorize(column) if is_plain(column) else (np.empty(0, int), [str(column.dtype)])
+    )
     if odd := [name for name in names if name.lower() not in _ANSWERS]:
         raise InputError(
             f"With several labels, the {role} column {column.name!r} must hold 0, 1, or nothing "

@@ -26,7 +26,7 @@ def guess_task(
     """Classification, regression or transcript. `sealed` lists the rows that may be read."""
     column = frame[label]
     if column.dtype == pl.String:
-        is_prose = all(_is_prose(spread(column, sealed, rows)) for rows in (64, _SAMPLE))
+        is_prose = all(_is_prose(spread(column, sealed, rows)) for rows in (32, _SAMPLE))
         return "transcript" if is_prose else "classification"
     if not column.dtype.is_numeric():
         return "classification"

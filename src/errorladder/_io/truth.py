@@ -24,6 +24,7 @@ from errorladder._io.task import guess_task, holds_fractions, named_task, spread
 
 _SAYS_YES = re.compile(r"(?i)\+?1|true|yes|y|pos|positive")
 _SAYS_NO = re.compile(r"(?i)0|-1|false|neg|negative|(no|not|non)([\W_].*)?")
+_NO_ANSWER = ("-1", "?", "na", "n/a", "nan", "none", "null", "unknown", "abstain")
 _PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"))
 
 
@@ -144,7 +145,7 @@ def _joined(classes: list[str], more: Collection[str]) -> list[str]:
 
 def _with_predicted_classes(classes: list[str], answers: list[str], task: str | None) -> list[str]:
     """Add the classes that are only ever predicted, unless they look like failed answers."""
-    wider = _joined(classes, answers)
+    wider = _joined(classes, [name for name in answers if name.lower() not in _NO_ANSWER])
     new = len(wider) - len(classes)
     if len(classes) == 1:
         return wider if new < 20 else classes

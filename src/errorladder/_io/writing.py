@@ -30,8 +30,11 @@ def write_frame(
         )
     if unfit := [name for name, dtype in frame.schema.items() if not _holds(suffix, dtype)]:
         raise InputError(
-            f"A {suffix} file cannot hold the lists or bytes in {listing(unfit)}. Write .parquet instead."
+            f"A {suffix} file cannot hold the lists or bytes in {listing(unfit)}. Write .parquet "
+            "instead."
         )
+    if suffix != ".parquet":
+        frame = frame.with_columns(pl.col(pl.Duration).dt.to_string("iso"))
     with atomic_path(path, inputs=inputs) as scratch, scratch.open("wb") as file:
         is_packed = path.suffix.lower() == ".gz"
         with (
@@ -56,10 +59,9 @@ def _write(frame: pl.DataFrame, suffix: str, file: Any) -> None:
         frame.write_parquet(file)
     elif suffix in (".jsonl", ".ndjson"):
         frame.write_ndjson(file)
+    elif suffix == ".xlsx":
+        write_workbook(frame, file)
     else:
-        frame = frame.with_columns(pl.col(pl.Duration).dt.to_string("iso"))
-        if suffix == ".xlsx":
-            return write_workbook(frame, file)
         names = escaped(pl.Series(frame.columns, dtype=pl.String))
         columns = [_safe(column).alias(name) for column, name in zip(frame, names, strict=True)]
         pl.DataFrame(columns).write_csv(file, separator="\t" if suffix == ".tsv" else ",")

@@ -45,3 +45,10 @@ from ._api.synthesize import synthesize as synthesize
 from ._diagnosis.mismatch import Mismatch as Mismatch
 from ._synthesis.ingredients import IngredientCheck as IngredientCheck
 from ._synthesis.result import Synthesis as Synthesis
+from ._models.network.estimator import Network as Network
+from ._models.network.transferred import Proxy as Proxy
+from ._models.network.transferred import Transferred as Transferred
+from ._advice.advice import Advice as Advice
+from ._advice.improvement import Improvement as Improvement
+from ._api.advise import advise as advise
+from ._api.advise import improve as improve

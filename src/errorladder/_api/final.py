@@ -34,7 +34,5 @@ def final(
         raise InputError("There is no test set to open. Add rows whose split is test.")
     if not answered(job.table.part("test")).any():
         raise InputError("No test row has a prediction. Run the chosen model on test first.")
-    diagnosis = diagnose_table(
-        job.table, job.metric, floor=job.floor, open_test=True, tolerance=job.tolerance, seed=seed
-    )
+    diagnosis = diagnose_table(job.table, job.metric, floor=job.floor, open_test=True, seed=seed)
     return conclude(job, diagnosis)

@@ -18,7 +18,18 @@ from errorladder._diagnosis.compare_rows import Lineup
 from errorladder._diagnosis.limits import LimitCheck, limit_badge, limits_grid, overall
 from errorladder._diagnosis.steps import step_cards
 from errorladder._metrics import Metric, estimate_loss, paired_gain, selection_corrected
-from errorladder._render.blocks import Answer, Badge, Bar, Bars, Block, Grid, Section, Text, Tone
+from errorladder._render.blocks import (
+    Answer,
+    Badge,
+    Bar,
+    Bars,
+    Block,
+    Cell,
+    Grid,
+    Section,
+    Text,
+    Tone,
+)
 from errorladder._render.result import NOT_IN_JSON, Result
 
 Place = Literal["best", "tied", "behind", "dropped"]
@@ -90,7 +101,7 @@ class Comparison(Result):
 
     def _ranking(self) -> Grid:
         limited = any(model.limits for model in self.ranking)
-        rows = [
+        rows: list[Sequence[Cell]] = [
             (
                 model.name,
                 format_estimate(model.score, rate=self.rate),

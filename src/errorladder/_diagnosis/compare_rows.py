@@ -61,7 +61,7 @@ def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int
     if all(column.equals(first) for column in ids.values()):
         _refuse_unusable_ids(next(iter(ids)), first)
         return dict(tables), dict.fromkeys(tables, 0)
-    places = []
+    places: list[pl.DataFrame] = []
     for name, column in ids.items():
         _refuse_unusable_ids(name, column)
         places.append(column.to_frame().with_row_index(f"row {len(places)}"))

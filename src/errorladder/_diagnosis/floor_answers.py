@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -111,15 +112,15 @@ def _plain(column: pl.Series) -> pl.Series:
     return class_names(column)
 
 
-def _by(answers: pl.Series, rater: object) -> dict[str, object]:
+def _by(answers: pl.Series, rater: object) -> dict[str, Any]:
     return {"rater": pl.lit(rater).cast(pl.Int64), "answer": answers, "count": pl.lit(1.0)}
 
 
-def _counted(frame: pl.DataFrame, prefix: str) -> list[dict[str, object]]:
+def _counted(frame: pl.DataFrame, prefix: str) -> list[dict[str, Any]]:
     columns = columns_by_class(frame.columns, (), prefix)
     if len(columns) < 2:
         raise InputError(f"Vote counts need a column for each class, named {prefix}<class>.")
-    parts: list[dict[str, object]] = []
+    parts: list[dict[str, Any]] = []
     for name, column in columns.items():
         counts = pl.Series(as_numbers(frame[column], "vote count")).fill_nan(0)
         if ((counts < 0) | (counts % 1 != 0)).any():

@@ -23,7 +23,7 @@ from errorladder._metrics import (
     metric_named,
     row_losses,
 )
-from errorladder._render.blocks import Badge, Code, Grid, Tone
+from errorladder._render.blocks import Badge, Cell, Code, Grid, Tone
 
 LimitVerdict = Literal["met", "broken", "unclear"]
 
@@ -188,7 +188,8 @@ def _events_per(metric: str, rows: Table, amounts: Array) -> Estimate:
         raise UndefinedMetric("The column after 'per' must hold amounts that add up above zero.")
     mistakes, counted = row_losses(metric_named(metric), rows)
     share = _share(rows, mistakes * (1 if counted is None else counted) > 0)
-    return Estimate(*(float(end / mean) for end in (share.value, share.low, share.high)), share.n)
+    value, low, high = (float(end / mean) for end in (share.value, share.low, share.high))
+    return Estimate(value, low, high, share.n)
 
 
 def _quantile(rows: Table, values: Array, level: float) -> Estimate:
@@ -221,7 +222,7 @@ def limit_badge(verdict: LimitVerdict) -> Badge:
 def limits_grid(checks: Sequence[LimitCheck]) -> Grid:
     """The verdicts as a table."""
     with_notes = any(check.note for check in checks)
-    rows = [
+    rows: list[Sequence[Cell]] = [
         (
             Code(f"{check.limit} where {check.where}" if check.where else check.limit),
             _measured(check),

@@ -17,8 +17,8 @@ from errorladder._diagnosis.limits import parse_limit
 from errorladder._metrics import Metric, cost_metric, metric_named
 
 _COLUMN_LISTS = ("label", "prediction", "ignore", "columns")
-_TABLE_KEYS = (*_COLUMN_LISTS, "split", "id", "weight", "group", "time", "score", "loss")
-_TABLE_KEYS += ("task", "positive")
+_ROLES = ("split", "id", "weight", "group", "time", "score", "loss")
+_TABLE_KEYS = (*_COLUMN_LISTS, *_ROLES, "task", "positive")
 _HEAVIEST = 1e9
 
 

@@ -147,9 +147,8 @@ def read_history(store: Store, seed: int = 0) -> History:
         for before, after in pairwise(series):
             gain = Estimate.exact(0.0)
             if _model(before) != _model(after):
-                gain = paired_gain(
-                    metric, table, *(outputs[_model(r)] for r in (before, after)), seed
-                )
+                old, new = outputs[_model(before)], outputs[_model(after)]
+                gain = paired_gain(metric, table, old, new, seed)
             entries[after.number] = replace(entries[after.number], gain=gain)
         corrected = selection_corrected(metric, table, list(outputs.values()), seed).loss
         history = _with_inflation(history, corrected, entries[best.number])

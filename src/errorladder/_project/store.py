@@ -105,12 +105,9 @@ class Store:
         with self._connection() as database:
             if not self._version(database):
                 return []
-            columns = ", ".join((*_TEXT, *_JSON, "number"))
-            lines = database.execute(f"SELECT {columns} FROM runs ORDER BY number").fetchall()
-            return [
-                Run(*line[: len(_TEXT)], *map(json.loads, line[len(_TEXT) : -1]), line[-1])
-                for line in lines
-            ]
+            database.row_factory = sqlite3.Row
+            lines = database.execute("SELECT * FROM runs ORDER BY number").fetchall()
+            return [Run(**dict(line) | {n: json.loads(line[n]) for n in _JSON}) for line in lines]
 
     def _version(self, database: sqlite3.Connection) -> int:
         version = database.execute("PRAGMA user_version").fetchone()[0]

@@ -1,0 +1,141 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import errorladder as el
+from benchmarks.compare import gate
+from errorladder._diagnosis.check import Paired, judge_change
+from errorladder._diagnosis.compare_rows import line_up
+from errorladder._io import load
+from errorladder._metrics import metric_named
+
+IS_RIGHT = pl.col("label") == pl.col("prediction")
+
+
+def predictions(error, rows=2000):
+    wrong = np.random.default_rng(0).random(rows) < error
+    names, label = np.array(["kestrel", "osprey"]), np.arange(rows) % 2
+    ids = [f"case-{row}" for row in range(rows)]
+    return pl.DataFrame({"id": ids, "label": names[label], "prediction": names[label ^ wrong]})
+
+
+BASELINE = predictions(0.1)
+
+
+@pytest.mark.parametrize(("error", "code"), [(0.05, 0), (0.1, 0), (0.102, 0), (0.11, 3), (0.15, 1)])
+def test_exit_codes(cli, tmp_path, error, code):
+    BASELINE.write_parquet(main := tmp_path / "main.parquet")
+    predictions(error).reverse().write_csv(new := tmp_path / "new.csv")
+    done = cli("check", new, "--baseline", main, "--out", tmp_path / "comment.md")
+    assert done.exit_code == code
+    head = {0: "Pass", 1: "Fail", 3: "Cannot tell"}[code]
+    assert head in (tmp_path / "comment.md").read_text()
+    assert bool(el.check(new, baseline=main)) == (code == 0)
+
+
+def test_a_fall_beyond_the_tolerance_rarely_passes():
+    assert gate(200, fall=0.011, rows=300)[0] <= 0.05
+
+
+def test_a_broken_limit_fails_a_better_model():
+    found = el.check(predictions(0.05), baseline=BASELINE, limits=["error <= 1%"])
+    assert (found.change.verdict, found.verdict) == ("pass", "fail")
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        BASELINE.filter(IS_RIGHT),
+        BASELINE.with_columns(pl.when(IS_RIGHT).then("label")),
+        BASELINE.with_columns(
+            split=pl.when(IS_RIGHT).then(pl.lit("dev")).otherwise(pl.lit("train"))
+        ),
+    ],
+    ids=["dropped", "unlabelled", "moved to train"],
+)
+def test_losing_the_hard_rows_never_passes(new):
+    found = el.check(new, baseline=BASELINE)
+    assert (found.exit_code, found.change.missing) == (3, BASELINE.filter(~IS_RIGHT).height)
+
+
+def test_missing_results_never_pass():
+    old = BASELINE.select("id", loss=(~IS_RIGHT).cast(float))
+    new = old.with_columns(pl.when(pl.col("loss") == 0).then("loss"))
+    assert el.check(new, baseline=old).exit_code == 3
+    assert el.check(predictions(0.3)[5:], baseline=BASELINE).exit_code == 1
+
+
+def test_no_answer_counts_as_wrong():
+    shy = BASELINE.with_columns(pl.when(pl.int_range(pl.len()) > 200).then("prediction"))
+    assert el.check(shy, baseline=BASELINE).verdict == "fail"
+
+
+def test_dev_may_grow():
+    found = el.check(predictions(0.05, rows=2500), baseline=BASELINE)
+    assert (found.verdict, found.change.added, found.change.gain.n) == ("pass", 500, 2000)
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [
+        (BASELINE.with_columns(label="prediction"), "disagree on the label"),
+        (pl.concat([BASELINE, BASELINE.filter(IS_RIGHT)]), "more than once"),
+        (BASELINE.with_columns(pl.when(IS_RIGHT).then("id")), "have no id"),
+        (BASELINE.with_columns(pl.col("id") + "x"), "No id is in every"),
+        (BASELINE.drop("id").filter(IS_RIGHT), "cannot be paired"),
+        (BASELINE.drop("id").reverse(), "another order"),
+        (BASELINE.drop("prediction"), "no predictions"),
+        (BASELINE.drop("label"), "different tasks"),
+        (BASELINE.clear(), "no rows"),
+    ],
+)
+def test_tables_that_cannot_be_paired(new, cause):
+    with pytest.raises(el.InputError, match=cause):
+        el.check(new, baseline=BASELINE)
+
+
+@pytest.mark.parametrize("role", ["weight", "group"])
+def test_weights_and_groups_must_agree(role):
+    old = BASELINE.with_columns(extra=1 + pl.int_range(pl.len()) // 10)
+    assert el.check(old.reverse(), baseline=old, **{role: "extra"})
+    with pytest.raises(el.InputError, match=f"disagree on the {role}"):
+        el.check(old.with_columns(extra=IS_RIGHT.cast(int)), baseline=old, **{role: "extra"})
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Float64, pl.Int16])
+def test_ids_pair_across_types(kind):
+    old = BASELINE.with_columns(id=pl.int_range(pl.len()))
+    assert el.check(old.reverse().cast({"id": kind}), baseline=old).change.gain.n == 2000
+
+
+def test_the_summary_holds_no_rows_or_values(cli, tmp_path):
+    BASELINE.write_parquet(main := tmp_path / "main.parquet")
+    predictions(0.2).write_parquet(new := tmp_path / "new.parquet")
+    gate = ["check", new, "--baseline", main, "--metric", "f1(osprey)"]
+    gate += ["--limit", "recall(kestrel) >= 0.5 where id <> 'case-1'"]
+    assert "case-" in cli(*gate).stdout
+    for name in ("page.html", "page.md", "page.json"):
+        done = cli(*gate, "--summary", "--out", tmp_path / name)
+        text = done.stdout + (tmp_path / name).read_text()
+        assert done.exit_code == 1
+        assert not [word for word in ("case-", "kestrel", "osprey", "parquet") if word in text]
+
+
+def test_chunks_add_up_to_the_whole():
+    metric, new = metric_named("f1"), predictions(0.12)
+
+    def paired(rows):
+        tables = {"baseline": BASELINE[rows], "new": new[rows][1:]}
+        return Paired.of(
+            metric, line_up({k: load(v, positive="osprey") for k, v in tables.items()})
+        )
+
+    chunked = judge_change(paired(slice(0, 700)) + paired(slice(700, None)), metric, 0.01)
+    whole = el.check(
+        new.filter(~pl.col("id").is_in(["case-0", "case-700"])),
+        baseline=BASELINE,
+        metric="f1",
+        positive="osprey",
+    ).change
+    assert chunked.missing == whole.missing == 2
+    assert (chunked.gain.low, chunked.new.high) == pytest.approx((whole.gain.low, whole.new.high))

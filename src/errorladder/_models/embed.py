@@ -46,7 +46,7 @@ def embed_table(
         return table
     encoders: dict[str, Encoder] = {}
     notes: list[str] = []
-    kept = np.ones(len(table), bool)
+    kept, trouble = np.ones(len(table), bool), ""
     for name in columns:
         samples = Samples.of(table, name)
         choice: Any = encoder
@@ -60,11 +60,12 @@ def embed_table(
             encoders[name] = chosen
             unreadable = embed(samples, chosen, executor).unreadable
             kept[list(unreadable)] = False
-            notes += [_unreadable_note(samples, unreadable)] if unreadable else []
+            if unreadable:
+                notes.append(trouble := _unreadable_note(samples, unreadable))
     parts = {part.name: getattr(table, part.name) for part in fields(Table)}
     embedded = replace(EmbeddedTable(**parts), notes=(*table.notes, *notes), encoders=encoders)
     if not kept.any():
-        raise InputError(f"No row can be read in all of {listing(columns)}. {notes[-1]}")
+        raise InputError(f"No row is left. {trouble}")
     return embedded if kept.all() else embedded.take(np.flatnonzero(kept))
 
 
@@ -146,6 +147,6 @@ def _unreadable_note(samples: Samples, reasons: dict[int, str]) -> str:
     cells = ((row, samples.column[row]) for row in reasons)
     names = [cell[-60:] if isinstance(cell, str) and cell else f"row {row}" for row, cell in cells]
     return (
-        f"{len(reasons):,} of {len(samples):,} rows are left out, since their {samples.kind} cannot "
-        f"be read: {listing(names, most=5)}. {next(iter(reasons.values()))}"
+        f"{len(reasons):,} of {len(samples):,} rows are left out, since their {samples.kind} "
+        f"cannot be read: {listing(names, most=5)}. {next(iter(reasons.values()))}"
     )

@@ -8,12 +8,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from errorladder._core.errors import InputError
-from errorladder._core.table import Table
+from errorladder._core.intervals import Z
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._models.embed import encoders_of
 from errorladder._models.features.columns import Columns
+from errorladder._models.learner import as_learner
 from errorladder._models.per_label import PerLabel
 from errorladder._models.samples import ENCODED
 
 MOST_TREE_CLASSES = 20  # Boosting grows a tree for each class in each round.
+_TRIAL_ROWS = 200, 5_000  # The fewest and most train rows on which trees are tried.
 
 
 class FirstModel(Pipeline):
@@ -30,8 +34,9 @@ class FirstModel(Pipeline):
 def first_model(table: Table, seed: int = 0) -> FirstModel:
     """An unfitted pipeline that suits the table's task, columns and size.
 
-    Text, images and audio alone get a linear model. Other tables get boosted trees, or a small
-    network where there are too many classes for trees.
+    Text, images, audio and embeddings get a linear model, unless there are other columns too and
+    boosted trees clearly do better within train. Other tables get the trees, or a small network
+    where there are too many classes for them.
     """
     if table.task not in ("binary", "multiclass", "multilabel", "regression"):
         raise InputError(
@@ -40,52 +45,83 @@ def first_model(table: Table, seed: int = 0) -> FirstModel:
         )
     if not table.inputs:
         raise InputError("The table has no input columns to fit a model on. Add some.")
-    regression = table.task == "regression"
-    rows = table.sizes().get("train", len(table))
-    scores = None
     wide = [kind in (*ENCODED, "embedding") for kind in table.inputs.values()]
     many_classes = table.task == "multiclass" and len(table.classes) > MOST_TREE_CLASSES
-    if all(wide) or (any(wide) and many_classes):
-        estimator = _linear(regression, seed)
-    elif many_classes:
-        estimator = _network(rows, seed)
-    else:
-        estimator = _trees(regression, rows, seed)
-        scores = "number" if regression else "classes"
-    if table.task == "multilabel":
-        estimator = PerLabel(estimator)
-    return FirstModel([("columns", Columns.of(table, scores, seed)), ("model", estimator)])
+    if not any(wide):
+        return _network(table, seed) if many_classes else _trees(table, seed)
+    linear = _linear(table, seed)
+    if all(wide) or many_classes:
+        return linear
+    trees = _trees(table, seed)
+    return trees if _clearly_better(trees, linear, table, seed) else linear
 
 
-def _linear(regression: bool, seed: int) -> Any:
+def _linear(table: Table, seed: int) -> FirstModel:
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    if regression:
-        return Ridge(alpha=1.0, random_state=seed)
-    return LogisticRegression(C=10.0, max_iter=300, random_state=seed)
+    if table.task == "regression":
+        return _pipeline(table, Ridge(alpha=1.0, random_state=seed))
+    dense = encoders_of(table) or "embedding" in table.inputs.values()
+    return _pipeline(table, LogisticRegression(C=3.0 if dense else 10.0, max_iter=300))
 
 
-def _network(rows: int, seed: int) -> Any:
+def _network(table: Table, seed: int) -> FirstModel:
     from sklearn.neural_network import MLPClassifier
 
+    rows = _train_rows(table)
     batch = int(np.clip(rows // 50, 16, 1024))
     passes = int(np.clip(2_000 * batch // rows, 3, 60))
-    return MLPClassifier(
+    network = MLPClassifier(
         (128,), batch_size=batch, learning_rate_init=0.005, max_iter=passes, random_state=seed
     )
+    return _pipeline(table, network)
 
 
-def _trees(regression: bool, rows: int, seed: int) -> Any:
+def _trees(table: Table, seed: int) -> FirstModel:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
-    return (LGBMRegressor if regression else LGBMClassifier)(
+    regression, rows = table.task == "regression", _train_rows(table)
+    trees = (LGBMRegressor if regression else LGBMClassifier)(
         n_estimators=100,
         num_leaves=int(np.clip(np.sqrt(rows) / 3, 4, 63)),
         min_child_samples=int(np.clip(rows // 30, 2, 20)),
-        colsample_bytree=0.8,
+        colsample_bytree=0.8 if len(table.inputs) > 4 else 1.0,
         reg_lambda=1.0 if regression else 3.0,
         deterministic=True,
         force_col_wise=True,
         random_state=seed,
         verbose=-1,
     )
+    return _pipeline(table, trees, "number" if regression else "classes", seed)
+
+
+def _pipeline(table: Table, estimator: Any, scores: str | None = None, seed: int = 0) -> FirstModel:
+    if table.task == "multilabel":
+        estimator = PerLabel(estimator)
+    return FirstModel([("columns", Columns.of(table, scores, seed)), ("model", estimator)])
+
+
+def _train_rows(table: Table) -> int:
+    return table.sizes().get("train", len(table))
+
+
+def _clearly_better(model: Any, other: Any, table: Table, seed: int) -> bool:
+    """Whether its squared errors are lower beyond doubt, on a held-out third of some train rows."""
+    rng = np.random.default_rng(seed)
+    rows = table.take(rng.permutation(table.rows("train"))[: _TRIAL_ROWS[1]])
+    cut = len(rows) // 3
+    held, fitted_on = rows.take(np.arange(cut)), rows.take(np.arange(cut, len(rows)))
+    if len(rows) < _TRIAL_ROWS[0] or len(np.unique(np.asarray(fitted_on.truth))) < 2:
+        return False
+    errors = [_squared_errors(as_learner(one).fit(fitted_on), held) for one in (model, other)]
+    gains = errors[1] - errors[0]
+    return bool(gains.mean() > Z * gains.std() / np.sqrt(cut))
+
+
+def _squared_errors(fitted: Any, table: Table) -> Array:
+    said, truth = fitted.predict(table), np.asarray(table.truth)
+    if table.task == "regression":
+        return (said.predicted - truth) ** 2
+    if table.task == "multilabel":
+        return ((said.probabilities - truth) ** 2 * (truth != MISSING)).sum(axis=1)
+    return ((said.probabilities - np.eye(len(table.classes))[truth]) ** 2).sum(axis=1)

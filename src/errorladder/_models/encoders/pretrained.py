@@ -18,7 +18,7 @@ from errorladder._models.features.audio import LONGEST_SECONDS
 from errorladder._models.samples import Samples, decode, resized
 
 DEFAULTS: dict[Kind, str] = {
-    "text": "sentence-transformers/all-MiniLM-L6-v2",
+    "text": "intfloat/e5-small-v2",
     "image": "facebook/dinov2-small",
     "audio": "openai/whisper-base",
 }
@@ -26,7 +26,7 @@ _NEEDED = ("torch", "transformers", "huggingface_hub")
 # Weights as safetensors, settings and vocabularies: never a pickle, and never code.
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _ANY_SIZE = ("dinov2", "dinov2_with_registers", "dinov3_vit")
-_FEWEST_PATCHES = 7
+_FEWEST_PATCHES = 8
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,9 @@ def _input_size(name: str, folder: Path, samples: Samples) -> int:
     config = settings(folder, "config.json")
     if config.get("model_type") not in _ANY_SIZE:
         return side
-    # Small images gain nothing from many patches, and the cost grows with their number.
+    # The cost grows with the patches, so tiny images are enlarged less. Twice over is needed.
     patch = config["patch_size"]
-    return min(side, patch * max(_FEWEST_PATCHES, math.ceil(typical_side(samples) / patch)))
+    return min(side, patch * max(_FEWEST_PATCHES, math.ceil(2 * typical_side(samples) / patch)))
 
 
 def typical_side(samples: Samples) -> int:

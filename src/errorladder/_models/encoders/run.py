@@ -49,7 +49,7 @@ def embed(samples: Samples, encoder: Encoder, executor: Executor | None = None) 
         found = [store.vectors.get(key) for key in keys]  # type: ignore[arg-type]
     width = len(next(iter(store.vectors.values()), ()))
     blank = np.full(width, np.nan, np.float32)
-    vectors = np.array([blank if vector is None else vector for vector in found], np.float32)
+    vectors = np.array([blank if vector is None else vector for vector in found])
     reasons = {
         row: str(failed.get(keys[row], keys[row]))
         for row, vector in enumerate(found)

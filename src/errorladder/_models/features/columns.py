@@ -98,7 +98,7 @@ class Columns(TransformerMixin, BaseEstimator):
         if kind == "text" or kind in MEDIA:
             readers: list[Reader] = [Words(column)] if kind == "text" else []
             if encoder := (self.encoders or {}).get(column.name):
-                readers.append(_Standard(partial(_embedded, encoder, self.folder), column))
+                readers.append(_Standard(partial(embedded, encoder, self.folder), column))
             return [(reader, True) for reader in readers]
         levels = _Levels(column, MOST_LEVELS if self.scores else MOST_PLAIN_LEVELS)
         if len(levels.known) <= FEW_LEVELS or not self.scores:
@@ -205,7 +205,8 @@ def light_features(table: Table, most: int = 256, seed: int = 0) -> Array:
     return (matrix @ sparse.csr_matrix(cells, (width, most), np.float32)).toarray()
 
 
-def _embedded(encoder: Encoder, folder: Path, column: pl.Series) -> Array:
+def embedded(encoder: Encoder, folder: Path, column: pl.Series) -> Array:
+    """A column's embeddings, NaN where a row cannot be read. If none can, it says why."""
     found = embed(Samples(column, encoder.kind, folder), encoder)
     if len(found.unreadable) == len(column) > 0:
         raise InputError(next(iter(found.unreadable.values())))

@@ -1,0 +1,1 @@
+"""PyTorch networks as estimators. `estimator` and `transferred` import without PyTorch."""

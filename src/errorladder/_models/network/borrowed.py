@@ -1,0 +1,168 @@
+"""A network trained on another task, opened up as a body that gives features."""
+
+import copy
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import nn
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import Array, Table
+from errorladder._models.encoders.base import Custom, Encoder
+from errorladder._models.encoders.pretrained import Pretrained
+from errorladder._models.features.columns import embedded
+from errorladder._models.network.builtin import headless
+from errorladder._models.network.inputs import Batches, Reader, ReadRow, column_of, make_reader
+from errorladder._models.network.training import Bundle, Examples, outputs
+from errorladder._models.samples import ENCODED, MEDIA, Samples
+
+_LARGEST_SIDE = 1_024
+_PRIOR = 3.0  # As the first model's C, on features of length 1.
+
+
+@dataclass(frozen=True)
+class BorrowedEncoder:
+    """A model from the hub or a folder, or the user's function, on one column."""
+
+    encoder: Encoder
+    column: str
+    folder: Path
+    epochs, learning_rate, batch_size = 3, 2e-5, 16
+
+    def features(self, frame: Any) -> Array:
+        """The frozen features of each row."""
+        return np.nan_to_num(embedded(self.encoder, self.folder, column_of(frame, self.column)))
+
+    def reader(self, frame: Any) -> Batches:
+        """The batches that `body` takes."""
+        samples = Samples(column_of(frame, self.column), self.encoder.kind, self.folder)
+        return lambda rows: Bundle([self.encoder.prepare(samples[row]) for row in rows])
+
+    def body(self) -> nn.Module:
+        """A copy to train."""
+        from errorladder._models.encoders.backbone import load_backbone
+
+        if not isinstance(self.encoder, Pretrained):
+            raise InputError("A function cannot be fine-tuned. Pass the network itself.")
+        return load_backbone(self.encoder)
+
+
+class BorrowedModule:
+    """The user's own network, less its last layer. Each row's features are computed once."""
+
+    epochs, learning_rate, batch_size = 15, 1e-3, 32
+
+    def __init__(self, module: nn.Module, reader: Reader) -> None:
+        self.frozen, self.reader = headless(module), reader
+        self._known: dict[Any, Array] = {}
+
+    def features(self, frame: Any) -> Array:
+        """The frozen features of each row."""
+        is_frame = isinstance(frame, pl.DataFrame)
+        keys = frame.hash_rows().to_list() if is_frame else [hash(r.tobytes()) for r in frame]
+        new = {key: row for row, key in enumerate(keys) if key not in self._known}
+        if new:
+            batches = self.reader(frame[np.fromiter(new.values(), np.intp)])
+            found = outputs(self.frozen, batches, np.arange(len(new)), _flat)
+            self._known.update(zip(new, found.numpy(), strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def body(self) -> nn.Module:
+        """A copy to train."""
+        return copy.deepcopy(self.frozen).requires_grad_()
+
+
+Borrowed = BorrowedEncoder | BorrowedModule
+
+
+def borrow(source: Any, inputs: Table | Array, read: ReadRow | None) -> Borrowed:
+    """Open a model's name or folder, a function, an `nn.Module` or a fitted `Network`."""
+    if hasattr(source, "reader_"):
+        return BorrowedModule(source.module_, source.reader_)
+    if isinstance(source, nn.Module):
+        return BorrowedModule(source, make_reader(inputs, read, _LARGEST_SIDE, scaled=False))
+    if not (callable(source) or isinstance(source, str | os.PathLike)):
+        raise InputError(
+            f"A pretrained model cannot be {'an unfitted' if hasattr(source, 'fit') else 'a'} "
+            f"{type(source).__name__}. Pass a name on the hub, a folder, a trained nn.Module or "
+            "a fitted Network."
+        )
+    column = encoded_column(inputs) if isinstance(inputs, Table) else None
+    if not isinstance(inputs, Table) or column is None:
+        raise InputError(f"{source} reads text, images or audio, and no input column holds any.")
+    samples = Samples.of(inputs, column)
+    if callable(source):
+        return BorrowedEncoder(Custom(samples.kind, source), column, inputs.folder.absolute())
+    encoder = Pretrained.of(os.fspath(source), samples)
+    return BorrowedEncoder(encoder, column, inputs.folder.absolute())
+
+
+def encoded_column(table: Table) -> str | None:
+    """The column that a pretrained model reads: the first image or audio, else the first text."""
+    columns = [name for name, kind in table.inputs.items() if kind in ENCODED]
+    return min(columns, key=lambda name: table.inputs[name] not in MEDIA, default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureReader:
+    """Frozen features, centred and scaled as they were in training."""
+
+    borrowed: Borrowed
+    mean: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, borrowed: Borrowed, frame: Any) -> "FeatureReader":
+        """The reader that gives these rows a spread of about 1 in each feature."""
+        features = borrowed.features(frame)
+        spread = features.std(axis=0)
+        return cls(borrowed, features.mean(axis=0), 1 / (spread + 0.2 * spread.mean() + 1e-12))
+
+    def __call__(self, frame: Any) -> Batches:
+        scaled = torch.from_numpy((self.borrowed.features(frame) - self.mean) * self.scale)
+        return lambda rows: scaled[rows]
+
+
+class FineTuned(nn.Module):
+    """A body and a head. Batch norm keeps its old statistics, which few rows would spoil."""
+
+    def __init__(self, reader: FeatureReader, head: nn.Module) -> None:
+        super().__init__()
+        self.body, self.head = reader.borrowed.body(), head
+        self.register_buffer("mean", torch.from_numpy(reader.mean))
+        self.register_buffer("scale", torch.from_numpy(reader.scale))
+
+    def train(self, mode: bool = True) -> "FineTuned":
+        return super().train(False)
+
+    def forward(self, *inputs: Any, **named: Any) -> torch.Tensor:
+        return self.head((_flat(self.body(*inputs, **named)) - self.mean) * self.scale)
+
+
+def linear_head(examples: Examples) -> nn.Module:
+    """A last layer fitted to its optimum, so that no setting of its training matters."""
+    features = examples.batches(np.arange(len(examples)))
+    head = nn.Linear(features.shape[1], examples.targets.outputs)
+    nn.init.zeros_(head.weight)
+    nn.init.zeros_(head.bias)
+    decay = features.shape[1] / (2 * _PRIOR * len(examples))
+    optimizer = torch.optim.LBFGS(head.parameters(), max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        fit = examples.targets.loss(head(features), examples.truth, examples.weights)
+        total = fit + decay * head.weight.square().sum()
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    return head.eval()
+
+
+def _flat(answer: Any) -> torch.Tensor:
+    return getattr(answer, "logits", answer).float().flatten(1)

@@ -1,0 +1,196 @@
+"""The one training loop, and scoring in eval mode."""
+
+import copy
+import math
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import nn
+
+from errorladder._core.errors import InputError
+from errorladder._core.progress import progress
+from errorladder._core.table import Array
+from errorladder._models.device import best_device
+from errorladder._models.network.inputs import Batches
+from errorladder._models.network.targets import Targets
+
+OPTIMIZERS = {
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": partial(torch.optim.RMSprop, alpha=0.9),
+    "adam": partial(torch.optim.Adam, fused=True),
+}
+PATIENCE = 5
+_SCORED_AT_ONCE = 128
+_THREADS = torch.get_num_threads()
+_random_state = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows to learn from. `weights` average 1."""
+
+    batches: Batches
+    targets: Targets
+    truth: torch.Tensor
+    weights: torch.Tensor
+    groups: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The learning rate warms up, then falls along a cosine."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    optimizer: str = "adam"
+    l1: float = 0.0
+    l2: float = 0.0
+    early_stopping: bool = False
+    augment: Callable[[Any], Any] | None = None
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """A block with its own random numbers, after which the caller's go on as they were.
+
+    PyTorch has one generator a process, so threads take turns, and each turn gets every core.
+    """
+    gpus = [torch.cuda.current_device()] if best_device() == "cuda" else []
+    in_pool = threading.current_thread() is not threading.main_thread()
+    cores = threadpool_limits(_THREADS, "openmp") if in_pool else nullcontext()
+    with _random_state, cores, torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+def train(module: nn.Module, examples: Examples, recipe: Recipe, seed: int) -> list[float]:
+    """Train in place on the best device, leave it in eval mode, and return each epoch's loss."""
+    device, rng = best_device(), np.random.default_rng(seed)
+    module.to(device)
+    rows, held = (
+        _hold_out(examples, rng) if recipe.early_stopping else (np.arange(len(examples)), ())
+    )
+    truth, weights = examples.truth.to(device), examples.weights.to(device)
+    learnt = [p for p in module.parameters() if p.requires_grad]
+    penalized = [p for p in learnt if p.ndim > 1]
+    optimizer = OPTIMIZERS[recipe.optimizer](
+        [
+            {"params": penalized, "weight_decay": recipe.l2},
+            {"params": [p for p in learnt if p.ndim < 2]},
+        ],
+        lr=recipe.learning_rate,
+    )
+    steps = max(1, round(len(rows) / recipe.batch_size))  # Even batches leave no row alone.
+    rates = iter(recipe.learning_rate * _schedule(recipe.epochs * steps))
+    history: list[float] = []
+    best = math.inf, 0, None
+    with progress("Training the network", recipe.epochs * steps) as advance:
+        for epoch in range(recipe.epochs):
+            module.train()
+            total = torch.zeros((), device=device)
+            for batch in np.array_split(rng.permutation(rows), steps):
+                inputs = _moved(examples.batches(batch), device)
+                answer = _call(module, recipe.augment(inputs) if recipe.augment else inputs)
+                at = torch.from_numpy(batch).to(device)
+                loss = examples.targets.loss(
+                    examples.targets.shaped(answer), truth[at], weights[at]
+                )
+                penalty = recipe.l1 and recipe.l1 * sum(p.abs().sum() for p in penalized)
+                rate = float(next(rates))
+                for group in optimizer.param_groups:
+                    group["lr"] = rate
+                optimizer.zero_grad()
+                (loss + penalty if recipe.l1 else loss).backward()
+                optimizer.step()
+                total += loss.detach()
+                advance(1)
+            history.append(total.item() / steps)
+            if not math.isfinite(history[-1]):
+                raise InputError(
+                    f"Training diverged in epoch {epoch + 1}. Lower learning_rate from "
+                    f"{recipe.learning_rate:g}, or scale the inputs."
+                )
+            if len(held):
+                logits = outputs(module, examples.batches, held, examples.targets.shaped)
+                score = examples.targets.loss(logits, examples.truth[held], examples.weights[held])
+                if score < best[0]:
+                    best = score, epoch, copy.deepcopy(module.state_dict())
+                elif epoch - best[1] >= PATIENCE:
+                    break
+    if best[2]:
+        module.load_state_dict(best[2])
+    optimizer.zero_grad()
+    module.eval()
+    return history
+
+
+def outputs(module: nn.Module, batches: Batches, rows: Any, shape: Callable) -> torch.Tensor:
+    """What the module says of these rows: in eval mode, with no augmentation."""
+    device = best_device()
+    module.to(device).eval()
+    with torch.no_grad():
+        parts = np.array_split(rows, max(1, -(-len(rows) // _SCORED_AT_ONCE)))
+        return torch.cat([shape(_call(module, _moved(batches(p), device))).cpu() for p in parts])
+
+
+class Bundle:
+    """Samples that a module takes whole and moves to its device itself."""
+
+    def __init__(self, samples: list[Any]) -> None:
+        self.samples = samples
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, row: int) -> Any:
+        return self.samples[row]
+
+
+def _call(module: nn.Module, inputs: Any) -> Any:
+    try:
+        if isinstance(inputs, Mapping):
+            return module(**inputs)
+        return module(*inputs) if isinstance(inputs, list | tuple) else module(inputs)
+    except (RuntimeError, IndexError) as error:
+        given = f" on a batch of shape {tuple(inputs.shape)}" if torch.is_tensor(inputs) else ""
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"The module failed{given}: {cause}. Let its factory take `inputs` or `shape`, pass "
+            "read= to shape each row yourself, or lower batch_size if memory ran out."
+        ) from error
+
+
+def _moved(inputs: Any, device: str) -> Any:
+    if isinstance(inputs, Mapping):
+        return {name: _moved(part, device) for name, part in inputs.items()}
+    if isinstance(inputs, list | tuple):
+        return [_moved(part, device) for part in inputs]
+    if not torch.is_tensor(inputs):
+        return inputs
+    return inputs.to(device, torch.float32 if inputs.dtype == torch.float64 else None)
+
+
+def _schedule(steps: int) -> Array:
+    done = np.arange(steps)
+    return np.minimum(1, (done + 1) / (0.05 * steps + 1)) * (1 + np.cos(np.pi * done / steps)) / 2
+
+
+def _hold_out(examples: Examples, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Nine tenths to learn from and a tenth to stop on, with groups whole."""
+    groups = np.arange(len(examples)) if examples.groups is None else examples.groups
+    units = rng.permutation(np.unique(groups))
+    held = np.isin(groups, units[: -(-len(units) // 10)]) & (len(units) > 1)
+    return np.flatnonzero(~held), np.flatnonzero(held)

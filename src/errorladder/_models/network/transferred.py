@@ -1,0 +1,124 @@
+"""Estimators that start from a network trained before: a new last layer, fine-tuning, a proxy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from errorladder._core.table import Array, Table
+from errorladder._models.knobs import Knob
+from errorladder._models.network.base import TorchEstimator
+from errorladder._models.network.estimator import Network
+
+_FEWEST_STEPS = 30
+
+
+class _Borrowing:
+    """Opens the source once for an estimator and its clones, so that they share its features."""
+
+    def __init__(self) -> None:
+        self._opened: tuple[Any, Any] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Borrowing, ()
+
+    def reader(self, model: Any, inputs: Table | Array) -> Any:
+        """The reader of the source's frozen features, scaled for these rows."""
+        from errorladder._models.network.borrowed import FeatureReader, borrow
+
+        is_table = isinstance(inputs, Table)
+        frame = inputs.frame.select(list(inputs.inputs)) if isinstance(inputs, Table) else inputs
+        layout = (inputs.inputs, inputs.folder) if isinstance(inputs, Table) else is_table
+        key = id(model.pretrained), model.read, layout
+        if self._opened is None or self._opened[0] != key:
+            self._opened = key, borrow(model.pretrained, inputs, model.read)
+        return FeatureReader.of(self._opened[1], frame)
+
+
+class Transferred(TorchEstimator):
+    """A pretrained network with a new last layer. It needs the neural extra.
+
+    Args:
+        pretrained: A model's name on the Hugging Face hub or its folder, a trained `nn.Module`
+            that ends in `nn.Linear`, or a fitted `Network`. It is never changed.
+        fine_tune: After the last layer is fitted, train all the weights.
+        epochs: Of fine-tuning. The default is 3 for a hub model and 15 for your own network, or
+            more where that would be under 30 steps.
+        learning_rate: Of fine-tuning. The default is 2e-5 for a hub model and 1e-3 for your own.
+        read: For an `nn.Module`, a function from a row to its input, as for `Network`.
+        random_state: Fixes the order of rows.
+    """
+
+    def __init__(
+        self,
+        pretrained: Any,
+        *,
+        fine_tune: bool = False,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        read: Callable[[dict[str, Any]], Any] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.pretrained = pretrained
+        self.fine_tune = fine_tune
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.read = read
+        self.random_state = random_state
+        self._borrowing = _Borrowing()
+
+    def _reader(self, inputs: Table | Array) -> Any:
+        return self._borrowing.reader(self, inputs)
+
+    def _learn(self, frame: Any, examples: Any) -> None:
+        from errorladder._models.network.borrowed import FineTuned, linear_head
+        from errorladder._models.network.training import Recipe, train
+
+        module = linear_head(examples)
+        if self.fine_tune:
+            module, usual = FineTuned(self.reader_, module), self.reader_.borrowed
+            steps = max(1, round(len(examples) / usual.batch_size))
+            epochs = self.epochs or max(usual.epochs, min(10, _FEWEST_STEPS // steps))
+            recipe = Recipe(epochs, usual.batch_size, self.learning_rate or usual.learning_rate)
+            self.reader_ = usual.reader
+            train(module, replace(examples, batches=usual.reader(frame)), recipe, self.random_state)
+        self.module_ = module
+
+
+class Proxy(Network):
+    """A small head over a slow model's embeddings, for pilots to refit in its place.
+
+    The embeddings are computed once. Advice from a proxy says so: it speaks for the head, and if
+    the model was trained on these rows, the embeddings have seen them all.
+
+    Args:
+        pretrained: The slow model, in any form that `Transferred` takes, or a function from a list
+            of texts, RGB arrays or `(samples, rate)` pairs to their embeddings.
+        width: This and the rest are as for `Network`.
+    """
+
+    caveat = "Measured on a proxy: a head over the model's frozen embeddings, not the model itself."
+
+    def __init__(
+        self,
+        pretrained: Any,
+        *,
+        width: int = 64,
+        depth: int = 1,
+        dropout: float = 0.1,
+        epochs: int = 20,
+        l2: float = 1e-3,
+        read: Callable[[dict[str, Any]], Any] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        head: dict[str, Any] = {"width": width, "depth": depth, "dropout": dropout, "l2": l2}
+        super().__init__(**head, epochs=epochs, read=read, random_state=random_state)
+        self.pretrained = pretrained
+        self._borrowing = _Borrowing()
+
+    @property
+    def knobs(self) -> list[Knob]:
+        """The head's settings."""
+        return [knob for knob in super().knobs if knob.name in self.get_params()]
+
+    def _reader(self, inputs: Table | Array) -> Any:
+        return self._borrowing.reader(self, inputs)

@@ -1,7 +1,14 @@
 """A model's settings as ladders of values, and the changes that a step along one makes."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
+
+_STRIDES = (2, 1, 4)  # How far along a ladder to step, the most telling first.
+_TOO_NEAR = 1.3  # A value within this ratio of the present one is no change worth a fit.
+_UNLIMITED_COST = 12  # What an unlimited depth or size is taken to be, to guess a fit's cost.
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,8 +16,9 @@ class Knob:
     """One setting, with its values from the simplest model to the most flexible.
 
     A number that is not among `values` is placed between them. `unset` is what the library uses
-    when the setting is None or absent. Values that are not `ordered`, such as optimizers, are
-    alternatives. `only_if` names another setting and the values under which this one applies.
+    when the setting is None, absent or a word such as "auto". Values that are not `ordered`, such
+    as optimizers, are alternatives. `only_if` names another setting and the values under which
+    this one applies. A fit's time grows as the value to the power `cost`.
     """
 
     name: str
@@ -18,3 +26,80 @@ class Knob:
     unset: Any = None
     ordered: bool = True
     only_if: tuple[str, tuple[Any, ...]] | None = None
+    cost: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One setting changed. Lower ranks tell more, and `cost` is in fits of the present model."""
+
+    remedy: Literal["capacity", "regularize"]
+    setting: str
+    old: Any
+    new: Any
+    rank: float
+    cost: float
+
+    @property
+    def words(self) -> str:
+        """The change as an instruction."""
+        name = self.setting.rpartition("__")[2]
+        if self.old is None:
+            return f"Set {name} to {self.new!r}"
+        return f"Change {name} from {self.old!r} to {self.new!r}"
+
+
+def turns(knobs: Sequence[Knob], settings: Mapping[str, Any], prefix: str = "") -> Iterator[Turn]:
+    """The changes worth trying on one estimator, whose knobs are listed most telling first."""
+    usable = [k for k in knobs if not k.only_if or settings.get(k.only_if[0]) in k.only_if[1]]
+    for place, knob in enumerate(usable):
+        present = settings.get(knob.name)
+        if (present is None or isinstance(present, str)) and not _holds(knob.values, present):
+            present = present if knob.unset is None else knob.unset
+        for remedy, values in _sides(knob, present):
+            strides = _STRIDES if knob.ordered else range(1, len(values) + 1)
+            reached = dict.fromkeys(min(stride, len(values)) for stride in strides if values)
+            for order, stride in enumerate(reached):
+                new = values[stride - 1]
+                rank = place + 1.2 * order
+                yield Turn(
+                    remedy, prefix + knob.name, present, new, rank, _cost(knob, present, new)
+                )
+
+
+def _sides(knob: Knob, present: Any) -> list[tuple[Literal["capacity", "regularize"], list[Any]]]:
+    """The more flexible values and the simpler ones, each starting next to the present value."""
+    values = list(knob.values)
+    if not knob.ordered:
+        return [("capacity", [value for value in values if value != present])]
+    if _holds(values, present):
+        at = values.index(present)
+        return [("capacity", values[at + 1 :]), ("regularize", values[:at][::-1])]
+    size, sizes = _size(present), [_size(value) for value in values]
+    if present is None or math.isnan(size) or any(map(math.isnan, sizes)):
+        middle = len(values) // 2  # The present value has no place, so try both halves.
+        return [("capacity", values[middle:]), ("regularize", values[:middle][::-1])]
+    if 0 < size < 1 and all(isinstance(value, int | None) for value in values):
+        return []  # A share of the rows, where the ladder holds counts.
+    larger = [value for value, s in zip(values, sizes, strict=True) if s > size * _TOO_NEAR]
+    smaller = [value for value, s in zip(values, sizes, strict=True) if s * _TOO_NEAR < size]
+    flexible, simple = (larger, smaller) if sizes[0] <= sizes[-1] else (smaller, larger)
+    return [("capacity", flexible), ("regularize", simple[::-1])]
+
+
+def _holds(values: Sequence[Any], present: Any) -> bool:
+    return any(type(value) is type(present) and value == present for value in values)
+
+
+def _size(value: Any) -> float:
+    """A value as a number: layers add up, None and -1 mean unlimited, and a word is NaN."""
+    if isinstance(value, tuple | list):
+        return sum(map(_size, value))
+    if value is None or value == -1:
+        return math.inf
+    return float(value) if isinstance(value, Real) else math.nan
+
+
+def _cost(knob: Knob, old: Any, new: Any) -> float:
+    before, after = (_UNLIMITED_COST if math.isinf(s) else s for s in (_size(old), _size(new)))
+    return max(0.2, (after / before) ** knob.cost) if before > 0 and after > 0 else 1.0

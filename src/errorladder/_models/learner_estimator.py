@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 
 from errorladder._core.classes import encode
@@ -28,7 +29,9 @@ _MOST_PROBABLE = (
     "sklearn.neural_network",
     "sklearn.tree",
     "lightgbm.",
+    "errorladder._models.blend",
 )
+_WRAPPERS = (TransformedTargetRegressor, GridSearchCV, RandomizedSearchCV)
 _MOST_COPIES = 3  # Resampling for weights grows the rows at most this many times.
 
 
@@ -61,7 +64,7 @@ class EstimatorLearner(Learner):
         model = clone(self.model, safe=False)
         weights = {}
         if train.weights is not None:
-            if keyword := _weight_keyword(model):
+            if keyword := weight_keyword(model):
                 weights = {keyword: train.weights}
             else:
                 train = train.take(_resampled(train.weights, self.seed))
@@ -90,7 +93,7 @@ class FittedEstimator:
 
     def _classify(self, inputs: Any, table: Table) -> Outputs:
         model, probabilities, score = self.model, None, None
-        codes = _codes(model.classes_, table) if hasattr(model, "classes_") else None
+        codes = encode(model.classes_, table.classes) if hasattr(model, "classes_") else None
         if codes is not None and hasattr(model, "predict_proba"):
             given = np.asarray(model.predict_proba(inputs), dtype=np.float64)
             probabilities = np.zeros((len(table), len(table.classes)))
@@ -101,7 +104,7 @@ class FittedEstimator:
             score = np.asarray(model.decision_function(inputs), dtype=np.float64)
             score = score if codes[-1] == table.positive else -score
         answers = _one_per_row(np.asarray(model.predict(inputs)), table)
-        predicted = _codes(answers, table)
+        predicted = encode(answers, table.classes)
         if len(table) and (predicted == MISSING).all():
             raise InputError(
                 f"The model predicts {listing(answers[:3])}, but the classes are "
@@ -125,7 +128,7 @@ def model_inputs(model: Any, table: Table, columns: tuple[str, ...] = ()) -> Any
     frame = table.frame.select(columns if known else list(table.inputs))
     if not frame.width:
         raise InputError("The table has no input columns to fit a model on. Add the features.")
-    if frame.width == 1 and isinstance(_first_step(model), CountVectorizer | HashingVectorizer):
+    if frame.width == 1 and takes_texts(model):
         return frame.to_series().fill_null("").to_list()
     if table.origin == "polars" or getattr(model, "reads_polars", False):
         return frame
@@ -172,13 +175,22 @@ def library(estimator: Any) -> str:
     return type(estimator).__module__.partition(".")[0]
 
 
-def _first_step(model: Any) -> Any:
-    return _first_step(model.steps[0][1]) if isinstance(model, Pipeline) else model
+def takes_texts(model: Any) -> bool:
+    """Whether the model starts with a vectorizer, which takes a list of texts and not a frame."""
+    if isinstance(model, Pipeline):
+        return takes_texts(model.steps[0][1])
+    if hasattr(model, "estimator"):  # A search, or a threshold.
+        return takes_texts(model.estimator)
+    return isinstance(model, CountVectorizer | HashingVectorizer)
 
 
-def _weight_keyword(model: Any) -> str | None:
+def weight_keyword(model: Any) -> str | None:
+    """The argument of `fit` that takes row weights, if there is one."""
     prefix, final = final_step(model)
-    named = "sample_weight" in inspect.signature(final.fit).parameters
+    if isinstance(final, _WRAPPERS):  # These hand their keywords on as they are.
+        inner = weight_keyword(getattr(final, "regressor", None) or getattr(final, "estimator", 0))
+        return inner and prefix + inner
+    named = hasattr(final, "fit") and "sample_weight" in inspect.signature(final.fit).parameters
     return f"{prefix}sample_weight" if getattr(final, "takes_weights", named) else None
 
 
@@ -197,9 +209,3 @@ def _one_per_row(answers: Array, table: Table) -> Array:
             "Its predict must give one answer per row."
         )
     return answers.ravel()
-
-
-def _codes(values: Any, table: Table) -> Array:
-    values = np.asarray(values)
-    series = pl.Series(values.tolist() if values.dtype == object else values, strict=False)
-    return encode(series, table.classes)

@@ -1,7 +1,10 @@
 """Factories and plain fit functions, dressed as estimators."""
 
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +54,11 @@ class FunctionModel:
     def takes_weights(self) -> bool:
         return "sample_weight" in inspect.signature(self.function).parameters
 
+    @property
+    def takes_any_setting(self) -> bool:
+        parameters = inspect.signature(self.function).parameters.values()
+        return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
     def fit(self, X: Any, y: Any, **weights: Any) -> "FunctionModel":
         if _required(self.function):
             self.fitted_ = self.function(X, y, **weights, **self.settings)
@@ -65,6 +73,24 @@ class FunctionModel:
         return np.asarray(getattr(self.fitted_, "predict", self.fitted_)(X))
 
 
+def model_named(name: str) -> Any:
+    """The object that `package:name` or `file.py:name` names. The working folder is searched."""
+    module, _, attribute = name.rpartition(":")
+    if not module or not attribute:
+        raise InputError(f"Name the model as package:factory or file.py:factory, got {name!r}.")
+    path = Path(module)
+    folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), module)
+    if str(folder.resolve()) not in sys.path:
+        sys.path.insert(0, str(folder.resolve()))
+    try:
+        return pkgutil.resolve_name(f"{module}:{attribute}")
+    except Exception as error:  # Importing runs the user's code.
+        raise InputError(
+            f"The model {name!r} could not be imported ({type(error).__name__}: {error}). "
+            "Name it as package:factory or file.py:factory."
+        ) from error
+
+
 def as_estimator(model: Any, knobs: Collection[str]) -> Any:
     """The model as an object with `fit` and `predict`. A factory is called for it."""
     if _is_estimator(model):
@@ -75,7 +101,10 @@ def as_estimator(model: Any, knobs: Collection[str]) -> Any:
         not inspect.isclass(model) and set(knobs) & set(inspect.signature(model).parameters)
     ):
         return FunctionModel(model)
-    made = model()
+    try:
+        made = model()
+    except Exception as error:
+        raise InputError(f"The model factory failed ({type(error).__name__}: {error}).") from error
     if not _is_estimator(made):
         raise InputError(f"The model factory returned a {type(made).__name__}. {_FORMS}")
     return made

@@ -1,0 +1,218 @@
+"""The ranked remedies for one model, and how they read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from errorladder._advice.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
+from errorladder._advice.forecast import LearningCurve, Reach
+from errorladder._core.advice import Step
+from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
+from errorladder._diagnosis.steps import step_cards
+from errorladder._render.blocks import (
+    Answer,
+    Badge,
+    Bar,
+    Bars,
+    Block,
+    Curve,
+    Curves,
+    Grid,
+    Section,
+    Text,
+    Tone,
+)
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Verdict = Literal["helps", "nothing_helps", "cannot_tell", "unmeasured"]
+Status = Literal["done", "failed", "skipped", "planned", "waiting"]
+
+_TONES: dict[Status, Tone] = {"done": "good", "failed": "bad"}
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One thing tried or planned: its cost in fits of the user's model, and its dev loss."""
+
+    remedy: str
+    change: str
+    status: Status
+    fits: float | None = None
+    seconds: float | None = None
+    loss: float | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Advice(Result):
+    """Every measured remedy, best first, whether or not its gain is sure.
+
+    `verdict` is `helps` when some gain's interval lies above zero, `nothing_helps` when none can
+    pass the tolerance, and `cannot_tell` in between; `dev_rows_needed` would then settle it.
+    `loss` is the model's own on dev. `floor_at_most` is the best held-out loss of any model tried,
+    and `bias_at_least` is how far the train loss lies above that, where it surely does.
+    `target_weight` is the weight for added target rows. `tried` lists each pilot's fits.
+    """
+
+    title = "Advice"
+
+    verdict: Verdict
+    steps: list[Step]
+    metric: str
+    loss_title: str
+    rate: bool
+    loss: Estimate | None = None
+    curve: LearningCurve | None = None
+    reach: Reach | None = None
+    target_weight: float | None = None
+    floor_at_most: Estimate | None = None
+    bias_at_least: Estimate | None = None
+    dev_rows_needed: int | None = None
+    costs: dict[str, float] = field(default_factory=dict)
+    tried: list[Attempt]
+    plan: Path | None = None
+    notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def step(self, remedy: str) -> Step | None:
+        """The step for one remedy, or None if it was not measured."""
+        return next((step for step in self.steps if step.remedy == remedy), None)
+
+    @property
+    def failures(self) -> list[Attempt]:
+        """The attempts whose fit failed, each with its `error`."""
+        return self._with("failed")
+
+    def blocks(self) -> Sequence[Block]:
+        if self.loss is None:
+            return [self._plan_answer(), self._attempt_grid()]
+        return [self._answer(), *self._findings(), *self._cautions(), *self._details()]
+
+    def _with(self, status: Status) -> list[Attempt]:
+        return [attempt for attempt in self.tried if attempt.status == status]
+
+    def _plan_answer(self) -> Answer:
+        fits = 1 + sum(attempt.fits or 0 for attempt in self.tried)
+        cost = f"about {fits:.0f} fits of your model"
+        if self.plan:
+            return Answer(
+                f"The plan in {self.plan} costs {cost}.",
+                "Make the fits that plan.json lists, the first one first, write each one's "
+                "predictions where it says, and run this again.",
+            )
+        if seconds := sum(attempt.seconds or 0 for attempt in self.tried):
+            cost += f", or {format_duration(seconds)} on one core"
+        return Answer(
+            f"The whole plan costs {cost}.",
+            "Nothing was fitted. It runs from the top until the budget is spent: by default, the "
+            f"time of {DEFAULT_FITS} fits or {DEFAULT_SECONDS:g} s, whichever is more.",
+        )
+
+    def _answer(self) -> Answer:
+        assert self.loss is not None
+        now = f"Dev {self.loss_title} is now {format_estimate(self.loss, rate=self.rate)}."
+        if self.verdict == "unmeasured":
+            return Answer("No remedy was measured.", now)
+        if self.verdict == "nothing_helps":
+            return Answer(
+                "Nothing that was tried measurably helps.",
+                f"{now} Dev is big enough to have shown a gain worth having. Look to new inputs, "
+                "better labels or the mistakes themselves.",
+            )
+        if self.verdict == "cannot_tell":
+            return Answer(
+                "Nothing measurably helps, but dev is too small to rule a gain out.",
+                f"{now} It would take about {self.dev_rows_needed:,} dev rows to tell.",
+            )
+        first = self.steps[0]
+        assert first.gain is not None
+        gain = format_estimate(first.gain, rate=self.rate, change=True)
+        if first.gain.low > 0:
+            return Answer(f"{first.action}: it gains {gain}.", now)
+        sure = next(step for step in self.steps if step.gain and step.gain.low > 0)
+        return Answer(
+            f"{first.action}: it may gain {gain}.",
+            f"{now} The best step whose gain is sure: {sure.action}.",
+        )
+
+    def _findings(self) -> Iterator[Block]:
+        if not self.steps:
+            return
+        yield gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
+        order = "What to do next" + ", by gain per cost" * bool(self.costs)
+        yield Section(order, [step_cards(self.steps, rate=self.rate)])
+        if self.reach:
+            yield Text(self.reach.words(rate=self.rate))
+        if self.bias_at_least and self.floor_at_most:
+            yield Text(
+                f"Avoidable bias is at least {format_change(self.bias_at_least.low, rate=self.rate)}: "
+                f"another model reaches {format_estimate(self.floor_at_most, rate=self.rate)} on "
+                "held-out rows, which yours does not reach on train."
+            )
+
+    def _cautions(self) -> Iterator[Block]:
+        if failed := self.failures:
+            first = f"{failed[0].change}: {failed[0].error}"
+            yield Text(
+                f"{len(failed)} of the attempts failed, and the rest went on. {first}", "warning"
+            )
+        if waiting := self._with("waiting"):
+            yield Text(
+                f"{len(waiting)} attempts still wait for predictions in {self.plan}.", "warning"
+            )
+        if skipped := self._with("skipped"):
+            untried = sorted({a.remedy for a in skipped} - {a.remedy for a in self._with("done")})
+            whole = f", among them all of {' and '.join(untried)}" if untried else ""
+            said = f"The budget left {len(skipped)} attempts out{whole}. A larger one tries more."
+            yield Text(said, "warning" if untried else "muted")
+
+    def _details(self) -> Iterator[Block]:
+        if curve := self.curve:
+            lines = [
+                Curve("Measured", curve.rows, curve.losses),
+                Curve("Forecast", curve.forecast_rows, curve.forecast, forecast=True),
+            ]
+            chart = Curves(lines, "Train rows", f"Dev {self.loss_title}", self.rate)
+            yield Section("The learning curve", [chart], detail=True)
+        yield Section("All that was tried", [self._attempt_grid()], detail=True)
+        if self.notes:
+            yield Section("What was settled", [*map(Text, self.notes)], detail=True)
+
+    def _attempt_grid(self) -> Grid:
+        if self.loss is None:
+            costs = [[a.change, a.remedy, _cost(a)] for a in self.tried]
+            return Grid(["Attempt", "Remedy", "Cost"], costs)
+        order = sorted(self.tried, key=lambda a: (a.loss is None, a.status == "skipped"))
+        rows = [
+            [
+                attempt.change + (f" ({attempt.error})" if attempt.error else ""),
+                attempt.remedy,
+                Badge(attempt.status, _TONES.get(attempt.status, "muted")),
+                "" if attempt.loss is None else format_value(attempt.loss, rate=self.rate),
+            ]
+            for attempt in order
+        ]
+        return Grid(["Attempt", "Remedy", "Status", f"Dev {self.loss_title}"], rows)  # type: ignore[arg-type]
+
+
+def gain_bars(steps: Sequence[Step], *, rate: bool, loss_title: str) -> Bars:
+    """The measured gains on one axis."""
+    bars = [
+        Bar(
+            step.remedy.replace("_", " "),
+            step.gain,
+            tone="good" if step.gain.low > 0 else "muted",
+            note="" if step.gain.low > 0 else "no gain" if step.gain.high <= 0 else "not sure",
+            change=True,
+        )
+        for step in steps
+        if step.gain
+    ]
+    return Bars(bars, rate, f"Fall in dev {loss_title}")
+
+
+def _cost(attempt: Attempt) -> str:
+    if attempt.seconds:
+        return format_duration(attempt.seconds)
+    return "one fit of its own" if attempt.fits is None else f"{attempt.fits:.1f} fits"

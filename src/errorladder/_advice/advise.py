@@ -1,0 +1,241 @@
+"""Trying every remedy on one model, and ranking them by what they gain."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from errorladder._advice.advice import Advice, Attempt, Status, Verdict
+from errorladder._advice.budget import DEFAULT_FITS
+from errorladder._advice.changes import Candidate, plan_changes, propose_changes, read_candidates
+from errorladder._advice.curve import plan_curve, propose_more_data, read_curve
+from errorladder._advice.fitting import Outcomes, expected_seconds, fit_baseline, run_batches
+from errorladder._advice.offline import PlanFolder
+from errorladder._advice.pilots import PILOTS, Pilot, affordable_pilots, run_pilots
+from errorladder._advice.settings import Settings
+from errorladder._advice.study import Proposal, Study
+from errorladder._advice.target import Pass, plan_target, propose_target_data
+from errorladder._advice.trials import Batch, Run
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate
+from errorladder._core.figures import parse_figure
+from errorladder._core.intervals import Z_POWER, Z, difference
+from errorladder._core.table import Table
+from errorladder._metrics import Metric, default_tolerance, estimate_loss, selection_corrected
+
+
+def advise_table(
+    model: Any,
+    table: Table,
+    metric: Metric,
+    settings: Settings | None = None,
+    *,
+    executor: Executor | None = None,
+    fit_seconds: float | None = None,
+) -> Advice:
+    """Try the remedies on the table's sets below test.
+
+    Give `fit_seconds` when the table's outputs are this model's, fitted on train in that time.
+    """
+    settings = settings or Settings()
+    study = Study.of(model, table, metric, settings, executor)
+    _wanted_loss(settings, metric)
+    known = None
+    if fit_seconds is not None:
+        known = Run(table.sealed().outputs.take(study.probed_rows), fit_seconds, fit_seconds / 10)
+    study.run = fit_baseline(study, known)
+    estimate_loss(metric, study.dev.with_outputs(study.baseline))  # Fail early if it cannot be.
+    if settings.budget is None:
+        study.budget.allow_default(study.run)
+    pilots, reserve = affordable_pilots(study)
+    crossfits = plan_target(study, settings.target_rows)
+    batches = [*plan_changes(study), *plan_curve(study), *crossfits]
+    outcomes = run_batches(study, batches, reserve)
+    return read_advice(study, settings, batches, crossfits, outcomes, run_pilots(study, pilots))
+
+
+def plan_only(model: Any, table: Table, metric: Metric, settings: Settings) -> Advice:
+    """What would be tried, and its cost, with no fit."""
+    study = Study.of(model, table, metric, settings, None)
+    timing = study.cache.get(study.cache.key(study.trial(study.learner), "time"))
+    batches = [*plan_changes(study), *plan_curve(study), *plan_target(study, settings.target_rows)]
+    attempts = [
+        replace(_attempt(batch, "planned"), seconds=timing and expected_seconds(batch, timing))
+        for batch in sorted(batches, key=lambda batch: batch.rank)
+    ]
+    attempts += [_pilot_attempt(p, "planned") for p in PILOTS if p.applies(study.table)]
+    return _unmeasured(study, attempts)
+
+
+def advise_from_folder(
+    model: Any, table: Table, metric: Metric, settings: Settings, path: Path
+) -> Advice:
+    """Write the plan for fits made elsewhere, and advise from the predictions that are there."""
+    study = Study.of(model, table, metric, replace(settings, cache=False), None)
+    crossfits = plan_target(study, settings.target_rows)
+    wished = [*plan_changes(study, other_families=False), *plan_curve(study), *crossfits]
+    batches = list(_within(DEFAULT_FITS - 1, wished))
+    folder = PlanFolder(path, study, batches)
+    folder.write()
+    baseline, outcomes = folder.read()
+    if baseline is None:
+        return _unmeasured(study, [_attempt(batch, "waiting") for batch in batches], path)
+    study.run = baseline
+    free = [pilot for pilot in PILOTS if not pilot.fits and pilot.applies(study.table)]
+    advice = read_advice(study, settings, batches, crossfits, outcomes, run_pilots(study, free))
+    attempts = [replace(a, status="waiting") if a.status == "skipped" else a for a in advice.tried]
+    return replace(advice, tried=attempts, plan=path)
+
+
+def read_advice(
+    study: Study,
+    settings: Settings,
+    batches: Sequence[Batch],
+    crossfits: dict[Batch, Pass],
+    outcomes: Outcomes,
+    piloted: Mapping[Pilot, Proposal | str | None],
+) -> Advice:
+    """The ranked steps, from whatever ran."""
+    candidates = read_candidates(study, outcomes)
+    proposals = [*propose_changes(study, candidates)]
+    proposals += [found for found in piloted.values() if isinstance(found, Proposal)]
+    curve = read_curve(study, outcomes)
+    if curve:
+        proposals.append(propose_more_data(study, curve, settings.more_data))
+    target = propose_target_data(study, crossfits, outcomes, settings.target_rows, curve)
+    proposals += [target[0]] if target else []
+    steps = ranked([proposal.step for proposal in proposals], settings.costs)
+    verdict, needed = _verdict(study, steps)
+    if needed:
+        steps.append(
+            Step(
+                "bigger_dev",
+                f"Grow dev to about {needed:,} rows",
+                f"On {len(study.dev):,}, a gain worth having cannot be told from none.",
+            )
+        )
+    wanted = _wanted_loss(settings, study.metric)
+    floor, bias = _floor_and_bias(study, candidates)
+    return replace(
+        _unmeasured(study, [*_attempts(study, batches, outcomes, candidates, piloted)]),
+        verdict=verdict,
+        steps=steps,
+        loss=estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed),
+        curve=curve and curve.extended(settings.more_data),
+        reach=None if curve is None or wanted is None else curve.rows_to_reach(wanted),
+        target_weight=target[1] if target else None,
+        floor_at_most=floor,
+        bias_at_least=bias,
+        dev_rows_needed=needed,
+        costs=dict(settings.costs or {}),
+    )
+
+
+def ranked(steps: Iterable[Step], costs: Mapping[str, float] | None) -> list[Step]:
+    """By gain, or by gain per cost. A remedy with no cost given costs 1."""
+
+    def worth(step: Step) -> float:
+        if step.gain is None:
+            return -math.inf
+        cost = (costs or {}).get(step.remedy, 1)
+        return step.gain.value / cost if step.gain.value > 0 else step.gain.value
+
+    return sorted(steps, key=worth, reverse=True)
+
+
+def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
+    """Whether anything helps and, if dev cannot tell, the rows that could."""
+    gains = {step.remedy: step.gain for step in steps if step.gain}
+    if not gains:
+        return "unmeasured", None
+    if any(gain.low > 0 for gain in gains.values()):
+        return "helps", None
+    tolerance = default_tolerance(study.metric, study.dev)
+    hopeful = [gain for gain in gains.values() if gain.high > tolerance]
+    if not hopeful:
+        return "nothing_helps", None
+    best = max(hopeful, key=lambda gain: gain.value)
+    margin = (best.high - best.low) / 2 * (Z + Z_POWER) / Z
+    growth = max((margin / max(best.value, tolerance, 1e-12)) ** 2, 2)
+    return "cannot_tell", int(float(f"{len(study.dev) * min(growth, 1e6):.2g}"))
+
+
+def _floor_and_bias(
+    study: Study, candidates: Sequence[Candidate]
+) -> tuple[Estimate | None, Estimate | None]:
+    """The best held-out loss on rows like train, and by how much the train loss surely passes it."""
+    runs = [study.run, *(candidate.run for candidate in candidates)]
+    held_out = [study.scored(run, "train_dev") or study.scored(run, "dev") for run in runs]
+    train = study.scored(study.run, "train")
+    if train is None or held_out[0] is None:
+        return None, None
+    try:
+        outputs = [table.outputs for table in held_out if table is not None]
+        best, corrected = selection_corrected(study.metric, held_out[0], outputs, seed=study.seed)
+        seen = estimate_loss(study.metric, held_out[0].with_outputs(outputs[best]), study.seed)
+        floor = replace(seen, value=corrected.value, high=seen.high + corrected.value - seen.value)
+        bias = difference(estimate_loss(study.metric, train, study.seed), floor)
+    except InputError:  # The sample of train may lack a class that the metric needs.
+        return None, None
+    return floor, bias if best and bias.low > 0 else None
+
+
+def _wanted_loss(settings: Settings, metric: Metric) -> float | None:
+    if settings.reach is None:
+        return None
+    return parse_figure(settings.reach, name="reach", rate=metric.is_rate)
+
+
+def _within(fits: float, batches: Sequence[Batch]) -> Iterator[Batch]:
+    for batch in sorted(batches, key=lambda batch: batch.rank):
+        if batch.fits <= fits:
+            fits -= batch.fits
+            yield batch
+
+
+def _attempts(
+    study: Study,
+    batches: Sequence[Batch],
+    outcomes: Outcomes,
+    candidates: Sequence[Candidate],
+    piloted: Mapping[Pilot, Proposal | str | None],
+) -> Iterator[Attempt]:
+    scored = {candidate.words for candidate in candidates}
+    for batch in sorted(batches, key=lambda batch: batch.rank):
+        if batch in outcomes.failures:
+            yield replace(_attempt(batch, "failed"), error=outcomes.failures[batch])
+        elif batch.words not in scored:
+            yield _attempt(batch, "done" if batch in outcomes.runs else "skipped")
+    for candidate in sorted(candidates, key=lambda candidate: candidate.loss):
+        yield Attempt(candidate.remedy, candidate.words, "done", loss=candidate.loss)
+    for pilot in PILOTS:
+        if isinstance(error := piloted.get(pilot), str):
+            yield replace(_pilot_attempt(pilot, "failed"), error=error)
+        elif pilot not in piloted and pilot.applies(study.table):
+            yield _pilot_attempt(pilot, "skipped")
+
+
+def _attempt(batch: Batch, status: Status) -> Attempt:
+    remedy = "capacity" if batch.pilot in ("family", "member") else batch.pilot
+    return Attempt(remedy, batch.words, status, batch.fits or None)
+
+
+def _pilot_attempt(pilot: Pilot, status: Status) -> Attempt:
+    return Attempt(pilot.remedy, f"Run the {pilot.remedy} pilot", status, pilot.fits)
+
+
+def _unmeasured(study: Study, tried: list[Attempt], plan: Path | None = None) -> Advice:
+    return Advice(
+        verdict="unmeasured",
+        steps=[],
+        metric=study.metric.name,
+        loss_title=study.metric.loss_title,
+        rate=study.metric.is_rate,
+        tried=tried,
+        plan=plan,
+        notes=tuple(filter(None, (*study.table.notes, study.metric.reason))),
+        sources=study.table.sources,
+    )

@@ -1,0 +1,68 @@
+"""How much time the pilots may take, and how much of it is gone."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from errorladder._advice import trials
+from errorladder._core.errors import InputError
+
+Duration = str | float | timedelta
+
+DEFAULT_FITS = 25
+DEFAULT_SECONDS = 3.0
+_FOR_FITS = 0.72  # The rest is for the statistics, and for fits that outlast their estimate.
+_LEAST_TRIALS = 8  # A model that fits at once and predicts slowly still gets this many.
+_UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_PART = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(sec|min|[smhd]|)")
+
+
+def parse_duration(duration: Duration) -> float:
+    """Seconds, from a number of them or from text such as `90s`, `20m` or `1h30m`."""
+    if isinstance(duration, timedelta):
+        seconds = duration.total_seconds()
+    elif isinstance(duration, int | float):
+        seconds = float(duration)
+    else:
+        text = str(duration).strip().lower()
+        parts = _PART.findall(text) if len(text) < 40 and not _PART.sub("", text) else []
+        seconds = sum(float(number) * _UNITS[unit] for number, unit in parts)
+    if not seconds > 0:
+        raise InputError(f"budget must be a time above zero, such as 90s or 20m, got {duration!r}.")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    """`2.5 s`, `20 min` or `1.5 h`."""
+    if seconds < 100:
+        return f"{seconds:.2g} s" if seconds < 99 else "99 s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@dataclass
+class Budget:
+    """The user's limit on the clock, the default allowance, or both.
+
+    The allowance is charged each fit's recorded time, even for one read from the cache, so that a
+    repeat gives the same advice. The limit counts only the time that passes, so a repeat gets on.
+    """
+
+    limit: float = math.inf
+    allowance: float = math.inf
+    charged: float = 0.0
+    started: float = field(default_factory=lambda: trials.clock())
+
+    def allow_default(self, baseline: trials.Run) -> None:
+        """Set the allowance from the time that the user's model takes."""
+        whole = max(DEFAULT_SECONDS, DEFAULT_FITS * baseline.fit_seconds)
+        self.allowance = max(_FOR_FITS * whole, _LEAST_TRIALS * baseline.seconds)
+        self.charged = baseline.seconds
+
+    def elapsed(self) -> float:
+        """The seconds since the start."""
+        return trials.clock() - self.started
+
+    def left(self) -> float:
+        """The seconds that further fits may take."""
+        return min(self.allowance - self.charged, 0.9 * self.limit - self.elapsed())

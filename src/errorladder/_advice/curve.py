@@ -1,0 +1,86 @@
+"""The `more_data` pilot: fit on parts of train, and follow the curve on."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from errorladder._advice.fitting import Outcomes
+from errorladder._advice.forecast import LearningCurve, Level, learning_curve
+from errorladder._advice.study import Proposal, Study
+from errorladder._advice.subsets import folds, periods, with_every_class
+from errorladder._advice.trials import Batch, Trial
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import format_change
+from errorladder._core.table import Outputs
+from errorladder._metrics import estimate_loss, loss_draws, loss_value
+
+# Into how many parts train is cut, how many of them are fitted, and the rank of doing so.
+_PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))
+_LEAST_ROWS = 12
+_DRAWS = 300
+
+
+def plan_curve(study: Study) -> Iterator[Batch]:
+    """Fits on disjoint parts of train, or on its latest rows when they have a time."""
+    train, rng = study.train, study.rng("curve")
+    timed = train.roles.time is not None
+    least = max(_LEAST_ROWS, 2 * len(train.classes) * train.is_classification)
+    for parts, count, rank in _PASSES[:4] if timed else _PASSES:
+        dealt = periods(train, parts) if timed else folds(train, parts, rng)
+        masks = [dealt == part for part in ([parts - 1] if timed else range(count))]
+        # A few large groups can leave a part far from its share.
+        masks = [m for m in masks if max(least, len(m) / parts / 2) <= m.sum() <= 0.75 * len(m)]
+        trials = tuple(
+            Trial(study.learner, study.mask("train", with_every_class(train, m)), probed=parts == 2)
+            for m in masks
+        )
+        if trials:
+            words = f"Fit on {'the latest ' * timed}1/{parts} of train"
+            yield Batch("more_data", words, trials, rank, len(trials) * parts**-0.7)
+
+
+def read_curve(study: Study, outcomes: Outcomes) -> LearningCurve | None:
+    """The curve through the fits that ran, or None if none did."""
+    by_size = defaultdict(list)
+    for batch, runs in outcomes.of("more_data").items():
+        for trial, run in zip(batch.trials, runs, strict=True):
+            if _is_scorable(study, study.on_dev(run)):
+                by_size[batch.words].append((int(trial.rows.sum()), study.on_dev(run)))
+    if not by_size:
+        return None
+    levels = [*by_size.values(), [(len(study.train), study.baseline)]]
+    levels.sort(key=lambda level: np.mean([rows for rows, _ in level]))
+    outputs = [outputs for level in levels for _, outputs in level]
+    draws = loss_draws(study.metric, study.dev, outputs, _DRAWS, study.seed)
+    losses = np.array([loss_value(study.metric, study.dev.with_outputs(o)) for o in outputs])
+    ends = np.cumsum([len(level) for level in levels])[:-1]
+    points = [
+        Level(round(np.mean([rows for rows, _ in level])), own, drawn.mean(axis=1))
+        for level, own, drawn in zip(
+            levels, np.split(losses, ends), np.split(draws, ends, axis=1), strict=True
+        )
+    ]
+    now = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
+    return learning_curve(points, now, study.loss(study.run, "train"), study.metric.is_rate)
+
+
+def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Proposal:
+    """The step to `factor` times the train rows."""
+    rows = len(study.train)
+    why = f"Forecast from fits on {curve.rows[0]:,} to {rows:,} rows"
+    why += ", the latest first, so new rows reach further back." if study.table.roles.time else "."
+    if curve.backtest_miss is not None:
+        miss = format_change(abs(curve.backtest_miss), rate=study.metric.is_rate)
+        why += f" Made from a quarter of the rows, the same forecast was off by {miss}."
+    action = f"Collect {factor:g} times the train rows ({math.ceil(factor * rows):,} in all)"
+    return Proposal(Step("more_data", action, why, curve.gain(factor * rows)))
+
+
+def _is_scorable(study: Study, outputs: Outputs) -> bool:
+    try:
+        return math.isfinite(loss_value(study.metric, study.dev.with_outputs(outputs)))
+    except InputError:
+        return False

@@ -1,0 +1,144 @@
+"""Running batches of trials: in parallel, from the cache where possible, within a budget."""
+
+import math
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from errorladder._advice.study import Study
+from errorladder._advice.trials import (
+    Batch,
+    Job,
+    Run,
+    carry_out,
+    cause_of,
+    few_threads,
+    timed_fit,
+)
+from errorladder._core.errors import InputError
+from errorladder._core.parallel import cores, map_in_order
+from errorladder._core.progress import progress
+from errorladder._core.table import Outputs
+from errorladder._models.learner import Fitted
+
+_DRIFT = 10  # A recorded time that is off by more than this factor is dropped.
+_CLUSTER_WORKERS = 64  # Assumed of an executor under a time limit, which stops what is late.
+
+
+@dataclass
+class Outcomes:
+    """The runs of each batch that ran, and why each batch that failed did."""
+
+    runs: dict[Batch, list[Run]] = field(default_factory=dict)
+    failures: dict[Batch, str] = field(default_factory=dict)
+
+    def of(self, pilot: str) -> dict[Batch, list[Run]]:
+        """The runs of one pilot."""
+        return {batch: runs for batch, runs in self.runs.items() if batch.pilot == pilot}
+
+
+def fit_baseline(study: Study, known: Run | None = None) -> Run:
+    """The run of the study's own model, with the time that it took when it was first seen.
+
+    A model with the user's code in it is always fitted anew. What it then predicts goes into every
+    later key, which catches changes that the code itself does not show.
+    """
+    cache, trial = study.cache, study.trial(study.learner)
+    sealed = cache.is_sealed(trial)
+    key, timing_key = cache.key(trial) if sealed else None, cache.key(trial, "time")
+    run = known or cache.get(key)
+    if run is None:
+        run = fit_alone(study)[0]
+        cache.put(key, run)
+    if not sealed:
+        cache.depend_on(run.outputs)
+    timing = cache.get(timing_key)
+    if timing and timing.seconds / _DRIFT - 0.1 <= run.seconds <= timing.seconds * _DRIFT + 0.1:
+        return replace(timing, outputs=run.outputs)
+    cache.put(timing_key, replace(run, outputs=Outputs()))
+    return run
+
+
+def fit_alone(study: Study) -> tuple[Run, Fitted]:
+    """Fit the study's model here and now, with all the threads that it asks for."""
+    try:
+        with progress("Fitting the model"):
+            return timed_fit(study.learner, study.train, study.probed)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model could not be fitted and scored ({cause_of(error)}). It gets the input "
+            "columns as a frame; leave out those that it does not expect with ignore=."
+        ) from error
+
+
+def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) -> Outcomes:
+    """Run the batches in order of rank, as far as the budget less `reserve` seconds has room."""
+    budget, outcomes = study.budget, Outcomes()
+    count = sum(len(batch.trials) for batch in batches)
+    workers, threads = min(cores(), max(count, 1)), max(1, cores() // max(count, 1))
+    on_the_clock = math.isinf(budget.allowance)
+    # Fits that run together slow each other down.
+    at_once = _CLUSTER_WORKERS if study.executor and on_the_clock else max(1, workers / 2)
+    begun: deque[tuple[Batch, str | None, float]] = deque()
+
+    def jobs() -> Iterator[Job | Run]:
+        for batch in sorted(batches, key=lambda batch: batch.rank):
+            keys = [study.cache.key(trial) for trial in batch.trials]
+            kept = [study.cache.get(key) for key in keys]
+            each = expected_seconds(batch, study.run) / len(keys)
+            costs = [0.0 if run and on_the_clock else each for run in kept]
+            ahead = sum(cost for _, _, cost in begun) + sum(costs)
+            if any(costs) and max(ahead / at_once, each) > budget.left() - reserve:
+                advance(len(keys))
+                continue
+            for trial, key, run, cost in zip(batch.trials, keys, kept, costs, strict=True):
+                begun.append((batch, None if run else key, cost))
+                scored = study.probed if trial.probed else study.dev
+                yield run or Job(trial.learner, trial.train(study.table), scored, threads)
+
+    with (
+        progress("Trying remedies", count) as advance,
+        warnings.catch_warnings(action="ignore"),
+        few_threads(threads, "blas"),
+        closing(_results(jobs(), study.executor)) as results,
+    ):
+        for result in results:
+            batch, key, _ = begun.popleft()
+            advance(1)
+            if isinstance(result, str):
+                outcomes.failures[batch] = result
+                continue
+            study.cache.put(key, result)
+            budget.charged += result.seconds / workers
+            outcomes.runs.setdefault(batch, []).append(result)
+            if study.executor and budget.elapsed() > budget.limit:
+                break
+    study.cache.trim()
+    outcomes.runs = {b: runs for b, runs in outcomes.runs.items() if len(runs) == len(b.trials)}
+    return outcomes
+
+
+def _results(
+    jobs: Iterator[Job | Run], executor: Executor | None
+) -> Generator[Run | str, None, None]:
+    try:
+        yield from map_in_order(carry_out, jobs, executor)
+    except Exception as error:
+        if executor is None:
+            raise
+        raise InputError(
+            f"The executor could not run a fit ({cause_of(error)}). The model must pickle, "
+            "and its code must be importable on every worker."
+        ) from error
+
+
+def expected_seconds(batch: Batch, baseline: Run) -> float:
+    """How long the batch should take on one core."""
+    if batch.seconds:
+        return batch.seconds
+    return batch.fits * baseline.fit_seconds + len(batch.trials) * baseline.predict_seconds

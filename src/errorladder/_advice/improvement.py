@@ -1,0 +1,77 @@
+"""An improved model, the steps that led to it, and how they read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from errorladder._advice.advice import gain_bars
+from errorladder._core.advice import Step
+from errorladder._core.estimate import Estimate, format_estimate, format_value
+from errorladder._diagnosis.steps import step_cards
+from errorladder._models.learner import Fitted
+from errorladder._render.blocks import Answer, Block, Code, Section, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Stop = Literal["no_sure_gain", "budget", "rounds"]
+
+_WHY_STOPPED: dict[Stop, str] = {
+    "no_sure_gain": "No further change that was tried had a sure gain.",
+    "budget": "The budget ran out before every further change was tried.",
+    "rounds": "It stopped at its limit of rounds; run it again to go on.",
+}
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Improvement(Result):
+    """The `model`, fitted on train; the `trail` of steps applied; and the `steps` left to the user.
+
+    `before` and `loss` are on dev. `loss` and `gain` have the luck of the choices taken out.
+    """
+
+    title = "Improvement"
+
+    model: Any
+    trail: list[Step]
+    steps: list[Step]
+    before: Estimate
+    loss: Estimate
+    gain: Estimate
+    stopped: Stop
+    metric: str
+    loss_title: str
+    rate: bool
+    failures: list[str]
+    notes: tuple[str, ...] = ()
+    fitted: Fitted = field(metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        return [self._answer(), *self._sections()]
+
+    def _answer(self) -> Answer:
+        before, after = (format_value(e.value, rate=self.rate) for e in (self.before, self.loss))
+        if not self.trail:
+            kept = f"Your model stays as it is, at {before} dev {self.loss_title}."
+            return Answer(kept, _WHY_STOPPED[self.stopped].replace(" further", ""))
+        gain = format_estimate(self.gain, rate=self.rate, change=True)
+        return Answer(
+            f"Dev {self.loss_title} fell from {before} to {after}.",
+            f"That is a gain of {gain}. {_WHY_STOPPED[self.stopped]}",
+        )
+
+    def _sections(self) -> Iterator[Block]:
+        if self.trail:
+            yield Section("What was done", [step_cards(self.trail, rate=self.rate)])
+        if self.steps:
+            bars = gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
+            yield Section("What only you can do", [bars, step_cards(self.steps, rate=self.rate)])
+        else:
+            yield Text("No time was left to measure what more rows would gain.", "muted")
+        if self.failures:
+            yield Text(
+                f"{len(self.failures)} of the attempts failed. {self.failures[0]}", "warning"
+            )
+        yield Section("The model", [Code(str(self.model))], detail=True)
+        if self.notes:
+            yield Section("What was settled", [*map(Text, self.notes)], detail=True)

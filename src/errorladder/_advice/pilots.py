@@ -1,0 +1,67 @@
+"""The pilots that manage their own fits. To add one, add a line to PILOTS.
+
+Those that only refit a model on chosen rows are planned as batches: see `changes`, `curve` and
+`target`.
+"""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from errorladder._advice.study import Proposal, Study
+from errorladder._advice.trials import cause_of
+from errorladder._core.advice import Remedy
+from errorladder._core.table import Table
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A remedy, its `module:function`, the tables that it suits, and its cost in fits."""
+
+    remedy: Remedy
+    function: str
+    applies: Callable[[Table], bool]
+    fits: float
+
+    def __call__(self, study: Study) -> Proposal | None:
+        module, _, name = self.function.partition(":")
+        return getattr(importlib.import_module(module), name)(study)
+
+
+def is_binary(table: Table) -> bool:
+    """Whether there are two classes."""
+    return table.task == "binary"
+
+
+def has_media_or_text(table: Table) -> bool:
+    """Whether any input is an image, a sound or a text."""
+    return any(kind in ("image", "audio", "text") for kind in table.inputs.values())
+
+
+def affordable_pilots(study: Study) -> tuple[list[Pilot], float]:
+    """The pilots that suit the table and fit in half of the time left, and their seconds."""
+    chosen, seconds = [], 0.0
+    for pilot in PILOTS:
+        needed = pilot.fits * study.run.seconds
+        if pilot.applies(study.table) and (
+            not needed or seconds + needed < study.seconds_left() / 2
+        ):
+            chosen.append(pilot)
+            seconds += needed
+    return chosen, seconds
+
+
+def run_pilots(study: Study, pilots: list[Pilot]) -> dict[Pilot, Proposal | str | None]:
+    """What each pilot proposes, or why it failed."""
+    found: dict[Pilot, Proposal | str | None] = {}
+    for pilot in pilots:
+        try:
+            found[pilot] = pilot(study)
+        except Exception as error:  # It runs the user's model.
+            found[pilot] = cause_of(error)
+    return found
+
+
+PILOTS = [
+    Pilot("threshold", "errorladder._advice.threshold:pilot", applies=is_binary, fits=0),
+]

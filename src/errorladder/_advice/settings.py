@@ -1,0 +1,46 @@
+"""What the user asks of the advice, checked once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import get_args
+
+from errorladder._advice.budget import Duration
+from errorladder._core.advice import Remedy
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.figures import Figure
+from errorladder._models.learner import Knobs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The arguments of `advise` that shape the pilots. See there for each."""
+
+    more_data: float = 4
+    target_rows: int = 500
+    reach: Figure | None = None
+    knobs: Knobs | None = None
+    costs: Mapping[str, float] | None = None
+    budget: Duration | None = None
+    cache: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.more_data, Real) or not 1 < self.more_data <= 1e6:
+            raise InputError(
+                f"more_data is a multiple of the train rows above 1, such as 4, got {self.more_data!r}."
+            )
+        if not isinstance(self.target_rows, Integral) or self.target_rows < 1:
+            raise InputError(f"target_rows must be a count of 1 or more, got {self.target_rows!r}.")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"seed must be a whole number of 0 or more, got {self.seed!r}.")
+        if not isinstance(self.knobs or {}, Mapping) or not isinstance(self.costs or {}, Mapping):
+            raise InputError(
+                "knobs and costs are dicts, such as {'depth': [2, 4]}, {'more_data': 9}."
+            )
+        for remedy, cost in (self.costs or {}).items():
+            if remedy not in get_args(Remedy):
+                raise not_found("remedy", remedy, get_args(Remedy))
+            if not isinstance(cost, Real) or not 0 < cost < math.inf:
+                raise InputError(f"The cost of {remedy} must be a number above 0, got {cost!r}.")

@@ -1,0 +1,142 @@
+"""What every pilot works from, and what it hands back."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from errorladder._advice.budget import Budget, parse_duration
+from errorladder._advice.fit_cache import FitCache
+from errorladder._advice.settings import Settings
+from errorladder._advice.trials import Run, Trial
+from errorladder._core.advice import Step
+from errorladder._core.errors import InputError, not_found
+from errorladder._core.table import SETS, Array, Outputs, SetName, Table
+from errorladder._io import require_dev
+from errorladder._metrics import Metric, UndefinedMetric, loss_value
+from errorladder._models.knobs_known import model_turns
+from errorladder._models.learner import Knobs, Learner, as_learner
+
+_PROBES: dict[SetName, int] = {"train": 2_000, "train_dev": 5_000}  # The most rows of each.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A pilot's step. `learner` carries it out, where that takes no work from the user."""
+
+    step: Step
+    learner: Learner | None = None
+
+
+@dataclass(eq=False)
+class Study:
+    """A sealed table, the metric, the user's model and, once it is known, that model's run."""
+
+    table: Table
+    metric: Metric
+    learner: Learner
+    cache: FitCache
+    seed: int = 0
+    knobs: Knobs | None = None
+    budget: Budget = field(default_factory=Budget)
+    executor: Executor | None = None
+    run: Run = field(default_factory=lambda: Run(Outputs()))
+
+    @classmethod
+    def of(
+        cls, model: Any, table: Table, metric: Metric, settings: Settings, executor: Executor | None
+    ) -> "Study":
+        """The study of a model on the table's sets below test."""
+        if "train" not in table.sizes():
+            raise InputError(
+                "Remedies are tried by fitting on train and scoring on dev, and the table has no "
+                "train rows. Make the sets with `split`, or name their column with split=."
+            )
+        if table.truth is None:
+            raise not_found("column", "label", table.frame.columns, "Name yours with label=.")
+        table = require_dev(table).sealed().with_outputs(Outputs())
+        learner = as_learner(model, seed=settings.seed, knobs=settings.knobs)
+        budget = Budget(math.inf if settings.budget is None else parse_duration(settings.budget))
+        model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
+        cache = FitCache(table, settings.seed, enabled=settings.cache)
+        return cls(table, metric, learner, cache, settings.seed, settings.knobs, budget, executor)
+
+    @cached_property
+    def train(self) -> Table:
+        """The rows that the model is fitted on."""
+        return self.table.part("train")
+
+    @cached_property
+    def dev(self) -> Table:
+        """The rows that every gain is measured on."""
+        return self.table.part("dev")
+
+    @cached_property
+    def probed_rows(self) -> Array:
+        """The positions of dev, then of samples of train and train-dev."""
+        rng = self.rng("probe")
+        samples = [rng.permutation(self.table.rows(name))[:most] for name, most in _PROBES.items()]
+        return np.concatenate([self.table.rows("dev"), *map(np.sort, samples)])
+
+    @cached_property
+    def probed(self) -> Table:
+        """The rows that a probed trial is scored on."""
+        return self.table.take(self.probed_rows)
+
+    @cached_property
+    def _scores(self) -> Table:
+        return self.probed.without_columns()
+
+    @property
+    def baseline(self) -> Outputs:
+        """What the user's model says about dev."""
+        return self.on_dev(self.run)
+
+    @property
+    def fit_seconds(self) -> float:
+        """How long the user's model takes to fit."""
+        return self.run.fit_seconds
+
+    def seconds_left(self) -> float:
+        """The time that a pilot may still take."""
+        return self.budget.left()
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator of its own for each purpose, so that no pilot disturbs another."""
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def trial(self, learner: Learner) -> Trial:
+        """The trial of a model on all of train."""
+        return Trial(learner, self._in_train, probed=True)
+
+    def mask(self, name: SetName, chosen: Array) -> Array:
+        """A mask over the table, from one over the rows of a set."""
+        mask = np.zeros(len(self.table), dtype=bool)
+        mask[self.table.sets == SETS.index(name)] = chosen
+        return mask
+
+    def on_dev(self, run: Run) -> Outputs:
+        """A run's outputs on dev."""
+        return run.outputs.take(np.arange(len(self.dev)))
+
+    def scored(self, run: Run, name: SetName) -> Table | None:
+        """A probed run's rows of one set, with its outputs, or None if there is no such set."""
+        rows = self._scores.rows(name)
+        if not len(rows):
+            return None
+        return self._scores.take(rows).with_outputs(run.outputs.take(rows))
+
+    def loss(self, run: Run, name: SetName) -> float | None:
+        """A probed run's loss on one set, where it has one."""
+        try:
+            scored = self.scored(run, name)
+            return None if scored is None else loss_value(self.metric, scored)
+        except UndefinedMetric:
+            return None
+
+    @cached_property
+    def _in_train(self) -> Array:
+        return self.table.sets == SETS.index("train")

@@ -1,0 +1,140 @@
+"""`advise` and `improve`: try the remedies, and keep applying the best."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from errorladder._advice.advice import Advice
+from errorladder._advice.advise import advise_from_folder, advise_table, plan_only
+from errorladder._advice.budget import Duration
+from errorladder._advice.improve import improve_table
+from errorladder._advice.improvement import Improvement
+from errorladder._advice.offline import fitted_elsewhere
+from errorladder._advice.settings import Settings
+from errorladder._core.figures import Figure
+from errorladder._core.options import Data, TableOptions
+from errorladder._models.first import first_model
+from errorladder._models.learner import Knobs
+from errorladder._models.learner_function import model_named
+from errorladder._project.folder import Project
+from errorladder._project.job import Job, open_job
+
+
+def advise(
+    model: Any,
+    data: Data = None,
+    *,
+    more_data: float = 4,
+    target_rows: int = 500,
+    reach: Figure | None = None,
+    metric: Any = "auto",
+    knobs: Knobs | None = None,
+    costs: Mapping[str, float] | None = None,
+    budget: Duration | None = None,
+    dry_run: bool = False,
+    plan: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    cache: bool = True,
+    goal: Any = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Advice:
+    """Try each remedy on the data in hand, and rank them by what they gain on dev.
+
+    Copies of the model are fitted on train. The model itself is never changed, and test is never
+    read. `.steps[0]` is the best remedy, with its `.gain` and any unfitted `.model`.
+
+    Args:
+        model: An estimator or Pipeline, fitted or not; a function that returns one; a function
+            `fit(X, y)` that returns a fitted model; or "package:name" of any of these. None stands
+            for the first model that `run` trains or, with `plan`, for a model fitted elsewhere.
+        data: A labelled table with train and dev sets.
+        more_data: The multiple of the train rows to forecast the gain for.
+        target_rows: How many added rows like dev to forecast the gain for.
+        reach: A dev loss, such as "5%". `.reach` then says how many train rows it would take.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        knobs: Settings to try, each with its values from the simplest model to the most flexible:
+            `{"depth": [2, 4, 8]}`. Those of the usual estimators are known.
+        costs: What each remedy costs, in any unit, to rank by gain per cost. The default is 1.
+        budget: The time to take, such as "20m". By default, 25 fits of the model or 3 s.
+        dry_run: Fit nothing, and return the plan and its cost.
+        plan: A folder to write the fits' rows and settings to, for a model that is too slow to fit
+            here. The same call reads their predictions back once they are there.
+        executor: Runs the fits, in place of this machine's threads.
+        cache: Keep each fit's predictions, so that a repeated or interrupted call resumes.
+        goal: A goal file, for its metric, weights and table options.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    settings = Settings(
+        more_data=more_data,
+        target_rows=target_rows,
+        reach=reach,
+        knobs=knobs,
+        costs=costs,
+        budget=budget,
+        cache=cache,
+        seed=seed,
+    )
+    job = open_job(data, options, goal=goal, metric=metric, seed=seed)
+    if plan is None or dry_run:
+        asked = _model(model, job), job.table, job.metric, settings
+        return plan_only(*asked) if dry_run else advise_table(*asked, executor=executor)
+    chosen = fitted_elsewhere if model is None else _model(model, job)
+    advice = advise_from_folder(chosen, job.table, job.metric, settings, Path(plan))
+    if model is None:
+        return replace(advice, steps=[replace(step, model=None) for step in advice.steps])
+    return advice
+
+
+def improve(
+    model: Any,
+    data: Data = None,
+    *,
+    more_data: float = 4,
+    target_rows: int = 500,
+    metric: Any = "auto",
+    knobs: Knobs | None = None,
+    budget: Duration | None = None,
+    executor: Executor | None = None,
+    cache: bool = True,
+    goal: Any = None,
+    project: Project = None,
+    name: str | None = None,
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Improvement:
+    """Try the remedies, apply the best whose gain is sure, and repeat until none is.
+
+    The result has the `.model`, fitted on train, the `.trail` of steps that led to it, and the
+    `.steps` that only you can take. The arguments are those of `advise`, but for these.
+
+    Args:
+        model: The model to start from, as for `advise`. It is never changed.
+        data: A labelled table with train and dev sets.
+        budget: The time for all rounds together. By default each round takes what `advise` does.
+        project: A folder in whose record to log the final model's dev results, under `name`.
+    """
+    settings = Settings(
+        more_data=more_data,
+        target_rows=target_rows,
+        knobs=knobs,
+        budget=budget,
+        cache=cache,
+        seed=seed,
+    )
+    job = open_job(data, options, goal=goal, metric=metric, project=project, name=name, seed=seed)
+    improved = improve_table(_model(model, job), job.table, job.metric, settings, executor)
+    if project:
+        sealed = job.table.sealed()
+        job.on(sealed.with_outputs(improved.fitted.predict(sealed))).record("improve")
+    return improved
+
+
+def _model(model: Any, job: Job) -> Any:
+    if model is None:
+        return first_model(job.table, job.seed)
+    return model_named(model) if isinstance(model, str) else model

@@ -1,0 +1,134 @@
+"""The `advise` and `improve` commands."""
+
+import ast
+import pickle
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.project import GoalOption, NameOption, ProjectOption
+from errorladder._core.atomic import atomic_path
+
+_Model = Annotated[
+    str | None,
+    typer.Option(
+        help="package:name or file.py:name of a model, a factory or a fit function. "
+        "Default: the first model that `run` trains."
+    ),
+]
+_MoreData = Annotated[float, typer.Option(help="Forecast this multiple of the train rows.")]
+_TargetRows = Annotated[int, typer.Option(help="Forecast this many added rows like dev.")]
+_Knobs = Annotated[
+    list[str] | None,
+    typer.Option("--knob", help="NAME=A,B,C: values from simplest to most flexible. Repeatable."),
+]
+_Budget = Annotated[str | None, typer.Option(help="The time to take, such as 90s or 20m.")]
+_Cache = Annotated[bool, typer.Option(help="Keep each fit's predictions, to resume from.")]
+
+
+@command("Remedies")
+def advise(
+    data: DataArgument = None,
+    model: _Model = None,
+    more_data: _MoreData = 4,
+    target_rows: _TargetRows = 500,
+    reach: Annotated[str | None, typer.Option(help="How many rows reach this dev loss?")] = None,
+    metric: MetricOption = "auto",
+    knobs: _Knobs = None,
+    costs: Annotated[
+        list[str] | None,
+        typer.Option("--cost", help="REMEDY=COST, to rank by gain per cost. Repeatable."),
+    ] = None,
+    budget: _Budget = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost.")] = False,
+    plan: Annotated[
+        Path | None, typer.Option(help="Write the fits to this folder, and read their predictions.")
+    ] = None,
+    cache: _Cache = True,
+    goal: GoalOption = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Advice":
+    """Try each remedy on your model, and rank them by what they gain."""
+    return el.advise(
+        model,
+        data,
+        more_data=more_data,
+        target_rows=target_rows,
+        reach=reach,
+        metric=metric,
+        knobs=_named_values(knobs, "--knob"),
+        costs={name: values[0] for name, values in _named_values(costs, "--cost").items()},
+        budget=budget,
+        dry_run=dry_run,
+        plan=plan,
+        cache=cache,
+        goal=goal,
+        seed=seed,
+        **options,
+    )
+
+
+@command("Remedies")
+def improve(
+    data: DataArgument = None,
+    model: _Model = None,
+    save_model: Annotated[Path | None, typer.Option(help="Pickle the fitted model here.")] = None,
+    more_data: _MoreData = 4,
+    target_rows: _TargetRows = 500,
+    metric: MetricOption = "auto",
+    knobs: _Knobs = None,
+    budget: _Budget = None,
+    cache: _Cache = True,
+    goal: GoalOption = None,
+    project: ProjectOption = None,
+    name: NameOption = None,
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Improvement":
+    """Keep applying the best remedy until no gain is sure."""
+    improved = el.improve(
+        model,
+        data,
+        more_data=more_data,
+        target_rows=target_rows,
+        metric=metric,
+        knobs=_named_values(knobs, "--knob"),
+        budget=budget,
+        cache=cache,
+        goal=goal,
+        project=project,
+        name=name,
+        seed=seed,
+        **options,
+    )
+    if save_model:
+        with atomic_path(save_model, inputs=improved.sources) as scratch:
+            scratch.write_bytes(_pickled(improved.model))
+    return improved
+
+
+def _pickled(model: Any) -> bytes:
+    try:
+        return pickle.dumps(model)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise el.InputError(
+            f"The model cannot be pickled ({error}). Call el.improve, and save its .model yourself."
+        ) from error
+
+
+def _named_values(pairs: list[str] | None, option: str) -> dict[str, list[Any]]:
+    """`depth=2,4,None` as {"depth": [2, 4, None]}. What is no Python literal stays text."""
+    found = {}
+    for pair in pairs or ():
+        name, _, text = (part.strip() for part in pair.partition("="))
+        if not name or not text:
+            raise el.InputError(f"{option} takes NAME=VALUE, got {pair!r}.")
+        try:
+            found[name] = ast.literal_eval(f"[{text}]")
+        except (ValueError, SyntaxError, TypeError):
+            found[name] = [value.strip() for value in text.split(",")]
+    return found

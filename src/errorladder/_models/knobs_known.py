@@ -1,0 +1,192 @@
+"""The knobs of the usual estimators. To teach the advice another one, add a row to KNOWN."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from errorladder._core.errors import InputError, not_found
+from errorladder._models.knobs import Knob, Turn, turns
+from errorladder._models.learner import Knobs
+from errorladder._models.learner_estimator import estimators, final_step
+
+_DEPTH = Knob("max_depth", (1, 2, 3, 5, 8, 12, None), cost=0.9)
+_LEAF = Knob("min_samples_leaf", (200, 50, 20, 8, 3, 1), cost=-0.15)
+_LEAVES = Knob("max_leaf_nodes", (2, 4, 8, 16, 32, 128, None), cost=0.3)
+_TREES = Knob("n_estimators", (3, 10, 30, 100, 300, 1000), cost=1)
+_RATE = Knob("learning_rate", (0.003, 0.01, 0.03, 0.1, 0.3))
+_BOOSTED_LEAF = Knob("min_samples_leaf", (150, 50, 20, 5, 1))
+_SHARES = (0.3, 0.6, 1.0)
+_L2 = (100.0, 20.0, 5.0, 1.0, 0.0)
+_L1 = (10.0, 1.0, 0.0)
+_C = Knob("C", tuple(10.0**power for power in range(-5, 6)), cost=0.1)
+_ALPHA = Knob("alpha", tuple(10.0**power for power in range(5, -8, -1)))
+_EPOCHS = Knob("max_iter", (5, 20, 60, 200, 600), cost=0.9)
+_STOPPING = Knob("early_stopping", (True, False), unset=False)
+_GAMMA = Knob(
+    "gamma", (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0), only_if=("kernel", ("rbf", "poly", "sigmoid"))
+)
+_KERNEL = Knob("kernel", ("linear", "rbf"))
+
+# Class names, a base class's included, and their knobs with the most telling first.
+KNOWN: dict[str, tuple[Knob, ...]] = {
+    "BaseDecisionTree": (_DEPTH, _LEAF, _LEAVES, Knob("ccp_alpha", (0.01, 0.001, 0.0))),
+    "BaseForest": (
+        _DEPTH,
+        _LEAF,
+        replace(_TREES, values=_TREES.values[:-1]),
+        Knob("max_features", (0.1, 0.3, 0.6, 1.0), unset=0.2, cost=0.8),
+        _LEAVES,
+    ),
+    "BaseGradientBoosting": (
+        _TREES,
+        replace(_DEPTH, values=(1, 2, 3, 5, 8)),
+        _RATE,
+        _BOOSTED_LEAF,
+        Knob("subsample", _SHARES),
+        Knob("n_iter_no_change", (10, None)),
+    ),
+    "BaseHistGradientBoosting": (
+        replace(_TREES, name="max_iter"),
+        replace(_LEAVES, values=(2, 4, 8, 16, 31, 64, 128), cost=0.6),
+        _RATE,
+        _BOOSTED_LEAF,
+        replace(_DEPTH, values=(1, 2, 4, None), cost=0.6),
+        Knob("l2_regularization", _L2),
+        Knob("max_features", _SHARES),
+        _STOPPING,
+    ),
+    "BaseWeightBoosting": (_TREES, Knob("learning_rate", (0.01, 0.1, 0.3, 1.0))),
+    "BaseBagging": (replace(_TREES, values=_TREES.values[:-1]), Knob("max_features", _SHARES)),
+    "LGBMModel": (
+        _TREES,
+        Knob("num_leaves", (2, 4, 8, 16, 31, 64, 128), cost=0.6),
+        _RATE,
+        replace(_BOOSTED_LEAF, name="min_child_samples"),
+        Knob("colsample_bytree", _SHARES),
+        Knob("reg_lambda", _L2),
+        Knob("max_depth", (1, 2, 4, -1), cost=0.6),
+        Knob("reg_alpha", _L1),
+    ),
+    "XGBModel": (
+        replace(_TREES, unset=100),
+        Knob("max_depth", (1, 2, 3, 4, 6, 9, 12), unset=6, cost=1),
+        replace(_RATE, unset=0.3),
+        Knob("min_child_weight", (50, 15, 5, 1), unset=1),
+        Knob("reg_lambda", _L2, unset=1.0),
+        Knob("colsample_bytree", _SHARES, unset=1.0),
+        Knob("subsample", _SHARES, unset=1.0),
+        Knob("reg_alpha", _L1, unset=0.0),
+    ),
+    # CatBoost refuses a setting that is given under two of its names.
+    "CatBoost": (
+        replace(_TREES, name="iterations", unset=1000, only_if=("n_estimators", (None,))),
+        replace(_TREES, unset=1000, only_if=("iterations", (None,))),
+        Knob("depth", (1, 2, 4, 6, 8), unset=6, only_if=("max_depth", (None,)), cost=2),
+        replace(_RATE, unset=0.03, only_if=("eta", (None,))),
+        Knob("l2_leaf_reg", (100.0, 20.0, 3.0, 0.5), unset=3.0, only_if=("reg_lambda", (None,))),
+    ),
+    "KNeighborsClassifier KNeighborsRegressor": (
+        Knob("n_neighbors", (200, 75, 30, 15, 8, 3, 1)),
+        Knob("weights", ("uniform", "distance")),
+        Knob("p", (1, 2), ordered=False),
+    ),
+    "LogisticRegressionCV": (),
+    "LogisticRegression": (
+        _C,
+        replace(_EPOCHS, values=(5, 20, 100, 500), cost=0.3),
+        Knob("l1_ratio", (1.0, 0.0), unset=0.0, only_if=("solver", ("saga", "liblinear"))),
+    ),
+    "ElasticNet": (_ALPHA, Knob("l1_ratio", (1.0, 0.5, 0.1))),
+    "_BaseRidge _GeneralizedLinearRegressor HuberRegressor QuantileRegressor": (_ALPHA,),
+    "_BaseDiscreteNB KernelRidge": (_ALPHA,),
+    "GaussianNB": (Knob("var_smoothing", (1.0, 0.1, 1e-3, 1e-6, 1e-9)),),
+    "QuadraticDiscriminantAnalysis": (Knob("reg_param", (0.9, 0.5, 0.1, 0.01, 0.0)),),
+    "BaseSGD": (
+        _ALPHA,
+        replace(_EPOCHS, values=(5, 20, 100, 1000), cost=0.3),
+        Knob("penalty", ("l1", "l2")),
+        _STOPPING,
+    ),
+    "LinearSVC LinearSVR": (_C,),
+    "SVC SVR": (replace(_C, cost=0.3), _GAMMA, _KERNEL),
+    "BaseMultilayerPerceptron": (
+        Knob("hidden_layer_sizes", ((2,), (8,), (32,), (100,), (128, 128), (512, 256)), cost=0.7),
+        _EPOCHS,
+        Knob("alpha", (10.0, 1.0, 0.1, 1e-4)),
+        Knob("learning_rate_init", (1e-4, 1e-3, 3e-3, 0.01, 0.03)),
+        _STOPPING,
+        Knob("solver", ("adam", "sgd", "lbfgs"), ordered=False),
+    ),
+    "PolynomialFeatures": (Knob("degree", (1, 2, 3), cost=4),),
+    "SplineTransformer": (Knob("n_knots", (3, 5, 10, 20), cost=1),),
+    "PCA TruncatedSVD": (Knob("n_components", (2, 5, 10, 20, 50, 100), cost=0.5),),
+    "Nystroem RBFSampler": (Knob("n_components", (30, 100, 300, 1000), cost=1.5),),
+    "SelectKBest": (Knob("k", (2, 5, 10, 30, 100, 1000), cost=0.5),),
+    "CountVectorizer": (
+        Knob("max_features", (100, 1000, 10_000, None)),
+        Knob("ngram_range", ((1, 1), (1, 2)), only_if=("analyzer", ("word",)), cost=2.5),
+        Knob("min_df", (10, 3, 1)),
+    ),
+}
+_BY_CLASS = {name: knobs for names, knobs in KNOWN.items() for name in names.split()}
+
+
+def model_turns(model: Any, knobs: Knobs | None = None) -> list[Turn]:
+    """Every change worth trying on the model and the estimators inside it, most telling first.
+
+    The user's `knobs` come first, and replace what is known about the settings that they name.
+    """
+    given = list(_given_turns(model, knobs or {}))
+    named = {turn.setting for turn in given}
+    final, _ = final_step(model)
+    known = [
+        replace(turn, rank=turn.rank + bool(given) + (not prefix.startswith(final)))
+        for prefix, part in estimators(model)
+        for turn in turns(_knobs_of(part), part.get_params(deep=False), prefix)
+        if turn.setting not in named
+    ]
+    return sorted(given + known, key=lambda turn: turn.rank)
+
+
+def turned(model: Any, settings: dict[str, Any]) -> Any:
+    """An unfitted copy of the model with these settings."""
+    from sklearn.base import clone
+
+    copy = clone(model, safe=False)
+    for name, value in settings.items():
+        if hasattr(copy, "set_params"):
+            copy.set_params(**{name: value})
+        else:
+            setattr(copy, name, value)
+    return copy
+
+
+def _knobs_of(estimator: Any) -> Sequence[Knob]:
+    own = getattr(estimator, "knobs", None)
+    if isinstance(own, tuple | list) and all(isinstance(knob, Knob) for knob in own):
+        return own
+    lineage = (parent.__name__ for parent in type(estimator).__mro__)
+    return next((_BY_CLASS[name] for name in lineage if name in _BY_CLASS), ())
+
+
+def _given_turns(model: Any, knobs: Knobs) -> Iterator[Turn]:
+    settings = (
+        model.get_params() if hasattr(model, "get_params") else getattr(model, "__dict__", {})
+    )
+    for name, values in knobs.items():
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise InputError(
+                f"The knob {name!r} needs a list of values, from the simplest model to the most "
+                f"flexible, such as [2, 4, 8]. Got {values!r}."
+            )
+        setting = name if name in settings else final_step(model)[0] + name
+        if setting not in settings and not _takes_any_setting(model):
+            raise not_found("setting", name, settings, "knobs= names settings of the model.")
+        plain = tuple(value.item() if hasattr(value, "item") else value for value in values)
+        yield from turns([Knob(setting, plain)], settings)
+
+
+def _takes_any_setting(model: Any) -> bool:
+    """Whether the model has settings that it does not list."""
+    lineage = {parent.__name__ for parent in type(final_step(model)[1]).__mro__}
+    return bool(lineage & {"CatBoost", "LGBMModel"}) or getattr(model, "takes_any_setting", False)

@@ -1,0 +1,49 @@
+"""A binary classifier that decides at a threshold of its own."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+
+from errorladder._core.classes import encode
+from errorladder._models.learner_estimator import weight_keyword
+
+
+class Thresholded(ClassifierMixin, BaseEstimator):
+    """Predicts the class named `positive` where its probability, or score, reaches `threshold`.
+
+    Unlike scikit-learn's FixedThresholdClassifier, it takes any model and hands weights on.
+    """
+
+    def __init__(self, estimator: Any, threshold: float, positive: str) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.positive = positive
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("classes_", "predict_proba", "decision_function"):
+            return getattr(self.fitted_, name)
+        raise AttributeError(name)
+
+    @property
+    def reads_polars(self) -> bool:
+        return getattr(self.estimator, "reads_polars", False)
+
+    @property
+    def takes_weights(self) -> bool:
+        return weight_keyword(self.estimator) is not None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Thresholded":
+        keyword = weight_keyword(self.estimator) or "sample_weight"
+        self.fitted_ = clone(self.estimator, safe=False)
+        self.fitted_.fit(X, y, **({} if sample_weight is None else {keyword: sample_weight}))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        classes = np.asarray(self.classes_)
+        positive = int(encode(classes, [self.positive]).argmax())
+        if hasattr(self.fitted_, "predict_proba"):
+            score = np.asarray(self.predict_proba(X), dtype=float)[:, positive]
+        else:
+            score = np.asarray(self.decision_function(X)) * (1 if positive else -1)
+        return classes[np.where(score >= self.threshold, positive, 1 - positive)]

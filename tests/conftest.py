@@ -3,6 +3,7 @@ import os
 # Tests run in several processes, where threads inside each would only fight for the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["ERRORLADDER_TRACEBACK"] = "1"
 os.environ.setdefault("ERRORLADDER_ENCODER", "light")  # No test downloads unless it names a model.
 
 from pathlib import Path

@@ -1,13 +1,14 @@
 """`diagnose`: the whole diagnosis from a predictions table."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Unpack
 
 from errorladder._core.options import Data, TableOptions
-from errorladder._diagnosis.diagnose import diagnose_table
 from errorladder._diagnosis.diagnosis import Diagnosis
-from errorladder._io import load
-from errorladder._metrics import choose_metric
+from errorladder._project.diagnosing import diagnose_job
+from errorladder._project.folder import Project
+from errorladder._project.job import open_job
 
 
 def diagnose(
@@ -20,6 +21,9 @@ def diagnose(
     model: Any = None,
     open_test: bool = False,
     mute: Collection[str] = (),
+    goal: Any = None,
+    project: Project = None,
+    name: str | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Diagnosis:
@@ -35,16 +39,24 @@ def diagnose(
         model: The fitted model behind the predictions, which sharpens the causes of a mismatch.
         open_test: Score test too. Keep it for the final model.
         mute: Codes of audit findings to leave out.
+        goal: A `Goal`, or the path of one.
+        project: The folder that records the run, and whose reviews feed the steps.
+        name: What to call the run in the record.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    table = load(data, **options)
+    job = open_job(
+        data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
+    )
     fitted = None
     if model is not None:
         from errorladder._models.learner import as_fitted
 
         fitted = as_fitted(model)
-    chosen = choose_metric(metric, table)
-    return diagnose_table(
-        table, chosen, floor, open_test, fitted, seed, where=where, target=target, mute=mute
+    found = diagnose_job(
+        job, open_test=open_test, fitted=fitted, where=where, target=target, mute=mute
     )
+    job = job.on(job.table.where(where)) if where else job
+    found = replace(found, limits=job.limits())
+    job.record("diagnose", found, opened_test=open_test)
+    return found

@@ -1,15 +1,18 @@
 """`evaluate`: one metric with its interval."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import set_title
 from errorladder._diagnosis.evaluation import Evaluation, evaluation_of
-from errorladder._io import load, require_dev
+from errorladder._io import require_dev
 from errorladder._io.outputs import answered
 from errorladder._io.sets import require_set
-from errorladder._metrics import choose_metric, summarize
+from errorladder._metrics import summarize
+from errorladder._project.folder import Project
+from errorladder._project.job import open_job
 
 
 def evaluate(
@@ -19,6 +22,9 @@ def evaluate(
     on: str = "dev",
     where: str | None = None,
     open_test: bool = False,
+    goal: Any = None,
+    project: Project = None,
+    name: str | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Evaluation:
@@ -30,26 +36,32 @@ def evaluate(
         on: The set to score.
         where: Score only the rows that meet this SQL condition.
         open_test: Allow `on="test"`. Keep it for the final model.
+        goal: A `Goal`, or the path of one. Its limits are judged on the same rows.
+        project: The folder that records the run.
+        name: What to call the run in the record.
         seed: Fixes any resampling.
         **options: Role columns and how to read the table.
     """
-    name = require_set(on)
-    if name == "test" and not open_test:
+    scored = require_set(on)
+    if scored == "test" and not open_test:
         raise InputError(
             "Test stays shut, since a set that guides choices is a dev set. For the final model, "
             "use `final`, or pass open_test=True (--open-test)."
         )
-    table = load(data, **options)
-    chosen = choose_metric(metric, require_dev(table) if name == "dev" else table)
-    part = (table.where(where) if where else table).without_columns().part(name)
+    job = open_job(data, options, goal=goal, metric=metric, project=project, name=name, seed=seed)
+    table, chosen = require_dev(job.table) if scored == "dev" else job.table, job.metric
+    job = job.on(table.where(where)) if where else job
+    part, title = job.table.without_columns().part(scored), set_title(scored)
     if not len(part):
         meeting = f" that meet {where!r}" if where else ""
         raise InputError(
-            f"There are no {set_title(name)} rows{meeting}. The sets are {listing(table.sizes())}."
+            f"There are no {title} rows{meeting}. The sets are {listing(table.sizes())}."
         )
     summary = summarize(chosen, part)
     if not answered(part).any():
-        raise InputError(
-            f"No {set_title(name)} row has a prediction. Add them, or score another set."
-        )
-    return evaluation_of(summary, chosen, name, table, seed)
+        raise InputError(f"No {title} row has a prediction. Add them, or score another set.")
+    found = evaluation_of(summary, chosen, scored, table, seed)
+    if job.goal.limits:
+        found = replace(found, limits=job.limits(job.table.part(scored)))
+    job.record("evaluate", found, opened_test=scored == "test")
+    return found

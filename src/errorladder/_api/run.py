@@ -12,16 +12,16 @@ from errorladder._core.atomic import refuse_overwrite
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.progress import progress
-from errorladder._core.table import Table
-from errorladder._diagnosis.diagnose import diagnose_table
+from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
-from errorladder._diagnosis.floor import as_floor
-from errorladder._io import like_input, load, require_dev, write_frame
+from errorladder._io import like_input, require_dev, write_frame
 from errorladder._io.outputs import outputs_frame
-from errorladder._metrics import choose_metric
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
+from errorladder._project.diagnosing import diagnose_job
+from errorladder._project.folder import Project
+from errorladder._project.job import open_job
 from errorladder._splits.audit import Audit, audit_table
 from errorladder._splits.split import split_table
 
@@ -37,6 +37,9 @@ def run(
     encoder: EncoderChoice = "auto",
     mute: Collection[str] = (),
     out: str | os.PathLike[str] | None = None,
+    goal: Any = None,
+    project: Project = None,
+    name: str | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Diagnosis:
@@ -55,48 +58,54 @@ def run(
             or a function. `auto` is pretrained when the neural extra is installed.
         mute: Codes of audit findings to leave out.
         out: A folder for `report.html` and `predictions.parquet`. None writes nothing.
+        goal: A `Goal`, or the path of one.
+        project: The folder that records the run, and whose reviews feed the steps.
+        name: What to call the run in the record.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    table = _labelled(load(data, **options))
-    written = () if out is None else tuple(Path(out) / name for name in _FILES)
+    job = open_job(
+        data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
+    )
+    written = () if out is None else tuple(Path(out) / file for file in _FILES)
     for path in written:
-        refuse_overwrite(path, table.sources)
-    as_floor(floor, choose_metric(metric, table))  # A mistake in either fails before the work.
+        refuse_overwrite(path, job.table.sources)
+    table = _labelled(job.table)
+    _ = job.floor  # A mistake in the floor or the metric fails before the work.
 
     table = embed_table(table, encoder)
     pictures = embeddings(table, kinds=("image",))
-    split = split_table(table, target=target, embeddings=pictures, seed=seed)
-    table = require_dev(replace(split.table, notes=(*split.table.notes, split.why, *split.notes)))
-    audit = audit_table(table, seed, mute, pictures)
-    table, audit = _without_giveaways(table, audit)
-    chosen = choose_metric(metric, table)
+    table = _with_sets(table, target, pictures, seed)
+    pictures = embeddings(table, kinds=("image",))
+    table, audit = _without_giveaways(table, audit_table(table, seed, mute, pictures))
 
     with progress("Training a first model"):
         fitted = as_learner(first_model(table, seed), seed=seed).fit(table.part("train"))
-        table = table.with_outputs(fitted.predict(table))
-    found = diagnose_table(
-        table,
-        chosen,
-        floor,
-        fitted=fitted,
-        seed=seed,
-        target=target,
-        audit=audit,
-        embeddings=embeddings(table),
+        job = job.on(table.with_outputs(fitted.predict(table)))
+    found = diagnose_job(
+        job, fitted=fitted, target=target, audit=audit, embeddings=embeddings(table)
     )
 
-    predictions = _predictions(table)
+    predictions = _predictions(job.table)
     found = replace(
         found,
+        limits=job.limits(on_columns=False),
         model=fitted.model,
         predictions=like_input(predictions, table.origin),
-        written=written,
     )
     if written:
         write_frame(predictions, written[1], inputs=table.sources)
-        replace(found, written=()).save(written[0])
-    return found
+        found.save(written[0])
+    job.record("run", found)
+    return replace(found, written=written)
+
+
+def _with_sets(table: Table, target: str | None, pictures: Array | None, seed: int) -> Table:
+    """Later rows are a distribution of their own, so a new split by time gets a train-dev set."""
+    by_time = bool(table.roles.time and not table.roles.split)
+    split = split_table(table, target=target, add_train_dev=by_time, embeddings=pictures, seed=seed)
+    notes = (*split.table.notes, split.why, split.power, *split.warnings, *split.notes)
+    return require_dev(replace(split.table, notes=notes))
 
 
 def _labelled(table: Table) -> Table:
@@ -127,6 +136,10 @@ def _without_giveaways(table: Table, audit: Audit) -> tuple[Table, Audit]:
 
 
 def _predictions(table: Table) -> pl.DataFrame:
-    """The user's rows with their sets and the first model's outputs, in place of any older ones."""
-    stale = table.roles.probabilities
-    return table.frame.drop(stale).with_columns(outputs_frame(table, table.outputs))
+    """The user's rows with their sets and the first model's outputs, readable from any folder."""
+    frame = table.frame.drop(table.roles.probabilities)
+    for column, kind in table.inputs.items():
+        if kind in ("image", "audio") and frame.schema[column] == pl.String:
+            paths = [cell and str((table.folder / cell).resolve()) for cell in frame[column]]
+            frame = frame.with_columns(pl.Series(column, paths, pl.String))
+    return frame.with_columns(outputs_frame(table, table.outputs))

@@ -2,11 +2,17 @@
 
 import importlib
 import pkgutil
+from typing import get_args
 
-from errorladder._cli.app import app
+from errorladder._cli.app import Panel, app
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
+
+
+app.registered_commands.sort(
+    key=lambda command: (get_args(Panel).index(command.rich_help_panel), command.name != "run")
+)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -32,6 +33,7 @@ DataArgument = Annotated[
 MetricOption = Annotated[str, typer.Option(help="The metric; auto suits the task.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
+_UNFORESEEN = 70  # An exit status apart from 1 and 3, which are the verdicts of `check`.
 _ROLES, _SOURCES, _READING = "Role columns", "One file per set", "Reading the table"
 _NAMES = list[str] | None
 _TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
@@ -86,7 +88,7 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(rich_help_panel=panel)(run)
+        app.command(function.__name__.replace("_", "-"), rich_help_panel=panel)(run)
         return function
 
     return register
@@ -130,6 +132,17 @@ def _plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. Every file is either whole or as it was.", err=True)
         raise typer.Exit(130) from None
+    except (typer.Exit, typer.BadParameter):
+        raise
+    except Exception as error:
+        if os.environ.get("ERRORLADDER_TRACEBACK"):
+            raise
+        typer.echo(
+            f"Failed with {type(error).__name__}: {error}\n"
+            "Set ERRORLADDER_TRACEBACK=1 to see where.",
+            err=True,
+        )
+        raise typer.Exit(_UNFORESEEN) from None
 
 
 def _table_option(name: str) -> inspect.Parameter:

@@ -6,6 +6,7 @@ import typer
 
 import errorladder as el
 from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 from errorladder._core.errors import InputError
 
 FloorOption = Annotated[
@@ -37,6 +38,9 @@ def diagnose(
     target: TargetOption = None,
     open_test: OpenTestOption = False,
     mute: MuteOption = None,
+    goal: GoalOption = None,
+    project: ProjectOption = None,
+    name: NameOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Diagnosis":
@@ -49,6 +53,9 @@ def diagnose(
         target=target,
         open_test=open_test,
         mute=mute or (),
+        goal=goal,
+        project=project,
+        name=name,
         seed=seed,
         **options,
     )
@@ -103,10 +110,22 @@ def evaluate(
     on: Annotated[str, typer.Option(help="The set to score.")] = "dev",
     where: WhereOption = None,
     open_test: OpenTestOption = False,
+    goal: GoalOption = None,
+    project: ProjectOption = None,
+    name: NameOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Evaluation":
     """Score one set, with a 95% interval."""
     return el.evaluate(
-        data, metric=metric, on=on, where=where, open_test=open_test, seed=seed, **options
+        data,
+        metric=metric,
+        on=on,
+        where=where,
+        open_test=open_test,
+        goal=goal,
+        project=project,
+        name=name,
+        seed=seed,
+        **options,
     )

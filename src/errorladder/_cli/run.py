@@ -14,6 +14,7 @@ from errorladder._cli.diagnose import (
     TargetOption,
     floors,
 )
+from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 
 _OUT = Path("errorladder-out")
 _OutOption = Annotated[Path, typer.Option(help="The folder for the report and the predictions.")]
@@ -31,6 +32,9 @@ def run(
     ] = "auto",
     mute: MuteOption = None,
     out: _OutOption = _OUT,
+    goal: GoalOption = None,
+    project: ProjectOption = None,
+    name: NameOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Diagnosis":
@@ -43,6 +47,9 @@ def run(
         encoder=encoder,
         mute=mute or (),
         out=out,
+        goal=goal,
+        project=project,
+        name=name,
         seed=seed,
         **options,
     )

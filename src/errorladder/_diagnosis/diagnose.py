@@ -40,6 +40,7 @@ def diagnose_table(
     mute: Collection[str] = (),
     audit: Audit | None = None,
     embeddings: Array | None = None,
+    tolerance: float | None = None,
 ) -> Diagnosis:
     """Diagnose the model whose outputs the table holds. `embeddings` has a row for each of its."""
     given_floor = as_floor(floor, metric)
@@ -56,7 +57,7 @@ def diagnose_table(
         ladder = build_ladder(
             rungs.losses,
             metric,
-            rungs.tolerance,
+            rungs.tolerance if tolerance is None else tolerance,
             floor=given_floor,
             baseline=rungs.baseline,
             train_like_dev=alike.train_like_dev,
@@ -100,7 +101,7 @@ def diagnose_table(
         confusions=list(costliest_confusions(dev, *row_losses(metric, dev))),
         mismatch=mismatch,
         by_label=dict(_label_ladders(scored, metric, seed)),
-        setup=tuple(filter(None, setup)),
+        setup=tuple(dict.fromkeys(filter(None, setup))),
         sources=table.sources,
     )
 

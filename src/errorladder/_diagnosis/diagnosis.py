@@ -10,6 +10,7 @@ from errorladder._core.estimate import format_estimate, format_value
 from errorladder._diagnosis import ladder_chart, ladder_words
 from errorladder._diagnosis.confusions import Confusion
 from errorladder._diagnosis.ladder import Ladder
+from errorladder._diagnosis.limits import LimitCheck, limits_grid
 from errorladder._diagnosis.mismatch import Mismatch
 from errorladder._diagnosis.slices.blocks import slice_details, slice_grid
 from errorladder._diagnosis.slices.find import Slice
@@ -26,9 +27,8 @@ class Diagnosis(Ladder):
     """A ladder, with the audit's findings, dev's weak slices and the causes of any mismatch.
 
     `setup` says what was settled on the way in, and `by_label` has a ladder for each of several
-    labels. `goal`, `review` and `advice` are None unless there was a goal, a project's tags and
-    label checks, or a model to try remedies on. `run` also leaves its fitted `model`, the
-    `predictions` table and the files `written`.
+    labels. `limits` are the goal's, and `tags` and `label_check` come from the project's reviews.
+    `run` also leaves its `advice`, its fitted `model`, the `predictions` and the files `written`.
     """
 
     title = "Diagnosis"
@@ -41,8 +41,9 @@ class Diagnosis(Ladder):
     mismatch: Mismatch
     by_label: dict[str, Ladder]
     setup: tuple[str, ...]
-    goal: Result | None = None
-    review: Result | None = None
+    limits: tuple[LimitCheck, ...] = ()
+    tags: Result | None = None
+    label_check: Result | None = None
     advice: Result | None = None
     written: tuple[Path, ...] = ()
     model: Any = field(default=None, metadata=NOT_IN_JSON)
@@ -59,6 +60,8 @@ class Diagnosis(Ladder):
             yield Section(
                 "What to do next", [step_cards(self.steps[:_FIRST_STEPS], rate=self.rate)]
             )
+        if self.limits:
+            yield Section("Limits", [limits_grid(self.limits)])
         if self.slices and len(self.rungs) == 1:
             yield Section("Weak slices", [slice_grid(self.slices, rate=self.rate)])
         yield from (Text(note, "muted") for note in self.notes)
@@ -80,8 +83,6 @@ class Diagnosis(Ladder):
             yield Section("Further steps", [step_cards(later, rate=self.rate)], detail=True)
         if self.advice:
             yield _embedded("The remedies, tried", self.advice)
-        if self.goal:
-            yield _embedded("The goal", self.goal)
         if self.findings:
             rows = [[Code(found.code), found.message, found.cure] for found in self.findings]
             yield Section("Audit", [Grid(["Code", "Evidence", "Cure"], rows)], detail=True)
@@ -92,15 +93,15 @@ class Diagnosis(Ladder):
             listed = [slice_grid(self.slices, rate=self.rate)] if len(self.rungs) > 1 else []
             blocks = [*listed, *slice_details(self.slices, rate=self.rate)]
             yield Section("Slices in detail", blocks, detail=True)
-        if self.review:
-            yield _embedded("Your review", self.review)
+        yield from (_embedded(part.title, part) for part in (self.tags, self.label_check) if part)
         if self.confusions:
             yield Section("Costliest confusions", [self._confusion_grid()], detail=True)
         if self.by_label:
             yield Section("Each label", [self._label_grid()], detail=True)
         yield ladder_chart.details(self)
+        notes = (Text(note, "muted") for note in self.setup)
         facts = Facts([("Task", self.task), ("Metric", self.metric)])
-        yield Section("What was settled", [facts, *map(Text, self.setup)], detail=True)
+        yield Section("What was settled", [facts, *notes], detail=True)
 
     def _confusion_grid(self) -> Grid:
         rows = [

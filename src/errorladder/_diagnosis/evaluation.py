@@ -6,6 +6,7 @@ from pathlib import Path
 
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._core.table import SetName, Table, set_title
+from errorladder._diagnosis.limits import LimitCheck, limits_grid
 from errorladder._metrics import Metric, Summary
 from errorladder._render.blocks import Answer, Block, Text
 from errorladder._render.result import NOT_IN_JSON, Result
@@ -28,6 +29,7 @@ class Evaluation(Result):
     metric_title: str = field(metadata=NOT_IN_JSON)
     rate: bool = field(metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(metadata=NOT_IN_JSON)
+    limits: tuple[LimitCheck, ...] = ()
 
     def blocks(self) -> Sequence[Block]:
         figure = format_estimate(Estimate(self.value, self.low, self.high), rate=self.rate)
@@ -37,7 +39,8 @@ class Evaluation(Result):
                 f" The best constant guess has {format_value(self.baseline, rate=self.rate)}."
             )
         answer = f"{set_title(self.on).capitalize()} {self.metric_title} is {figure}."
-        return [Answer(answer, support), *(Text(note, "muted") for note in self.notes)]
+        limits = [limits_grid(self.limits)] if self.limits else []
+        return [Answer(answer, support), *limits, *(Text(note, "muted") for note in self.notes)]
 
 
 def evaluation_of(

@@ -61,7 +61,11 @@ def details(ladder: "Ladder") -> Section:
     """Every figure behind the waterfall."""
     rate = ladder.rate
     rungs = [
-        [set_title(name), f"{rung.n:,}" if rung.n else "", format_estimate(rung, rate=rate)]
+        [
+            set_title(name).capitalize(),
+            f"{rung.n:,}" if rung.n else "",
+            format_estimate(rung, rate=rate),
+        ]
         for name, rung in ladder.rungs.items()
     ]
     gaps = [_gap_row(GAP_TITLES[name], gap, rate) for name, gap in ladder.gaps.items()]
@@ -80,8 +84,8 @@ def details(ladder: "Ladder") -> Section:
     if ladder.floor_source:
         basis.append(f"The floor is from {ladder.floor_source}.")
     blocks: list[Block] = [
-        Grid(["Set", "Rows", f"{ladder.loss_title} (95% interval)"], rungs),
-        Grid(["Gap", "Size (95% interval)", "Verdict", "Rows to settle it"], gaps),
+        Grid(["Set", "Rows", "Loss (95% interval)"], rungs),
+        Grid(["Gap", "Size (95% interval)", "Verdict", "What would settle it"], gaps),
         Text(" ".join(basis), "muted"),
     ]
     if ladder.target_floor or ladder.trained_on_target:
@@ -91,8 +95,9 @@ def details(ladder: "Ladder") -> Section:
 
 def _gap_row(title: str, gap: Gap, rate: bool) -> list[Cell]:
     size = format_estimate(gap.size, rate=rate, change=True) if gap.size else ""
-    rows = f"{gap.rows_needed:,} a set" if gap.rows_needed else ""
-    return [title, size, Badge(gap.verdict, _TONES[gap.verdict]), rows]
+    missing = "its missing rung" if gap.verdict == "unknown" else ""
+    rows = f"{gap.rows_needed:,} rows a set" if gap.rows_needed else missing
+    return [title.capitalize(), size, Badge(gap.verdict, _TONES[gap.verdict]), rows]
 
 
 def _both_distributions(ladder: "Ladder") -> Grid:

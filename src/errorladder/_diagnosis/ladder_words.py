@@ -95,7 +95,7 @@ def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
     elif ladder.floor is None and "train" in rungs:
         yield (
             "No floor was given, so avoidable bias is unknown, and part of the variance may be "
-            "loss that no model can avoid. Give floor=, such as people's error on this task."
+            "loss that no model can avoid. Give floor= (--floor), such as people's error."
         )
     elif ladder.floor and "train" in rungs and rungs["train"].value < ladder.floor.value:
         yield "Train lies below the floor, which is no gain to be had, so variance starts at it."

@@ -69,6 +69,7 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
 def _remedies(name: GapName, evidence: str) -> Iterator[Step]:
     for remedy, action, hint in _REMEDIES[name]:
         yield Step(remedy, action, f"{evidence} {hint}".strip())
+        evidence = ""
 
 
 def step_cards(steps: Sequence[Step], *, rate: bool) -> Cards | Text:
@@ -78,9 +79,11 @@ def step_cards(steps: Sequence[Step], *, rate: bool) -> Cards | Text:
     return Cards([Card(step.action, step.why, _badge(step, rate)) for step in steps])
 
 
-def _badge(step: Step, rate: bool) -> Badge:
+def _badge(step: Step, rate: bool) -> Badge | None:
     if step.remedy == "fix_split":
         return Badge("do first", "bad")
+    if step.remedy == "bigger_dev":
+        return None  # It sharpens the figures, and is not meant to lower the loss.
     if step.gain is None:
         return Badge("not yet measured", "muted")
     gain = format_estimate(step.gain, rate=rate, change=True)

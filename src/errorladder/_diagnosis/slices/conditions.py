@@ -15,7 +15,7 @@ from errorladder._core.table import Array, Kind
 MIN_ROWS = 10
 _MOST_LEVELS = 40
 _FEW_VALUES = 12
-_QUANTILES = np.array([2, 5, *range(10, 100, 10), 95, 98]) / 100
+_QUANTILES = np.array([2, 5, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 95, 98]) / 100
 _CUT_SAMPLE = 20_000
 
 
@@ -109,7 +109,7 @@ def _round_cuts(seen: Array, *, whole: bool) -> list[float]:
     tied = seen[0] == seen[len(seen) // 50]  # Many rows at the minimum, as with zero amounts.
     cuts = {edges[0]} if tied else set()
     for edge, around in zip(edges[1:], pairwise(steps), strict=False):
-        cuts.add(round(edge, math.ceil(-math.log10(min(around) / 2))))
+        cuts.add(round(edge, math.ceil(-math.log10(min(around) / 3))))
     return sorted(cuts)
 
 

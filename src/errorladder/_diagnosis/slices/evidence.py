@@ -1,13 +1,13 @@
 """How unlikely a slice's loss would be, if losses had been dealt to rows at random."""
 
 import numpy as np
-from scipy.special import ndtr, rel_entr, stdtr
+from scipy.special import ndtr, stdtr
 
 from errorladder._core.table import Array
 
 _LEVELS = 255
 _TILTS = np.sinh(np.linspace(-7, 7, 401))
-_CALIBRATION_BINS = 20
+_CALIBRATION_BINS = 12
 
 
 def bounded(losses: Array) -> Array:
@@ -17,7 +17,7 @@ def bounded(losses: Array) -> Array:
     if not len(positive):
         return shifted
     cap = np.quantile(positive[:: 1 + len(positive) // 50_000], 0.98)
-    return np.round(np.minimum(shifted / cap, 1) * _LEVELS) / _LEVELS
+    return _on_grid(np.minimum(shifted / cap, 1))
 
 
 class Shuffle:
@@ -38,11 +38,11 @@ class Shuffle:
         self._roots = np.sign(_TILTS) * np.sqrt(ratios)
 
     def log_ratio(self, rows: Array, total: Array) -> Array:
-        """The evidence for slices of this many rows and this total loss."""
+        """The evidence that slices of this many rows and this total lose more than the rest."""
         others = self.rows - rows
         inside = np.interp(total / rows, self._means, self._roots)
         outside = np.interp((self.total - total) / others, self._means, self._roots)
-        return rows * inside**2 + others * outside**2
+        return (rows * inside**2 + others * outside**2) * (inside > outside)
 
 
 def expected_losses(losses: Array, confidence: Array) -> Array:
@@ -53,11 +53,14 @@ def expected_losses(losses: Array, confidence: Array) -> Array:
     return ((np.bincount(bins, losses) + losses.mean()) / (np.bincount(bins) + 1))[bins]
 
 
-def log_ratio_to_expected(rows: Array, total: Array, expected: Array) -> Array:
-    """The evidence that slices lose more than the model expects of them."""
-    expected = np.clip(expected, 1e-9, rows - 1e-9)
-    ratio = rel_entr(total.clip(0), expected) + rel_entr((rows - total).clip(0), rows - expected)
-    return np.where(total > expected, ratio, 0)
+def surprises(losses: Array, expected: Array) -> Array:
+    """Loss beyond the expected, on the same grid. The surer the model was, the more it counts."""
+    excess = (losses - expected) / (expected + losses.mean())
+    return _on_grid((excess - excess.min()) / (np.ptp(excess) or 1))
+
+
+def _on_grid(shares: Array) -> Array:
+    return np.round(shares * _LEVELS) / _LEVELS
 
 
 def p_value(log_ratio: float, losses: Array, inside: Array, groups: Array | None) -> float:

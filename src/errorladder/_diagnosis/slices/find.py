@@ -13,8 +13,14 @@ from errorladder._core.table import Array, Outputs, Table
 from errorladder._diagnosis.ceiling import ceiling
 from errorladder._diagnosis.examples import examples
 from errorladder._diagnosis.slices.conditions import MIN_ROWS
-from errorladder._diagnosis.slices.evidence import Shuffle, bounded, expected_losses, p_value
-from errorladder._diagnosis.slices.search import WEAK_RATIO, Candidate, Search
+from errorladder._diagnosis.slices.evidence import (
+    Shuffle,
+    bounded,
+    expected_losses,
+    p_value,
+    surprises,
+)
+from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
 from errorladder._diagnosis.slices.terms import input_terms, label_term, with_derived_columns
 from errorladder._metrics import Metric, estimate_loss, loss_value, metric_named, row_losses
 from errorladder._render.blocks import Block
@@ -22,6 +28,7 @@ from errorladder._render.result import NOT_IN_JSON
 
 SEARCHED_ROWS = 100_000
 _MOST_SLICES = 5
+_SURPRISING_RATIO = 1.4
 _MOST_DECODED = 2000  # Images or clips from each set other than dev.
 _EXAMPLES = 6
 
@@ -83,7 +90,7 @@ def find_slices(
     masks: dict[str, Array] = {}
     for where in sorted(found, key=rank):
         inside = found[where][1]
-        if all((inside & other).sum() < 0.7 * (inside | other).sum() for other in masks.values()):
+        if not any(_repeats(dev, inside, other) for other in masks.values()):
             masks[where] = inside
     return tuple(
         _describe(where, masks, found[where][0].beyond_expected, sets, metric, own_columns)
@@ -122,6 +129,12 @@ class _Scored:
         return estimate_loss(metric_named("loss"), plain.take(rows))
 
 
+def _repeats(dev: _Scored, inside: Array, other: Array) -> bool:
+    """Whether a slice lies within another, and is not much worse than it."""
+    within = (inside & other).sum() > 0.85 * inside.sum()
+    return bool(within and dev.mean(inside) < 1.5 * dev.mean(other))
+
+
 def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Array]]:
     table, losses = dev.table, bounded(dev.losses)
     counted = dev.weights > 0
@@ -134,10 +147,10 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
     terms, label = input_terms(sample, losses[rows]), label_term(sample, losses[rows])
     if not terms and not label:
         return []
-    expected = None
-    if table.is_classification and sample.outputs.probabilities is not None:
-        confidence = np.nan_to_num(sample.outputs.probabilities.max(axis=1))
-        expected = expected_losses(losses[rows], confidence)
+    tested, expected = [losses], losses
+    if table.is_classification and (chances := table.outputs.probabilities) is not None:
+        expected = expected_losses(losses, np.nan_to_num(np.maximum.reduce(chances.T)))
+        tested.append(surprises(losses, expected))
 
     meeting = cache(lambda condition: matches(table.frame, condition))
 
@@ -146,17 +159,20 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
 
     def confirm(candidate: Candidate, set_aside: Sequence[Candidate]) -> bool:
         chosen = inside(candidate)
-        if not dev.mean(chosen) >= WEAK_RATIO * dev.mean(~chosen) >= 0:
+        weak = dev.mean(chosen) >= WEAK_RATIO * dev.mean(~chosen) >= 0
+        if not weak or chosen.mean() > LARGEST_SHARE:
+            return False
+        if candidate.beyond_expected and losses @ chosen < _SURPRISING_RATIO * (expected @ chosen):
             return False
         left = np.flatnonzero(np.logical_and.reduce([counted, *(~inside(c) for c in set_aside)]))
-        chosen, left_losses = chosen[left], losses[left]
-        if not 0 < chosen.sum() < len(left) or left_losses[chosen].mean() <= left_losses.mean():
+        chosen, left_losses = chosen[left], tested[candidate.beyond_expected][left]
+        if not 0 < chosen.sum() < len(left):
             return False
         ratio = Shuffle(left_losses).log_ratio(chosen.sum(), left_losses @ chosen)
         groups = None if table.groups is None else table.groups[left]
         return p_value(float(ratio), left_losses, chosen, groups) < candidate.level
 
-    search = Search(terms, label, losses[rows], expected)
+    search = Search(terms, label, *(amounts[rows] for amounts in tested))
     slack = max(0.5, len(rows) / counted.sum())
     return [(found, inside(found)) for found in search.slices(confirm, _MOST_SLICES, slack=slack)]
 

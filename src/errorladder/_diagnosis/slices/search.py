@@ -7,6 +7,7 @@ that no slice is a near copy of another.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -15,13 +16,16 @@ from scipy.special import ndtri
 
 from errorladder._core.table import Array
 from errorladder._diagnosis.slices.conditions import MIN_ROWS, Term
-from errorladder._diagnosis.slices.evidence import Shuffle, log_ratio_to_expected
+from errorladder._diagnosis.slices.evidence import Shuffle
 
 WEAK_RATIO = 2.0
-_BUDGET = np.array([0.004, 0.005, 0.001])  # False alarms for one, two and three conditions.
-_LARGEST_SHARE = 0.6
+# Bonferroni budgets for one, two and three conditions. Slices overlap so much that false alarms
+# come to about 1% in all, as benchmarks/slices.py measures.
+_BUDGET = np.array([0.003, 0.02, 0.008])
+LARGEST_SHARE = 0.6
+_CLEAR_RATIO = 2.5
 _MOST_CONDITIONS = 800
-_SHORTLIST = 12
+_SHORTLIST = 18
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,13 +46,14 @@ class Search:
     """A search of these rows. `label` is the term for the true class, which is held apart."""
 
     def __init__(
-        self, terms: list[Term], label: Term | None, losses: Array, expected: Array | None
+        self, terms: list[Term], label: Term | None, losses: Array, surprises: Array | None = None
     ) -> None:
         tried = sum(term.tried for term in [*terms, label] if term)
         self._levels = _BUDGET / np.maximum(1, [tried, tried**2 / 2, tried**3 / 6])
         self._bars = ndtri(self._levels) ** 2 / 2
         self._losses = losses
-        self._amounts = [None, losses] if expected is None else [None, losses, expected]
+        self._tested = [losses] if surprises is None else [losses, surprises]
+        self._amounts = [None, *self._tested]
 
         self._terms = _most_promising(terms, losses) + ([label] if label else [])
         self._members = block_diag(*(term.members for term in self._terms))
@@ -66,7 +71,7 @@ class Search:
         """
         for on_label, limit in ((False, most), (True, 2)):
             counts, left = self._counts.copy(), np.ones(len(self._losses), bool)
-            beyond_expected = len(self._amounts) == 3 and not on_label
+            beyond_expected = len(self._tested) == 2 and not on_label
             found: list[Candidate] = []
             while len(found) < limit and left.any():
                 for chosen in self._shortlist(counts, left, beyond_expected, on_label, slack):
@@ -88,20 +93,24 @@ class Search:
         self, counts: Array, left: Array, beyond_expected: bool, on_label: bool, slack: float
     ) -> list[tuple[int, ...]]:
         """The best conditions on each pair of terms, refined by a third where that earns it."""
-        shuffle = Shuffle(self._losses[left])
+        shuffle = Shuffle(self._tested[beyond_expected][left])
+        all_loss = self._losses @ left
+        evidence = partial(_evidence, shuffle, all_loss)
         counts = counts if beyond_expected else counts[:2]
         first, second = np.triu_indices(len(self._names))
         wanted = (self._on_label[first] | self._on_label[second]) == on_label
         first, second = first[wanted], second[wanted]
         sums = (self._members @ counts @ self._members.T)[:, first, second]
         bars = self._bars[(first != second).astype(int)]
-        margins = _evidence(shuffle, sums) - bars
+        margins = evidence(sums) - bars
 
         scored: dict[tuple[int, ...], float] = {}
         seen = set()
+        # The best slice may be only just weak here, and not weak on all rows: keep a clear one too.
+        clear = _is_worse(sums, shuffle.rows, all_loss, _CLEAR_RATIO)
         hopeful = np.flatnonzero(margins > -bars / 2 * (2 - slack))
         for cell in hopeful[np.argsort(-margins[hopeful], kind="stable")[:5000]]:
-            owners = (self._owners[first[cell]], self._owners[second[cell]])
+            owners = (self._owners[first[cell]], self._owners[second[cell]], clear[cell])
             if owners in seen:
                 continue
             seen.add(owners)
@@ -109,14 +118,13 @@ class Search:
             scored[chosen] = margins[cell]
             if len(chosen) == 2 and len(seen) <= _SHORTLIST // 3:
                 inside = self._count_singles(np.flatnonzero(left & self._meeting(chosen)))
-                thirds = _evidence(shuffle, inside[: len(counts)] @ self._members.T)
+                thirds = evidence(inside[: len(counts)] @ self._members.T)
                 thirds[self._on_label] = 0
                 scored[*chosen, int(thirds.argmax())] = thirds.max() - self._bars[2]
             if len(seen) == _SHORTLIST:
                 break
         ranked = sorted(scored, key=lambda chosen: -scored[chosen])
-        lenience = 0 if beyond_expected else 1 - slack
-        return [c for c in ranked if scored[c] > -lenience * self._bars[len(c) - 1]]
+        return [c for c in ranked if scored[c] > (slack - 1) * self._bars[len(c) - 1]]
 
     def _meeting(self, chosen: Sequence[int]) -> Array:
         met = np.ones(len(self._losses), bool)
@@ -127,7 +135,7 @@ class Search:
         return met
 
     def _count_singles(self, rows: Array) -> Array:
-        """Rows, loss and expected loss in each bin."""
+        """Rows, loss and surprise in each bin."""
         codes = [(term.codes[rows], term.members.shape[1]) for term in self._terms]
         amounts = [None if amount is None else amount[rows] for amount in self._amounts]
         return np.array(
@@ -135,7 +143,7 @@ class Search:
         )
 
     def _count_pairs(self, rows: Array) -> Array:
-        """Rows, loss and expected loss in each pair of bins, as the upper blocks of a matrix."""
+        """Rows, loss and surprise in each pair of bins, as the upper blocks of a matrix."""
         counts = np.array([np.diag(singles) for singles in self._count_singles(rows)])
         spans = [slice(*self._starts[at : at + 2]) for at in range(len(self._terms))]
         for matrix, amount in zip(counts, self._amounts, strict=True):
@@ -149,17 +157,18 @@ class Search:
         return counts
 
 
-def _evidence(shuffle: Shuffle, sums: Array) -> Array:
+def _evidence(shuffle: Shuffle, all_loss: float, sums: Array) -> Array:
     """The log likelihood ratio of each slice that could be weak, and 0 for the others."""
-    rows, total = sums[:2]
-    worse = total * (shuffle.rows - rows) > 0.9 * WEAK_RATIO * (shuffle.total - total) * rows
-    eligible = worse & (rows >= MIN_ROWS) & (rows <= _LARGEST_SHARE * shuffle.rows)
-    ratios = shuffle.log_ratio(rows[eligible], total[eligible])
-    if len(sums) == 3:
-        ratios = np.minimum(ratios, log_ratio_to_expected(*sums[:, eligible]))
+    rows, worse = sums[0], _is_worse(sums, shuffle.rows, all_loss, 0.97 * WEAK_RATIO)
+    eligible = worse & (rows >= MIN_ROWS) & (rows <= LARGEST_SHARE * shuffle.rows)
     evidence = np.zeros(len(rows))
-    evidence[eligible] = ratios
+    evidence[eligible] = shuffle.log_ratio(rows[eligible], sums[-1, eligible])
     return evidence
+
+
+def _is_worse(sums: Array, all_rows: int, all_loss: float, ratio: float) -> Array:
+    rows, total = sums[:2]
+    return total * (all_rows - rows) > ratio * (all_loss - total) * rows
 
 
 def _most_promising(terms: list[Term], losses: Array) -> list[Term]:

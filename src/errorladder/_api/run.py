@@ -1,6 +1,7 @@
 """`run`: the main job, from a labelled table to a diagnosis and a report."""
 
 import os
+import time
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,10 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from errorladder._advice.advise import advise_table
+from errorladder._advice.advised import advised
+from errorladder._advice.budget import Duration
+from errorladder._advice.settings import Settings
 from errorladder._core.atomic import refuse_overwrite
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
@@ -35,6 +40,8 @@ def run(
     metric: Any = "auto",
     floor: Any = None,
     encoder: EncoderChoice = "auto",
+    advise: bool = True,
+    budget: Duration | None = None,
     mute: Collection[str] = (),
     out: str | os.PathLike[str] | None = None,
     goal: Any = None,
@@ -56,6 +63,8 @@ def run(
         floor: The lowest loss in reach, as for `diagnose`.
         encoder: For text, images and audio: `light` features, a pretrained model's name or folder,
             or a function. `auto` is pretrained when the neural extra is installed.
+        advise: Whether to try the remedies.
+        budget: The time for trying them, such as `"2m"`. By default, that of 25 fits.
         mute: Codes of audit findings to leave out.
         out: A folder for `report.html` and `predictions.parquet`. None writes nothing.
         goal: A `Goal`, or the path of one.
@@ -70,7 +79,7 @@ def run(
     written = () if out is None else tuple(Path(out) / file for file in _FILES)
     for path in written:
         refuse_overwrite(path, job.table.sources)
-    table = _labelled(job.table)
+    table, settings = _labelled(job.table), Settings(budget=budget, seed=seed)
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
 
     table = embed_table(table, encoder)
@@ -79,12 +88,19 @@ def run(
     pictures = embeddings(table, kinds=("image",))
     table, audit = _without_giveaways(table, audit_table(table, seed, mute, pictures))
 
+    model, start = first_model(table, seed), time.perf_counter()
     with progress("Training a first model"):
-        fitted = as_learner(first_model(table, seed), seed=seed).fit(table.part("train"))
+        fitted = as_learner(model, seed=seed).fit(table.part("train"))
+        seconds = time.perf_counter() - start
         job = job.on(table.with_outputs(fitted.predict(table)))
     found = diagnose_job(
         job, fitted=fitted, target=target, audit=audit, embeddings=embeddings(table)
     )
+
+    if advise:
+        found = advised(
+            found, advise_table(model, job.table, job.metric, settings, fit_seconds=seconds)
+        )
 
     predictions = _predictions(job.table)
     found = replace(

@@ -30,6 +30,8 @@ def run(
     encoder: Annotated[
         str, typer.Option(help="For text, images and audio: light, or a model's name or folder.")
     ] = "auto",
+    advise: Annotated[bool, typer.Option(help="Try the remedies.")] = True,
+    budget: Annotated[str | None, typer.Option(help="The time for that, such as 2m.")] = None,
     mute: MuteOption = None,
     out: _OutOption = _OUT,
     goal: GoalOption = None,
@@ -45,6 +47,8 @@ def run(
         metric=metric,
         floor=floors(floor, target_floor),
         encoder=encoder,
+        advise=advise,
+        budget=budget,
         mute=mute or (),
         out=out,
         goal=goal,

@@ -89,7 +89,7 @@ def diagnose_table(
         if where
         else ladder.answer,
         steps=tuple(steps),
-        notes=(*_cautions(audit.findings), *rungs.notes, *ladder.notes),
+        notes=(*rungs.notes, *ladder.notes),
         trained_on_target=_trained_on_target(table, target, rungs, metric),
     )
     return Diagnosis(
@@ -138,11 +138,6 @@ def _with_causes(ladder: Ladder, mismatch: Mismatch) -> list[Step]:
         at = 1
     named = {step.remedy for step in mismatch.steps}
     return [*steps[:at], *mismatch.steps, *(s for s in steps[at:] if s.remedy not in named)]
-
-
-def _cautions(findings: Sequence[Finding]) -> Iterator[str]:
-    if any(found.leak for found in findings):
-        yield "The audit found a leak. Until it is mended, held-out figures may flatter the model."
 
 
 def _trained_on_target(

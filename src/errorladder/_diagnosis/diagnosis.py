@@ -70,8 +70,12 @@ class Diagnosis(Ladder):
 
     def _support(self) -> str:
         said = [ladder_words.support(self)]
+        if any(found.leak for found in self.findings):
+            said.insert(0, "The audit found a leak, so mend that before you trust these figures.")
         if self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
             said.append(f"Its main cause: {self.mismatch.causes[0].title}.")
+        if self.advice and not any(step.gain and step.gain.low > 0 for step in self.steps):
+            said.append("No remedy that was tried has a sure gain.")
         counts = {"weak slice": len(self.slices), "audit finding": len(self.findings)}
         found = [f"{n} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]
         if found:

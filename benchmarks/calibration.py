@@ -43,7 +43,7 @@ DESIGNS = [
     Design(rows=50),
     Design(rows=200),
     Design(rows=1000),
-    Design(rows=10_000, runs=150),
+    Design(rows=10_000, runs=200),
     Design(rows=300, weighted=True),
     Design(groups=6),
     Design(groups=15, weighted=True),

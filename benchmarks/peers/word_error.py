@@ -1,4 +1,4 @@
-"""Word error of 100,000 pairs. Ours normalizes the text and adds an interval; jiwer does neither."""
+"""Word error of 100,000 pairs. Only ours also normalizes the text and gives an interval."""
 
 from benchmarks.common import DATA
 

@@ -13,6 +13,7 @@ from errorladder._metrics import (
     choose_metric,
     cost_metric,
     estimate_loss,
+    implied_task,
     loss_value,
     metric_named,
     metric_names,
@@ -77,6 +78,11 @@ def test_names_round_trip(name):
 def test_bad_names_say_what_is_wrong(written, message):
     with pytest.raises(InputError, match=message):
         metric_named(written)
+
+
+def test_some_names_settle_the_task():
+    asked = ["MAE", "wer", "f1", "auto", len]
+    assert [*map(implied_task, asked)] == ["regression", "transcript", None, None, None]
 
 
 def test_bad_costs_say_what_is_wrong():

@@ -67,7 +67,8 @@ def test_a_long_stream_stays_small_and_exact(name, kind, little_room):
     metric = choose_metric(name, table)
     whole = streamed(metric, table)
     assert len(whole.tally) <= ROOM
-    assert_agree(whole.estimate(), estimate_loss(metric, table), within=0.15)
+    within = 0.15 if name in METRICS else 0.4  # A threshold can only fall between pooled scores.
+    assert_agree(whole.estimate(), estimate_loss(metric, table), within)
 
 
 @pytest.mark.parametrize("name", ["mae", "rmse"])

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -62,7 +63,8 @@ class _Call:
 
     def __call__(self, facts: Facts, **weights: Array) -> Array:
         try:
-            result = np.asarray(self.function(*facts, **weights), dtype=float)
+            with warnings.catch_warnings(action="ignore"):  # It is called hundreds of times.
+                result = np.asarray(self.function(*facts, **weights), dtype=float)
         except Exception as error:
             raise Lacking(f"rows on which the function fails ({error!r})") from error
         if result.shape not in ((), (len(facts[0]),)):

@@ -8,7 +8,7 @@ import numpy as np
 from errorladder._core.intervals import critical_value
 from errorladder._metrics.metric import Formula
 from errorladder._metrics.resampling import SLOW_DRAWS, draw_counts, units_of
-from errorladder._metrics.spread import Reading, spread_of, typical
+from errorladder._metrics.spread import ASSUMED_ALIKE, Reading, spread_of, typical
 from errorladder._metrics.tally import Tally
 
 
@@ -34,7 +34,10 @@ def gain_margins(formula: Formula, tally: Tally, seed: int, level: float) -> tup
     # One unseen row in favour of each model keeps a few discordant rows from looking decisive.
     # For plain error this is Bonett and Price's variance.
     unseen = formula.stake(tally) * typical(shares, tally) * (old_slope + new_slope) / 2
-    step = max(unseen * alike, typical(effects, tally) * alike, spread.outlier)
+    step = max(unseen, typical(effects, tally))
+    if tally.groups is not None and formula.smooth:  # It may come in clusters, as mistakes do.
+        clustered = min(spread_of(side, tally).design_effect for side in (old, new))
+        step *= max(alike, min(clustered, ASSUMED_ALIKE))
     margin = critical_value(level, spread.freedom) * math.sqrt(variance + 2 * step**2)
     below, above = (margin + formula.bias(replace(tally, facts=f), alike) for f in tally.sides)
     widest = formula.highest - formula.lowest

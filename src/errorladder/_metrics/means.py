@@ -184,8 +184,8 @@ class Cost(Mean):
 
     def _listed(self, table: Table) -> tuple[Array, Array]:
         codes, count = class_index(table.classes), len(table.classes)
-        for name in {name for cell in self.costs for name in cell[:2]} - codes.keys():
-            raise not_found("class", name, table.classes, "Correct the cost matrix.")
+        if unknown := {name for cell in self.costs for name in cell[:2]} - codes.keys():
+            raise not_found("class", min(unknown), table.classes, "Correct the cost matrix.")
         listed = sorted((codes[a] * count + codes[b], cost) for a, b, cost in self.costs)
         return np.array([cell for cell, _ in listed]), np.array([cost for _, cost in listed])
 

@@ -10,7 +10,7 @@ from errorladder._core.table import Array
 from errorladder._metrics.tally import Tally, dense_codes
 
 _MOST_LEVERAGE = 0.75  # A group that holds all of a class cannot be left out of it.
-_ASSUMED_ALIKE = 4  # Until the rows show otherwise, up to this many of a group count as one.
+ASSUMED_ALIKE = 4  # Until the rows show otherwise, up to this many of a group count as one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,6 @@ class Spread:
     growth: float  # The third moment over the second: the typical outlier, with its sign.
     size: float  # The number of equally weighted rows that would be as informative.
     freedom: float  # From the number of groups, and infinite without any.
-    outlier: float = 0.0  # The size of a group that stands out, beyond what normal groups would.
 
     @property
     def z(self) -> float:
@@ -73,18 +72,16 @@ def spread_of(reading: Reading, tally: Tally) -> Spread:
     count, effective = int(np.count_nonzero(shares)), 1 / (float(shares @ shares) or 1.0)
     moves = np.bincount(groups, tally.weights * reading.effects / _kept(reading, tally, groups))
     between = float(moves @ moves) * (count - 1) / max(count, 1)
-    inflation, evidence, outlier = 1.0, 0.0, 0.0
+    inflation, evidence = 1.0, 0.0
     if variance:
         inflation = max(between / variance, 1.0)
         evidence = variance / (typical(reading.effects, tally) ** 2 or variance) / inflation
     if inflation > 1:
-        parts = moves**2 / (moves @ moves)
-        growth = float(parts @ moves)
-        outlier = math.sqrt(between * max(float(parts @ parts) - 3 / (count + 2), 0))
+        growth = float(moves**2 @ moves / (moves @ moves))
     # A handful of mistakes cannot show whether a group's rows fail together.
-    inflation += max(min(size / effective, _ASSUMED_ALIKE) - inflation, 0) / (1 + evidence) ** 2
+    inflation += max(min(size / effective, ASSUMED_ALIKE) - inflation, 0) / (1 + evidence) ** 2
     freedom = max(min((effective + count) / 2, 1.5 * effective) - 1, 1.0)
-    return Spread(reading.value, variance * inflation, inflation, growth, size, freedom, outlier)
+    return Spread(reading.value, variance * inflation, inflation, growth, size, freedom)
 
 
 def _kept(reading: Reading, tally: Tally, groups: Array) -> Array:

@@ -11,6 +11,7 @@ from errorladder._core.parallel import map_in_order
 from errorladder._core.table import Array, Table
 from errorladder._metrics.means import Mean
 from errorladder._metrics.outcomes import predictions_of, truth_of
+from errorladder._metrics.spread import Spread
 from errorladder._metrics.tally import Tally
 
 _CHUNK = 8192
@@ -33,8 +34,9 @@ class Edits(Mean):
         edits, lengths = np.concatenate(list(map_in_order(self._measure, chunks)), axis=1)
         return edits, lengths
 
-    def unseen(self, tally: Tally) -> float:
-        return 1.0
+    def bounds(self, tally: Tally, spread: Spread, seed: int) -> tuple[float, float]:
+        low, high = super().bounds(tally, spread, seed)
+        return low, min(high, max(1.0, 2 * spread.value))  # Insertions can take it past 100%.
 
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
         return 1.0  # Saying nothing.

@@ -234,3 +234,8 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, rest,
         return
     assert isinstance(table.frame, pl.DataFrame)
     assert table.frame.height == len(table) > 0
+
+
+def test_marks_within_text_are_no_separator(saved):
+    assert read_frame(saved('text\tlabel\nhe said,"no", ok\ta\n', "t.txt")).width == 2
+    assert read_frame(saved("tags,label\n\"['a'; 'b']\",x\n"))["tags"][0] == "['a'; 'b']"

@@ -168,7 +168,11 @@ def _squeezed(values: Any) -> Any:
         values = values.toarray()
     elif origin_of(values):
         values = to_polars(values).to_numpy()
-    elif isinstance(values, list | tuple) and values and np.ndim(values[0]):
+    elif (
+        isinstance(values, list | tuple)
+        and values
+        and (np.ndim(values[0]) or hasattr(values[0], "detach"))
+    ):
         rows = [np.atleast_1d(_squeezed(row)) for row in values]
         if len({row.shape for row in rows}) > 1:
             raise InputError(

@@ -26,7 +26,7 @@ def with_types(sheet: Sheet) -> Sheet:
     if not sheet.untyped:
         return sheet
     sheet = replace(sheet, notes=[*sheet.notes], doubts={**sheet.doubts})
-    columns = sheet.frame.to_dict()
+    columns = sheet.frame.to_dict() | _plain_integers(sheet)
     texts = {
         name: column
         for name, column in columns.items()
@@ -65,6 +65,17 @@ def with_types(sheet: Sheet) -> Sheet:
             f"Read {listing(sorted(spellings))} as missing, in {listing(blanked, most=4)}."
         )
     return replace(sheet, frame=pl.DataFrame(columns), untyped=set())
+
+
+def _plain_integers(sheet: Sheet) -> dict[str, pl.Series]:
+    """The columns that read back unchanged as integers, all at once, since files hold thousands."""
+    text = sheet.frame.select(pl.col(pl.String))
+    text = text[[name for name in text.columns if name in sheet.untyped]]
+    integers = pl.all().cast(pl.Int64, strict=False)
+    for rows in (_GLANCE, text.height):
+        are_plain = text.head(rows).select(integers.cast(pl.String).eq_missing(pl.all()).all())
+        text = text[[found.name for found in are_plain if found.item()]]
+    return {column.name: column.cast(pl.Int64) for column in text if column.count()}
 
 
 def _without(text: pl.Series, spellings: list[str]) -> pl.Series:
@@ -171,7 +182,8 @@ def _record_odd_cell(column: Written, text: pl.Series, sheet: Sheet) -> None:
     found = f"{text[odd[0]][:60]!r} on {sheet.place(odd[0])}"
     is_rare = len(odd) <= max(2, numbers / 1000) and numbers >= 4 * len(odd)
     digits = column.digits.filter(fits)
-    if is_rare and (digits.n_unique() > 20 or digits.str.contains("[.,]").any()):
+    is_bound = text.gather(odd).str.contains(r"^[<>]|\+$").all()  # As in 90+ or <0.01.
+    if is_rare and not is_bound and (digits.n_unique() > 20 or digits.str.contains("[.,]").any()):
         sheet.doubts[text.name] = (
             f"The column {text.name!r} holds numbers, but {found}. Make that a number or leave it "
             "empty."

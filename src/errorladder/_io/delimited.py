@@ -17,6 +17,7 @@ from errorladder._io.layout import HEAD_ROWS, Header, find_header, tidy
 from errorladder._io.limits import MAX_CELL_BYTES, cell_too_long
 from errorladder._io.sheet import Sheet
 
+_SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 8_000
 _BATCH_CELLS = 1_000_000
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})([eE][+-]?[0-9]+)?")
@@ -77,11 +78,16 @@ def _text(content: bytes) -> io.TextIOWrapper:
 
 
 def _separator(sample: str) -> str:
-    lines = re.split(r"[\r\n]+", sample)
+    lines = re.split(r"[\r\n]+", sample.lstrip("\r\n"))
+    # A mark that the header lacks is part of the text, however regular it is.
+    marks = [
+        mark for mark in _SEPARATORS if mark in lines[0] and sample.count(mark) >= len(lines) / 2
+    ]
     try:
-        return csv.Sniffer().sniff("\n".join(lines[:-1] or lines), delimiters=",;\t|").delimiter
+        whole_lines = "\n".join(lines[:-1] or lines)
+        return csv.Sniffer().sniff(whole_lines, "".join(marks) or _SEPARATORS).delimiter
     except csv.Error:  # One column, or rows of uneven length.
-        return max(",;\t", key=sample.count)
+        return max(marks or ",;\t", key=sample.count)
 
 
 def _quotes_are_text(content: bytes) -> bool:
@@ -204,7 +210,7 @@ def _read_regular(
 
 def _float_columns(names: list[str], rows: list[list[str]]) -> set[str]:
     """The columns that open with plain fractions. Parsing them as they are read saves memory."""
-    cells = zip(*(row for row in rows if len(row) == len(names)), strict=True)
+    cells = zip(*(row for row in rows[:20] if len(row) == len(names)), strict=True)
     return {
         name
         for name, column in zip(names, cells, strict=False)

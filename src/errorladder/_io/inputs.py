@@ -27,6 +27,7 @@ _AUDIO_STARTS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"\xff\xfb", b"\xff\xf3", b"
 def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Table:
     """The table with these columns as inputs, less those that no model could use."""
     frame = table.frame
+    leader = frame.columns[0] if frame.width > 6 else None
     inputs: dict[str, Kind] = {}
     ids, unusable, dates = [], [], []
     notes = list(table.notes)
@@ -43,7 +44,7 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
             check_cells(column.cast(pl.String))
         if kind is None:
             unusable.append(name)
-        elif kind in ("number", "category") and _is_id(column, frame):
+        elif kind in ("number", "category") and _is_id(column, name == leader):
             ids.append(name)
         else:
             inputs[name] = kind
@@ -122,16 +123,15 @@ def _is_embedding(column: pl.Series) -> bool:
     return isinstance(dtype, pl.Array) or column.list.len().drop_nulls().n_unique() == 1
 
 
-def _is_id(column: pl.Series, frame: pl.DataFrame) -> bool:
-    """Whether the column only tells rows apart: distinct codes, or a counter."""
+def _is_id(column: pl.Series, leads: bool) -> bool:
+    """Whether the column only tells rows apart: distinct codes, or a counter before the rest."""
     is_named = bool(_ID_NAME.search(column.name))
-    if column.dtype.is_integer():
-        if not is_named:
-            leads = frame.width > 6 and column.name == frame.columns[0] and len(column) >= 50
-            return (
-                leads and column[0] in (0, 1) and bool((column.head(_ID_CHECK).diff() == 1).all())
-            )
-    elif not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+    if column.dtype.is_integer() and not is_named:
+        may_count = leads and len(column) >= 50 and column[0] in (0, 1)
+        return may_count and bool((column.head(_ID_CHECK).diff() == 1).all())
+    if not (
+        column.dtype.is_integer() or isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+    ):
         return False
     for rows in (_GLANCE, _ID_CHECK):
         values = column.head(rows).drop_nulls()

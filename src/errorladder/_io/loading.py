@@ -9,6 +9,7 @@ import polars as pl
 from errorladder._core.classes import Coded
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
+from errorladder._core.provenance import PROVENANCE
 from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io.dates import as_dates
 from errorladder._io.frames import origin_of
@@ -167,7 +168,7 @@ def _input_names(table: Table, options: TableOptions, added: set[str]) -> list[s
     return [
         name
         for name in free_columns(table, options)
-        if name not in added
+        if name not in (*added, *PROVENANCE)
         and loosely(name) not in ("prediction", "split")
         and not name.startswith(others)
     ]

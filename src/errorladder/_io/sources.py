@@ -41,9 +41,7 @@ def _sheet(source: Data, columns: Names) -> Sheet:
     if isinstance(source, str | os.PathLike):
         return _at_path(os.path.expanduser(source), columns)  # noqa: PTH111
     if isinstance(source, Mapping) and source:
-        if any(map(_is_source, source.values())) and (
-            any(map(set_named, source)) or any(map(origin_of, source.values()))
-        ):
+        if all(map(set_named, source)) or any(map(_is_source, source.values())):
             return _stacked([_as_set(_sheet(part, columns), name) for name, part in source.items()])
         return Sheet(from_columns(source), "polars")
     if isinstance(source, list | tuple) and source:
@@ -62,8 +60,6 @@ def _sheet(source: Data, columns: Names) -> Sheet:
 
 
 def _is_source(value: object) -> bool:
-    if isinstance(value, list | tuple):
-        return bool(value) and all(map(_is_source, value))
     return isinstance(value, str | os.PathLike | Mapping) or origin_of(value) is not None
 
 

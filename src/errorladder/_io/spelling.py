@@ -77,7 +77,7 @@ def refuse_other_answers(table: Table, column: str, coded: Coded) -> None:
     labels = [name for name, found in zip(table.classes, occurs, strict=False) if found]
     index = class_index(labels)
     is_foreign = np.array([name not in index for name in answers] + [False])
-    if not is_foreign.any() or len(labels) < 2:
+    if not is_foreign.any() or len(labels) < 2 <= len(table.classes):
         return
     are_numbers = all(name.lstrip("-").isdecimal() for name in (*labels, *answers))
     is_recoded = (

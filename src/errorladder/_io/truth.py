@@ -148,7 +148,8 @@ def _with_predicted_classes(classes: list[str], answers: list[str], task: str | 
     wider = _joined(classes, [name for name in answers if name.lower() not in _NO_ANSWER])
     new = len(wider) - len(classes)
     if len(classes) == 1:
-        return wider if new < 20 else classes
+        are_alike = len({name.lstrip("-").isdecimal() for name in wider}) == 1
+        return wider if are_alike and new < 20 else classes
     is_binary = len(classes) == 2 and task != "multiclass"
     return classes if is_binary or new > len(classes) else wider
 

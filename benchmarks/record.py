@@ -13,7 +13,6 @@ import numpy as np
 
 import errorladder as el
 from errorladder._project.folder import project_folder
-from errorladder._project.job import open_job
 from errorladder._project.store import Store
 
 
@@ -23,7 +22,7 @@ def write_runs(project, writer):
     label = np.arange(200) % 2
     for number in count():
         frame = {"label": label, "prediction": label ^ (rng.random(200) < 0.1)}
-        open_job(frame, {}, project=project, name=f"{writer}-{number}").record("evaluate")
+        el.evaluate(frame, project=project, name=f"{writer}-{number}")
         print(f"{writer}-{number}", flush=True)
 
 

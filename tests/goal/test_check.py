@@ -37,6 +37,18 @@ def test_a_fall_beyond_the_tolerance_rarely_passes():
     assert gate(200, fall=0.011, rows=300)[0] <= 0.05
 
 
+def test_a_tripled_error_fails_however_small():
+    good, tripled = predictions(0.003, rows=50_000), predictions(0.009, rows=50_000)
+    assert el.check(tripled, baseline=good).verdict == "fail"
+    assert el.check(tripled, baseline=good, tolerance="1%").verdict == "pass"
+
+
+def test_the_same_decisions_pass_whatever_their_probabilities():
+    old, new = (BASELINE[:50].with_columns(p_osprey=p) for p in (0.4, 0.6))
+    assert el.check(new, baseline=old).verdict == "pass"
+    assert el.check(new, baseline=old, metric="log_loss").verdict == "unclear"
+
+
 def test_a_broken_limit_fails_a_better_model():
     found = el.check(predictions(0.05), baseline=BASELINE, limits=["error <= 1%"])
     assert (found.change.verdict, found.verdict) == ("pass", "fail")

@@ -118,6 +118,8 @@ def test_other_kinds_of_output():
 
     graded = {"old": rng.random(500) < 0.6, "new": rng.random(500) < 0.8}
     assert el.compare(graded, predictions=["old", "new"], metric="score").best == "new"
+    with pytest.raises(el.InputError, match="higher is better"):
+        el.compare(graded, predictions=["old", "new"])
 
 
 def test_classes_are_matched_by_name():

@@ -148,15 +148,14 @@ def test_mistakes_in_the_file_are_named(tmp_path, text, cause):
         el.Goal.read(tmp_path / "goal.toml")
 
 
-WORDS = st.sampled_from(
-    [
-        *["recall", "error", "f1", "rmse", "top_5", "recall(1)", "recall(x)", "score(5)", "loss", "latency", "site", "hours", "label"],
-        *["p95(latency)", "p0.1(label)", "mean(site)", "max(hours)", "mean()", "()", "errors", "misses", "per", "where"],
-        *["<=", ">=", "<", ">", "=", "0.5", "5%", "1", "-3", "1e999", "nan", "%", "'", '"', "(", ")", "auto", "a.json", "²", "٣"],
-        "site = 'a'",
-        "false_alarms per latency",
-    ]
-) | st.text(max_size=4)
+VOCABULARY = """
+    recall error f1 rmse top_5 recall(1) recall(x) score(5) loss latency site hours label
+    p95(latency) p0.1(label) mean(site) max(hours) mean() () errors misses per where
+    <= >= < > = 0.5 5% 1 -3 1e999 nan % ' " ( ) auto a.json ² ٣
+"""
+WORDS = st.text(max_size=4) | st.sampled_from(
+    [*VOCABULARY.split(), "site = 'a'", "false_alarms per latency"]
+)
 PHRASES = st.lists(WORDS, max_size=6).map(" ".join)
 LIMITS = PHRASES | st.builds(
     "{} {} {}{}".format,

@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ import pytest
 import errorladder as el
 from benchmarks.compare import equal_models
 from benchmarks.record import survive
-from errorladder._project.job import open_job
 from errorladder._project.store import Store
 
 
@@ -25,11 +25,6 @@ def predictions(train=0.02, held_out=0.1, rows=600, seed=0, first_id=0):
     return pl.DataFrame({"id": ids, "split": sets, "label": label, "prediction": label ^ wrong})
 
 
-def record(project, frame, command="diagnose", **settings):
-    job = open_job(frame, {}, project=project, **settings)
-    job.record(command, el.diagnose(frame, floor=0) if command == "diagnose" else None)
-
-
 def test_nothing_is_written_without_a_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     el.compare([predictions(), predictions(seed=1)])
@@ -39,8 +34,8 @@ def test_nothing_is_written_without_a_project(tmp_path, monkeypatch):
 
 
 def test_history_shows_the_gain_and_the_gap_that_moved(tmp_path):
-    record(tmp_path, predictions(0.02, 0.25), name="overfit")
-    record(tmp_path, predictions(0.02, 0.1).reverse(), name="regularized")
+    el.diagnose(predictions(0.02, 0.25), project=tmp_path, floor=0, name="overfit")
+    el.diagnose(predictions(0.02, 0.1).reverse(), project=tmp_path, floor=0, name="regularized")
     found = el.history(tmp_path)
     first, second = found.runs
     assert (found.best.name, second.moved) == ("regularized", "variance")
@@ -56,17 +51,18 @@ def test_many_tries_wear_dev_out(tmp_path):
     found = el.history(tmp_path)
     assert found.corrected.value == pytest.approx(compared.corrected.value, abs=0.003)
     assert (found.models, found.needs_fresh_dev, found.steps[0].remedy) == (20, True, "bigger_dev")
-    record(tmp_path, predictions(), "evaluate")
+    el.evaluate(predictions(), project=tmp_path)
     assert (el.history(tmp_path).models, el.history(tmp_path).needs_fresh_dev) == (1, False)
 
 
 def test_runs_under_another_goal_are_not_compared(tmp_path):
-    record(tmp_path, predictions(held_out=0.01), "evaluate")
-    record(tmp_path, predictions(), "evaluate", goal=el.Goal(weights={"label = 1": 3}))
+    el.evaluate(predictions(held_out=0.01), project=tmp_path)
+    el.evaluate(predictions(), project=tmp_path, goal=el.Goal(weights={"label = 1": 3}))
     assert [entry.comparable for entry in el.history(tmp_path).runs] == [False, True]
 
 
 TASKS = {
+    "graded": lambda y, noise: ({"correct": noise < 0.8}, {"loss": "correct"}, "accuracy"),
     "ranking": lambda y, noise: ({"label": y, "p_1": (y + 4 * noise) / 5}, {}, "roc_auc"),
     "score": lambda y, noise: ({"label": y, "s": y + 4 * noise}, {"score": "s"}, "roc_auc"),
     "costs": lambda y, noise: ({"label": y, "prediction": y ^ (noise < 0.2)}, {}, {1: {0: 5}}),
@@ -97,13 +93,13 @@ TASKS = {
 def test_stored_rows_score_as_the_originals_did(tmp_path, task):
     for noise in np.random.default_rng(0).random((2, 300)):
         frame, options, metric = TASKS[task](np.arange(300) % 2, noise)
-        open_job(frame, options, metric=metric, project=tmp_path).record("evaluate")
+        el.evaluate(frame, metric=metric, project=tmp_path, **options)
     first, second = el.history(tmp_path).runs
     assert second.gain.value == pytest.approx(first.dev.value - second.dev.value)
 
 
 def test_history_outlives_its_rows(tmp_path):
-    record(tmp_path, predictions(), "evaluate")
+    el.evaluate(predictions(), project=tmp_path)
     shutil.rmtree(tmp_path / "rows")
     found = el.history(tmp_path)
     assert (found.best.number, found.inflation) == (1, None)
@@ -124,19 +120,35 @@ def test_a_second_model_spoils_test(tmp_path):
     assert el.final(predictions(seed=2, first_id=10_000), project=tmp_path).unbiased
 
 
+@pytest.mark.parametrize("peek", [el.diagnose, partial(el.evaluate, on="test")])
+def test_every_way_to_open_test_is_a_look(tmp_path, peek):
+    peek(predictions(), open_test=True, project=tmp_path)
+    assert el.final(predictions(seed=1), project=tmp_path).other_models == 1
+
+
+def test_a_function_is_not_taken_for_the_metric_of_its_name(tmp_path):
+    def error(labels, answers):
+        return np.mean((labels != answers) * (1 + labels))
+
+    for seed in range(2):
+        el.evaluate(predictions(seed=seed), metric=error, project=tmp_path)
+    found = el.history(tmp_path)
+    assert (found.models, found.inflation, found.runs[1].gain) == (2, None, None)
+
+
 def test_without_ids_any_earlier_look_counts(tmp_path):
     assert el.final(predictions().drop("id"), project=tmp_path).unbiased
     assert el.final(predictions(seed=1).drop("id").reverse(), project=tmp_path).unbiased is False
 
 
 def test_rows_that_were_dev_are_no_test(tmp_path):
-    record(tmp_path, predictions(), "evaluate")
+    el.evaluate(predictions(), project=tmp_path)
     swapped = predictions().with_columns(pl.col("split").replace({"dev": "test", "test": "dev"}))
     assert "were dev rows" in el.final(swapped, project=tmp_path).doubts[0]
 
 
 def test_test_is_kept_out_of_the_record_until_opened(tmp_path):
-    record(tmp_path, predictions(), "evaluate")
+    el.evaluate(predictions(), project=tmp_path)
     (run,) = Store(tmp_path).runs()
     assert (run.test_rows, "test" in run.figures) == (None, False)
     assert "outputs" not in run.fingerprints["test"]
@@ -168,7 +180,7 @@ def wrong_every(step):
 
 @pytest.fixture
 def stored(tmp_path):
-    """Written by the first release from `wrong_every` 5, 10 and, opening test, 10. Never redo it."""
+    """The first release wrote it from `wrong_every` 5, 10 and (opening test) 10. Keep as is."""
     return shutil.copytree(Path(__file__).parent / "format_1", tmp_path / "project")
 
 
@@ -193,8 +205,8 @@ def test_a_newer_or_broken_record_is_refused(stored):
 
 def test_mlflow(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'mlflow.db'}")
+    monkeypatch.chdir(tmp_path)
     mlflow = pytest.importorskip("mlflow")
     found = el.diagnose(predictions(), floor=0)
     run = mlflow.get_run(el.log_mlflow(found))

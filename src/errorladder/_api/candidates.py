@@ -21,7 +21,7 @@ from errorladder._io.roles import find_column, require_column
 from errorladder._io.sets import set_named
 from errorladder._io.task import guess_task
 from errorladder._project.goal import Goal
-from errorladder._project.job import load_for
+from errorladder._project.job import load_for, table_options
 
 _FORMS = (
     "Name their columns with predictions=, give one file or frame for each, "
@@ -114,6 +114,11 @@ def _named_sources(data: Data) -> Mapping[str, Data]:
 def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Table:
     table = load_for(goal, data, options)
     if table.task in ("unlabelled", "loss"):  # With no label, each column is a model's own result.
+        if goal.metric == "auto":
+            raise InputError(
+                "There is no label, so the columns are read as each model's own results. Pass "
+                "metric='score' if higher is better or metric='loss' if lower is, or name the label."
+            )
         if not table.roles.id:  # Results with gaps are paired by id.
             frame = table.frame.with_columns(pl.int_range(1, pl.len() + 1).alias("row number"))
             table = replace(table, frame=frame, roles=replace(table.roles, id="row number"))
@@ -121,7 +126,7 @@ def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Tab
     columns = [column for name in names if (column := find_column(name, table.frame.columns))]
     if set(columns) & set(table.roles.labels):
         raise InputError(f"The label {listing(table.roles.labels)} cannot also be a model.")
-    if table.task in ("multiclass", "regression") and not {**goal.table, **options}.get("task"):
+    if table.task in ("multiclass", "regression") and "task" not in table_options(goal, options):
         # Whether whole numbers are classes shows in the answers, which `load` has not seen.
         sealed = table.rows("train", "train_dev", "dev")
         kinds = {guess_task(table.frame, table.roles.labels[0], c, sealed) for c in columns}

@@ -8,10 +8,19 @@ from errorladder._api.candidates import candidate_tables, dev_rows, from_sources
 from errorladder._core.errors import InputError
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
-from errorladder._diagnosis.check import BASELINE, NEW, Check, Paired, decide, judge_change
+from errorladder._diagnosis.check import (
+    BASELINE,
+    NEW,
+    Check,
+    Paired,
+    decide,
+    gate_tolerance,
+    judge_change,
+)
 from errorladder._diagnosis.compare import Comparison, compare_models
 from errorladder._diagnosis.compare_losses import disagreement
 from errorladder._diagnosis.compare_rows import line_up
+from errorladder._metrics import loss_value
 from errorladder._project.folder import Project
 from errorladder._project.goal import Goal
 from errorladder._project.job import Job, settle_goal
@@ -86,13 +95,15 @@ def check(
     lineup = line_up(tables)
     # The baseline settles the metric and the tolerance, so that no change can loosen its own gate.
     job = Job(next(iter(lineup.tables.values())), goal, seed=seed)
-    change = lost = None
+    change, lost, allowed = None, None, job.tolerance
     if baseline is not None:
-        change = judge_change(Paired.of(job.metric, lineup), job.metric, job.tolerance, seed)
+        if goal.tolerance is None:
+            allowed = gate_tolerance(allowed, loss_value(job.metric, job.table))
+        change = judge_change(Paired.of(job.metric, lineup), job.metric, allowed, seed)
         old = lineup.tables[BASELINE].outputs
         lost = disagreement(job.metric, lineup.tables[NEW], NEW, BASELINE, old)
     return replace(
-        decide(job.metric, job.tolerance, change, job.limits(tables[NEW])),
+        decide(job.metric, allowed, change, job.limits(tables[NEW])),
         disagreement=lost,
         notes=(*lineup.notes, *filter(None, [job.metric.reason]), *tables[NEW].notes),
         sources=tuple(path for table in tables.values() for path in table.sources),

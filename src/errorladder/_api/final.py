@@ -4,8 +4,8 @@ from typing import Any, Unpack
 
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
-from errorladder._diagnosis.diagnose import diagnose_table
 from errorladder._io.outputs import answered
+from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.final import Final, conclude
 from errorladder._project.folder import Project
 from errorladder._project.job import open_job
@@ -34,5 +34,4 @@ def final(
         raise InputError("There is no test set to open. Add rows whose split is test.")
     if not answered(job.table.part("test")).any():
         raise InputError("No test row has a prediction. Run the chosen model on test first.")
-    diagnosis = diagnose_table(job.table, job.metric, floor=job.floor, open_test=True, seed=seed)
-    return conclude(job, diagnosis)
+    return conclude(job, diagnose_job(job, open_test=True))

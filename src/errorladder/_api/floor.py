@@ -13,6 +13,7 @@ from errorladder._diagnosis.floor import Floor
 from errorladder._diagnosis.floor_answers import Layout, answer_lines, settle_layout
 from errorladder._diagnosis.floor_people import against_gold, from_agreement, on_both
 from errorladder._io.sources import gather
+from errorladder._metrics import implied_task
 
 
 def floor(
@@ -48,7 +49,9 @@ def floor(
     def measured(rows: pl.DataFrame, metric: Any) -> Floor:
         lines, notes = answer_lines(rows, layout)
         if layout.gold:
-            found = against_gold(lines, metric, seed, task=task, positive=positive)
+            found = against_gold(
+                lines, metric, seed, task=task or implied_task(metric), positive=positive
+            )
         else:
             found = from_agreement(lines, metric, seed)
         return replace(found, notes=(*found.notes, *notes), sources=tuple(gathered.sources))

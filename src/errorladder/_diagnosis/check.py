@@ -21,6 +21,8 @@ Outcome = Literal["pass", "fail", "unclear"]
 
 NEW, BASELINE = "new", "baseline"
 
+_TOLERATED_RISE = 0.2  # Of the baseline's loss.
+_COLUMN_STATISTICS = ("mean", "median", "min", "max", "p")
 _EXIT_CODES = {"pass": 0, "fail": 1, "unclear": 3}
 _HEADS = {"pass": "Pass", "fail": "Fail", "unclear": "Cannot tell"}
 _TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "unclear": "warning"}
@@ -45,7 +47,7 @@ class Paired:
             summarize(metric, table.with_outputs(after)),
             summarize(metric, table),
             summarize_gain(metric, table, table.outputs, after),
-            same_outputs(table.outputs, after),
+            same_outputs(metric, table.outputs, after),
             lineup.lacking[NEW],
             lineup.lacking[BASELINE],
         )
@@ -162,7 +164,9 @@ def _without_classes(text: str) -> str:
     return f"{head}(…){rest.rpartition(')')[2]}"
 
 
-_COLUMN_STATISTICS = ("mean", "median", "min", "max", "p")
+def gate_tolerance(usual: float, baseline_loss: float) -> float:
+    """The default tolerance. One point is nothing at 20% error, and triples an error of 0.5%."""
+    return min(usual, _TOLERATED_RISE * abs(baseline_loss))
 
 
 def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0) -> Change:

@@ -90,11 +90,8 @@ class Comparison(Result):
             is_asked = any(step.remedy == "change_goal" for step in self.steps)
             rows = lost.blocks(rate=self.rate)
             blocks.append(Section(title, rows, detail=not (lost.slices or is_asked)))
-        blocks += (
-            Section(f"Limits: {model.name}", [limits_grid(model.limits)], detail=True)
-            for model in self.ranking
-            if model.limits
-        )
+        if limits := [Section(m.name, [limits_grid(m.limits)]) for m in self.ranking if m.limits]:
+            blocks.append(Section("Limits", limits, detail=True))
         bars = [Bar(m.name, m.score, tone=_TONES[m.place]) for m in self.ranking[:_MOST_BARS]]
         scores = Section("Scores", [Bars(bars, self.rate, self.metric_title)], detail=True)
         return [*blocks, *(Text(note, "muted") for note in self.notes), scores]
@@ -158,7 +155,7 @@ def compare_models(
         behind = paired_gain(metric, shared, outputs[name], outputs[leader], seed, level)
         ranking[name] = replace(ranking[name], place="behind", behind=behind)
         if not behind.low > 0:
-            is_twin = same_outputs(outputs[name], outputs[leader])
+            is_twin = same_outputs(metric, outputs[name], outputs[leader])
             rows = None if is_twin else rows_to_tell(behind, max(behind.value, tolerance), level)
             ranking[name] = replace(ranking[name], place="tied", rows_needed=rows)
     tied = [ranking[name] for name in rivals if ranking[name].place == "tied"]
@@ -187,8 +184,16 @@ def compare_models(
     )
 
 
-def same_outputs(first: Outputs, second: Outputs) -> bool:
-    """Whether two models said exactly the same on every row."""
+def outputs_read(metric: Metric, outputs: Outputs) -> Outputs:
+    """The outputs that matter to the metric: one that scores decisions reads no probabilities."""
+    if metric.uses_threshold and outputs.predicted is not None:
+        return replace(outputs, probabilities=None, score=None)
+    return outputs
+
+
+def same_outputs(metric: Metric, first: Outputs, second: Outputs) -> bool:
+    """Whether two models said exactly the same on every row, as far as the metric can see."""
+    first, second = outputs_read(metric, first), outputs_read(metric, second)
     for part in fields(Outputs):
         ours, theirs = getattr(first, part.name), getattr(second, part.name)
         if ours is None or theirs is None:
@@ -249,23 +254,24 @@ def _steps(result: Comparison, preferred: Standing | None) -> list[Step]:
     if preferred and preferred.place == "dropped":
         broken = ", ".join(check.limit for check in preferred.limits if check.verdict == "broken")
         why = f"You prefer {preferred.name}, which breaks {broken}."
-        steps.append(Step("change_goal", "Relax the limit, if users would accept it.", why))
-    elif preferred and preferred.place == "behind" and lost:
-        action = f"Weight or price the mistakes that {preferred.name} avoids."
+        steps.append(Step("change_goal", "Relax the limit, if users would accept it", why))
+    elif preferred and preferred.name != result.leader and lost:
+        action = f"Weight or price the mistakes that {preferred.name} avoids"
         if lost.slices:
             weight = math.floor(lost.slices[0].weight) + 1
-            action = f"Give the rows where {lost.slices[0].where} a weight of {weight} or more."
-        why = f"You prefer {preferred.name}, but {result.metric_title} ranks {lost.leader} higher. "
+            action = f"Give the rows where {lost.slices[0].where} a weight of {weight} or more"
+        why = f"You prefer {preferred.name}, but {result.metric_title} ranks {lost.leader} higher"
+        why += ", if only within chance. " if preferred.place == "tied" else ". "
         if lost.lost:
             why += f"The {lost.lost:,} rows that it loses may matter more than the metric says."
         else:
-            action = "Add a limit, or dev rows, for what you prefer it for."
+            action = "Add a limit, or dev rows, for what you prefer it for"
             why += "It does better on no dev row, so its merit is not measured."
         steps.append(Step("change_goal", action, why))
     if result.rows_needed and not _is_settled(result):
         gap = format_change(result.tolerance, rate=result.rate)
         why = f"That would likely part the tied models, unless they are within {gap}."
-        steps.append(Step("bigger_dev", f"Grow dev to about {result.rows_needed:,} rows.", why))
+        steps.append(Step("bigger_dev", f"Grow dev to about {result.rows_needed:,} rows", why))
     return steps
 
 

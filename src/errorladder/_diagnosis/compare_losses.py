@@ -61,7 +61,7 @@ class Disagreement:
         counts = f"{self.leader} does better than {self.other} on {self.won:,} rows"
         if not self.lost:
             return [Text(f"{counts}, and worse on none.")]
-        none = "" if self.slices else " On no one slice is it clearly worse."
+        none = "" if self.slices else " No one slice stands out."
         slices = [
             (Code(s.where), f"{s.rows:,}", format_estimate(s.excess, rate=rate, change=True))
             for s in self.slices

@@ -1,5 +1,6 @@
 """What was tried: the trend on dev, and how much of the best score is luck."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,7 +12,7 @@ from errorladder._core.estimate import Estimate, format_change, format_estimate
 from errorladder._core.table import Outputs, Table
 from errorladder._diagnosis.compare_rows import line_up
 from errorladder._diagnosis.steps import step_cards
-from errorladder._metrics import choose_metric, paired_gain, selection_corrected
+from errorladder._metrics import choose_metric, loss_value, paired_gain, selection_corrected
 from errorladder._project.runs import stored_table
 from errorladder._project.store import Run, Store
 from errorladder._render.blocks import Answer, Badge, Block, Curve, Curves, Grid, Section, Text
@@ -140,6 +141,9 @@ def read_history(store: Store, seed: int = 0) -> History:
         table, outputs = _lined_up(store, models)
         costs = {(label, said): cost for label, said, cost in best.settings["costs"] or ()}
         metric = choose_metric(costs or best.settings["metric"], table)
+        rebuilt = loss_value(metric, table.with_outputs(outputs[_model(best)]))
+        if not math.isclose(rebuilt, best.figures["dev"]["value"], rel_tol=1e-4, abs_tol=1e-9):
+            raise InputError(f"{metric.name!r} is not the metric that was recorded.")
     except InputError as error:
         note = f"Gains and inflation need each run's rows and a built-in metric. {error}"
         history = replace(history, notes=(note,))
@@ -203,5 +207,5 @@ def _with_inflation(history: History, corrected: Estimate, best: Entry) -> Histo
         return history
     sizes = (format_change(size or 0, rate=best.rate) for size in (inflation, history.tolerance))
     why = "Choosing among {} models has inflated the best score by {}, past the tolerance of {}."
-    step = Step("bigger_dev", "Draw a fresh dev set.", why.format(history.models, *sizes))
+    step = Step("bigger_dev", "Draw a fresh dev set", why.format(history.models, *sizes))
     return replace(history, needs_fresh_dev=True, steps=(step,))

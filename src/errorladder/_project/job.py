@@ -10,7 +10,7 @@ from errorladder._core.table import Table
 from errorladder._diagnosis.floor import Floor, as_floor
 from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
-from errorladder._metrics import Metric, choose_metric, default_tolerance
+from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task
 from errorladder._project.folder import Project, project_folder
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
@@ -99,11 +99,19 @@ def settle_goal(
     )
 
 
+def table_options(goal: Goal, options: Any) -> dict[str, Any]:
+    """The call's own options, over those that the goal states or implies."""
+    implied = {
+        "weight": goal.weights if isinstance(goal.weights, str) else None,
+        "task": None if goal.costs else implied_task(goal.metric),
+    }
+    layers = (implied, goal.table, options)
+    return {name: value for layer in layers for name, value in layer.items() if value is not None}
+
+
 def load_for(goal: Goal, data: Data, options: Any) -> Table:
-    """The table, read with the goal's options under the call's own, and with its weights."""
-    defaults = {**goal.table, **({"weight": goal.weights} if isinstance(goal.weights, str) else {})}
-    given = {name: value for name, value in options.items() if value is not None}
-    return goal.weighted(load(data, **defaults | given))
+    """The table, read as the goal says and with its weights."""
+    return goal.weighted(load(data, **table_options(goal, options)))
 
 
 def open_job(

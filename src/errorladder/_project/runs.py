@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.table import Table
+from errorladder._diagnosis.compare import outputs_read
 from errorladder._diagnosis.compare_rows import row_ids
 from errorladder._io import load
 from errorladder._io.outputs import answered, outputs_frame
@@ -48,6 +49,7 @@ def record_run(
         "costs": getattr(metric.formula, "costs", None),
         "task": table.task,
         "labels": table.roles.labels,
+        "loss": table.roles.loss,
         "positive": None if table.positive is None else table.classes[table.positive],
         "inputs": list(table.inputs),
         "sources": table.sources,
@@ -68,9 +70,7 @@ def record_run(
 
 def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
     """The outputs that the metric reads. Probabilities are large, so they are kept only then."""
-    outputs = table.outputs
-    if metric.uses_threshold and outputs.predicted is not None:
-        outputs = replace(outputs, probabilities=None, score=None)
+    outputs = outputs_read(metric, table.outputs)
     unnamed = replace(table, roles=replace(table.roles, score=None, loss=None))
     frame = outputs_frame(unnamed, outputs)
     return frame if outputs.score is None else frame.with_columns(score=outputs.score)
@@ -95,4 +95,6 @@ def stored_table(run: Run, rows: pl.DataFrame) -> Table:
     if settings["task"] == "multilabel":
         rows = rows.rename({f"label_{name}": f"{name}" for name in settings["labels"]})
         options["label"] = settings["labels"]
+    if "loss" in options and settings["loss"]:  # Its name may say which way is better.
+        rows, options["loss"] = rows.rename({"loss": settings["loss"]}), settings["loss"]
     return load(rows, task=settings["task"], positive=settings["positive"], **options)

@@ -25,6 +25,13 @@ def log_mlflow(result: Result, *, prefix: str = "errorladder") -> str:
             f"log_mlflow takes a result, such as a diagnosis, got {type(result).__name__}."
         )
     mlflow = require("mlflow", extra="mlflow", feature="Logging to MLflow")
+    try:
+        return _logged(mlflow, result, prefix)
+    except mlflow.MlflowException as error:
+        raise InputError(f"MLflow did not take the result: {error}") from error
+
+
+def _logged(mlflow: Any, result: Result, prefix: str) -> str:
     described, active = result.to_dict(), mlflow.active_run()
     del described["schema_version"]
     with (

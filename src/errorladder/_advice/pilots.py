@@ -33,6 +33,11 @@ def is_binary(table: Table) -> bool:
     return table.task == "binary"
 
 
+def has_classes(table: Table) -> bool:
+    """Whether each row has one class."""
+    return table.is_classification
+
+
 def has_media_or_text(table: Table) -> bool:
     """Whether any input is an image, a sound or a text."""
     return any(kind in ("image", "audio", "text") for kind in table.inputs.values())
@@ -63,5 +68,7 @@ def run_pilots(study: Study, pilots: list[Pilot]) -> dict[Pilot, Proposal | str 
 
 
 PILOTS = [
+    Pilot("transfer", "errorladder._advice.transfer_pilot:pilot", has_media_or_text, fits=1),
     Pilot("threshold", "errorladder._advice.threshold:pilot", applies=is_binary, fits=0),
+    Pilot("fix_labels", "errorladder._advice.labels_pilot:pilot", applies=has_classes, fits=3),
 ]

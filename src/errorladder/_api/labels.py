@@ -18,8 +18,10 @@ from errorladder._diagnosis.samples import draw_for_checking
 from errorladder._io import add_columns, like_input, load, require_dev, write_frame
 from errorladder._io.outputs import answered, outputs_frame, read_outputs
 from errorladder._io.sets import require_set
-from errorladder._metrics import Metric, choose_metric
+from errorladder._metrics import Metric
 from errorladder._project.folder import Project, project_folder
+from errorladder._project.goal import as_goal
+from errorladder._project.job import Job, open_job, table_options
 from errorladder._project.reviews.ledger import Ledger
 from errorladder._project.reviews.opening import (
     for_checking,
@@ -44,6 +46,7 @@ def suspects(
     on: str | None = None,
     open_test: bool = False,
     export: FilePath | None = None,
+    goal: Any = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Suspects:
@@ -58,7 +61,8 @@ def suspects(
             train or where there are none: there the first model is cross-fitted.
         on: The set to search. By default dev, or train if there is a model or no probabilities.
         open_test: Allow `on="test"`.
-        export: A `.csv` file to write every suspect to.
+        export: A file, such as `.csv` or `.xlsx`, to write every suspect to.
+        goal: A `Goal`, or the path of one, for its table options.
         seed: Fixes the folds.
         **options: Role columns and how to read the table.
     """
@@ -67,7 +71,7 @@ def suspects(
             raise InputError("With probabilities=, pass only the labels and, if needed, classes=.")
         found = find_suspects(*_as_arrays(data, probabilities, classes), "the probabilities given")
     else:
-        table = load(data, keep_unlabelled=True, **options)
+        table = load(data, keep_unlabelled=True, **table_options(as_goal(goal), options))
         labelled = np.flatnonzero(require_classes(table, "Finding suspects") != MISSING)
         table = table if len(labelled) == len(table) else table.take(labelled)
         refits = model is not None or table.outputs.probabilities is None
@@ -91,6 +95,7 @@ def check_labels(
     metric: Any = "auto",
     on: str = "dev",
     open_test: bool = False,
+    goal: Any = None,
     project: Project = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
@@ -106,15 +111,16 @@ def check_labels(
         metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
         on: The set to check. Check dev and test alike.
         open_test: Allow `on="test"`.
+        goal: A `Goal`, or the path of one, for its metric, weights and table options.
         project: The folder that holds the checks. Those of `checker` are kept only if it is given.
         seed: Fixes the sample.
         **options: Role columns and how to read the table.
     """
     names = [against] if isinstance(against, str) else list(against)
-    table = load(data, **options)
+    job = open_job(data, options, goal=goal, metric=metric, project=project, seed=seed)
+    table = job.table
     require_classes(table, "A label check")
-    name = chosen_set(table, on, open_test)
-    chosen = metric_if_scored(table, name, metric)
+    name, chosen = set_and_metric(job, "check-labels", on, open_test)
     fair = None if name == "train" else chosen
     if names and fair is None:
         raise InputError(
@@ -148,6 +154,7 @@ def corrections(
     *,
     project: Project = True,
     export: FilePath | None = None,
+    goal: Any = None,
     **options: Unpack[TableOptions],
 ) -> Corrections:
     """List the labels that checks found wrong, and lay the right ones over a copy of the data.
@@ -156,9 +163,10 @@ def corrections(
         data: The table that was reviewed. It is never changed.
         project: The folder that holds the checks.
         export: A file to write the corrected copy to, in the format that its suffix names.
+        goal: A `Goal`, or the path of one, for its table options.
         **options: Role columns and how to read the table.
     """
-    table = load(data, keep_unlabelled=True, **options)
+    table = load(data, keep_unlabelled=True, **table_options(as_goal(goal), options))
     rows, labels, lost = read_corrections(table, project)
     codes = encode(labels, table.classes)
     if (codes == MISSING).any():
@@ -187,9 +195,16 @@ def chosen_set(table: Table, on: str, open_test: bool) -> SetName:
     return name
 
 
-def metric_if_scored(table: Table, on: SetName, metric: Any) -> Metric | None:
-    """The metric, or None where the set has no predictions to score."""
-    return choose_metric(metric, table) if answered(table)[table.rows(on)].any() else None
+def set_and_metric(
+    job: Job, command: str, on: str, open_test: bool
+) -> tuple[SetName, Metric | None]:
+    """The set, and the metric if it has predictions. A look at those of test is recorded."""
+    name = chosen_set(job.table, on, open_test)
+    if not answered(job.table)[job.table.rows(name)].any():
+        return name, None
+    if name == "test":
+        job.record(command, opened_test=True)
+    return name, job.metric
 
 
 def _asked(checker: Callable[[Any], Iterable[object]], rows: Table) -> Array:

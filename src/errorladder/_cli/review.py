@@ -7,6 +7,8 @@ import typer
 
 import errorladder as el
 from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.project import GoalOption
+from errorladder._project.folder import DEFAULT_PROJECT
 
 if TYPE_CHECKING:
     from errorladder._render.result import Result
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 _Project = Annotated[Path, typer.Option(help="The folder that keeps the reviews.")]
 _On = Annotated[str, typer.Option(help="The set to look at.")]
 _OpenTest = Annotated[bool, typer.Option("--open-test", help="Allow --on test.")]
-_USUAL_PROJECT = Path(".errorladder")
 
 
 @command("From predictions")
@@ -30,19 +31,21 @@ def review(
     on: _On = "dev",
     open_test: _OpenTest = False,
     rater: Annotated[str, typer.Option(help="Who is answering, when several people do.")] = "",
-    export: Annotated[Path | None, typer.Option(help="Write a .csv sheet; open no page.")] = None,
+    export: Annotated[
+        Path | None, typer.Option(help="Write a .csv or .xlsx; open no page.")
+    ] = None,
     sheet: Annotated[
         Path | None, typer.Option("--import", help="Read a filled sheet; open no page.")
     ] = None,
-    project: _Project = _USUAL_PROJECT,
+    goal: GoalOption = None,
+    project: _Project = DEFAULT_PROJECT,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "Result":
     """Tag mistakes, check labels or measure human error, on a local page."""
-    arguments = locals()
-    return el.review(**arguments.pop("options"), **arguments)
+    return el.review(**_flat(locals()))
 
 
 @command("From predictions")
@@ -52,12 +55,13 @@ def suspects(
         str | None, typer.Option(help="The set: dev, or train when there are no probabilities.")
     ] = None,
     open_test: _OpenTest = False,
-    export: Annotated[Path | None, typer.Option(help="Write every suspect to a .csv.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Write every suspect to a file.")] = None,
+    goal: GoalOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Suspects":
     """Rank the labels that are likeliest to be wrong."""
-    return el.suspects(data, on=on, open_test=open_test, export=export, seed=seed, **options)
+    return el.suspects(**_flat(locals()))
 
 
 @command("From predictions")
@@ -69,29 +73,28 @@ def check_labels(
     metric: MetricOption = "auto",
     on: _On = "dev",
     open_test: _OpenTest = False,
-    project: _Project = _USUAL_PROJECT,
+    goal: GoalOption = None,
+    project: _Project = DEFAULT_PROJECT,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.LabelCheck":
     """Estimate the share of wrong labels, from those checked in `review`."""
-    return el.check_labels(
-        data,
-        against=against or (),
-        metric=metric,
-        on=on,
-        open_test=open_test,
-        project=project,
-        seed=seed,
-        **options,
-    )
+    return el.check_labels(**_flat(locals()))
 
 
 @command("From predictions")
 def corrections(
     data: DataArgument = None,
     export: Annotated[Path | None, typer.Option(help="Write a corrected copy.")] = None,
-    project: _Project = _USUAL_PROJECT,
+    goal: GoalOption = None,
+    project: _Project = DEFAULT_PROJECT,
     **options: Any,
 ) -> "el.Corrections":
     """List the labels corrected in `review`, and export a corrected copy."""
-    return el.corrections(data, project=project, export=export, **options)
+    return el.corrections(**_flat(locals()))
+
+
+def _flat(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments as its function takes them."""
+    given = arguments | arguments["options"]
+    return {name: value for name, value in given.items() if name != "options" and value is not None}

@@ -59,7 +59,7 @@ class Tags(Result):
             Bar(tag.name, tag.ceiling, note=f"{tag.rows:,} of {self.reviewed:,}", change=True)
             for tag in self.tags
         ]
-        overlap = f"Ceilings do not add up: {self.overlapping:,} of the rows have several tags."
+        overlap = f"Ceilings do not add up. Rows with several tags: {self.overlapping:,}."
         return [
             Answer(f"Fixing “{first.name}” could win at most {ceiling}.", support),
             Bars(bars, self.is_rate, f"Ceiling on the fall in {self.metric}"),
@@ -152,16 +152,24 @@ def _mended(table: Table, rows: Array) -> Outputs:
 
 
 def _ceiling(removed: float, share: Estimate, loss: Estimate) -> Estimate:
-    """`removed` times the loss, with the relative errors of the share and the loss combined."""
+    """`removed` times the loss, with the relative errors of the two combined.
+
+    Other shares are taken to leave (1 - share) ** power of the loss, which is exact for a mean
+    (the power is 1) and for a root mean square (one half).
+    """
     value = removed * loss.value
     if value <= 0 or share.value <= 0:
         return Estimate(0.0, 0.0, share.high * loss.high, share.n)
 
+    is_inside = max(removed, share.value) < 1 - 1e-9
+    power = math.log1p(-removed) / math.log1p(-share.value) if is_inside else 1
+    least, middle, most = (1 - (1 - part) ** power for part in (share.low, share.value, share.high))
+
     def spread(*ratios: float) -> float:
         return math.hypot(*(math.log(max(ratio, 1e-12)) for ratio in ratios))
 
-    low = value * math.exp(-spread(share.low / share.value, loss.low / loss.value))
-    high = value * math.exp(spread(share.high / share.value, loss.high / loss.value))
+    low = value * math.exp(-spread(least / middle, loss.low / loss.value))
+    high = value * math.exp(spread(most / middle, loss.high / loss.value))
     return Estimate(value, low, min(high, loss.high), share.n)
 
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from errorladder._core.estimate import format_change, format_estimate, format_range, format_value
+from errorladder._core.estimate import format_estimate, format_parts
 from errorladder._render.blocks import Bar, Bars, Curves, Grid
 
-_MOST_STEPS = 5
+_MOST_STEPS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def place_bars(chart: Bars) -> tuple[Axis, list[PlacedBar]]:
     for bar in chart.bars:
         sizes = (0, bar.size.value, bar.size.low, bar.size.high) if bar.size else (0,)
         reach += [bar.start + size for size in sizes]
-    axis = linear_axis(reach, rate=chart.rate)
+    axis = _snug(linear_axis(reach, rate=chart.rate), reach)
     return axis, [_place(bar, axis, chart.rate) for bar in chart.bars]
 
 
@@ -92,16 +92,25 @@ def curves_as_grid(chart: Curves) -> Grid:
     return Grid([chart.x_axis, *(curve.name for curve in chart.curves)], rows)
 
 
+def _snug(axis: Axis, values: list[float]) -> Axis:
+    """The axis without the empty stretch that rounding out to a tick may leave at either end."""
+    finite = list(filter(math.isfinite, values))
+    margin = (max(finite) - min(finite)) / 20
+    if not margin or axis.high - axis.low > 100 * margin:
+        return axis
+    low, high = max(axis.low, min(finite) - margin), min(axis.high, max(finite) + margin)
+    return Axis(low, high, tuple(tick for tick in axis.ticks if low <= tick[0] <= high))
+
+
 def _place(bar: Bar, axis: Axis, rate: bool) -> PlacedBar:
     start, size = axis.at(bar.start), bar.size
     if size is None or math.isnan(size.value):
         return PlacedBar(bar, start, start, None, "not known", "", known=False)
-    figure = (format_change if bar.change else format_value)(size.value, rate=rate)
+    figure, interval = format_parts(size, rate=rate, change=bar.change)
     end = axis.at(bar.start + size.value)
     if not size.low < size.high:
         return PlacedBar(bar, start, end, None, figure, "", known=True)
     whisker = axis.at(bar.start + size.low), axis.at(bar.start + size.high)
-    interval = format_range(size.low, size.high, rate=rate)
     return PlacedBar(bar, start, end, whisker, figure, interval, known=True)
 
 

@@ -3,6 +3,7 @@
 import base64
 import functools
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import jinja2
 
@@ -10,7 +11,7 @@ from errorladder._render import blocks as b
 from errorladder._render.charts import curve_axes, place_bars
 from errorladder._render.plain import figure_columns
 
-_WORDY_CELL = 28  # Characters, past which a cell needs room to wrap.
+_PICTURE_WIDTH = 24
 
 
 def to_page(title: str, blocks: Sequence[b.Block]) -> str:
@@ -48,7 +49,7 @@ def _templates() -> jinja2.Environment:
         place_bars=place_bars,
         curve_axes=curve_axes,
         figure_columns=figure_columns,
-        wordy_columns=_wordy_columns,
+        column_widths=_column_widths,
     )
     templates.filters.update(
         kind=lambda block: type(block).__name__,
@@ -58,13 +59,16 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def _wordy_columns(grid: b.Grid) -> set[int]:
-    return {
-        column
-        for row in grid.rows
-        for column, cell in enumerate(row)
-        if len(cell if isinstance(cell, str) else getattr(cell, "text", "")) > _WORDY_CELL
-    }
+def _column_widths(grid: b.Grid) -> list[int]:
+    """The characters that each column needs to stay unwrapped, which decide a phone's layout."""
+
+    def width(cell: b.Cell) -> int:
+        if isinstance(cell, b.Histograms):
+            return _PICTURE_WIDTH
+        return len(cell if isinstance(cell, str) else cell.text)
+
+    words = [max(name.split(), key=len, default="") for name in grid.header]
+    return [max(map(width, column)) for column in zip_longest(words, *grid.rows, fillvalue="")]
 
 
 def _data_uri(exhibit: b.Exhibit) -> str:

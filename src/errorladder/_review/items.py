@@ -3,6 +3,7 @@
 import io
 import re
 import wave
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,18 @@ def media(review: Review, place: int, column: int) -> tuple[bytes, str]:
             raise InputError("This row's file cannot be read.") from error
         raise
     return picture, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+
+
+def require_media(review: Review) -> None:
+    """Raise if none of the first rows' files is there: the paths must start elsewhere."""
+    for name, kind in review.table.inputs.items():
+        if kind in ("image", "audio"):
+            *others, last = review.placed.sample.rows[:10]
+            for row in others:
+                with suppress(InputError):
+                    media_bytes(review.table, name, row)
+                    return
+            media_bytes(review.table, name, last)
 
 
 def word_differences(reference: str, transcript: str) -> list[tuple[str, str]]:

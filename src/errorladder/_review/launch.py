@@ -10,18 +10,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Unpack
 
-from errorladder._api.labels import chosen_set, metric_if_scored
+from errorladder._api.labels import set_and_metric
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.labels.check import TooFewChecks
-from errorladder._io import load
 from errorladder._metrics import UndefinedMetric
 from errorladder._project.folder import Project
+from errorladder._project.job import open_job
 from errorladder._project.reviews.opening import open_review
 from errorladder._project.reviews.review import Review
 from errorladder._project.reviews.sheet import from_sheet, to_sheet, write_sheet
 from errorladder._render.blocks import Answer, Block
 from errorladder._render.result import Result
+from errorladder._review.items import require_media
 
 _LOOPBACK = "127.0.0.1"
 
@@ -51,6 +52,7 @@ def review(
     rater: str = "",
     export: str | os.PathLike[str] | None = None,
     sheet: str | os.PathLike[str] | None = None,
+    goal: Any = None,
     project: Project = True,
     port: int = 0,
     browser: bool = True,
@@ -71,23 +73,24 @@ def review(
         on: The set to review.
         open_test: Allow `on="test"`.
         rater: Who is answering. Each rater has their own blind answers and their own undo.
-        export: Write the review to this `.csv` spreadsheet, and open no page.
+        export: Write the review to this `.csv` or `.xlsx` spreadsheet, and open no page.
         sheet: Read this filled spreadsheet into the review, and open no page.
+        goal: A `Goal`, or the path of one, for its metric, weights and table options.
         project: The folder that keeps the reviews. By default `.errorladder`.
         port: The port on 127.0.0.1. 0 takes any that is free.
         browser: Open the page in a browser, besides printing its address.
         seed: Fixes the sample.
         **options: Role columns and how to read the table.
     """
-    table = load(data, **options)
-    name = chosen_set(table, on, open_test)
-    chosen = metric_if_scored(table, name, metric)
-    opened = open_review(table, project, mode, name, chosen, size=size, rater=rater, seed=seed)
+    job = open_job(data, options, goal=goal, metric=metric, project=project or True, seed=seed)
+    name, chosen = set_and_metric(job, "review", on, open_test)
+    opened = open_review(job.table, project, mode, name, chosen, size=size, rater=rater, seed=seed)
     if sheet:
         from_sheet(opened, sheet)
     if export:
-        write_sheet(to_sheet(opened), export, table.sources)
+        write_sheet(to_sheet(opened), export, job.table.sources)
     if not (sheet or export):
+        require_media(opened)
         with serving(opened, port) as (address, wait), suppress(KeyboardInterrupt):
             print(f"Review at {address}\nPress Finish there, or Ctrl-C here.", file=sys.stderr)
             if browser:
@@ -101,6 +104,8 @@ def outcome(opened: Review) -> Result:
     try:
         return replace(opened.result(), sources=opened.table.sources)
     except (TooFewChecks, UndefinedMetric) as lacking:
+        if isinstance(lacking, UndefinedMetric) and opened.mode == "blind" and opened.metric:
+            return outcome(replace(opened, metric=None))  # People give no probabilities.
         entries = opened.state()[1]
         return Unfinished(sum(entry.done for entry in entries), len(entries), str(lacking))
 

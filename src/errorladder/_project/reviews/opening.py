@@ -1,6 +1,5 @@
 """Starting a review or taking it up again, and reading back what a project's reviews show."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -20,7 +19,6 @@ from errorladder._project.folder import Project, project_folder
 from errorladder._project.reviews.ledger import Ledger
 from errorladder._project.reviews.review import Review
 from errorladder._project.reviews.store import Mode, Store
-from errorladder._render.blocks import Block, Section, Text
 
 _MOST_ROWS = 5000
 _USUAL_SIZES = {"tags": 100, "labels": 300, "blind": 100}
@@ -43,12 +41,6 @@ class Reviewed:
         if self.labels is None:
             return tagged
         return (*self.labels.steps, *(step for step in tagged if step.remedy != "fix_labels"))
-
-    def blocks(self) -> Sequence[Block]:
-        """A detail section for each kind of review, and any note on one that no longer fits."""
-        found = (result for result in (self.tags, self.labels) if result)
-        sections = [Section(result.title, result.blocks(), detail=True) for result in found]
-        return [*(Text(note, "muted") for note in self.notes), *sections]
 
 
 def open_review(
@@ -131,8 +123,8 @@ def read_reviews(table: Table, metric: Metric, project: Project, seed: int = 0) 
                 found[mode] = review.result()
         elif any(sample.id in worked_on for sample in store.samples(mode, "dev")):
             notes.append(
-                f"The project's {_WHAT[mode]} are of other rows or another model's, and were left "
-                f"out. To bring them up to date, run: errorladder review --mode {mode}"
+                f"The project's {_WHAT[mode]} are of other rows, another model or another "
+                f"metric, and were left out. To renew them: errorladder review --mode {mode}"
             )
     return Reviewed(found.get("tags"), found.get("labels"), found.get("blind"), tuple(notes))
 

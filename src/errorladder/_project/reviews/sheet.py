@@ -11,7 +11,8 @@ import polars as pl
 from errorladder._core.atomic import atomic_path
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import MISSING, Array, Table
-from errorladder._io import read_frame
+from errorladder._io import write_frame
+from errorladder._io.files import read_file
 from errorladder._project.reviews.review import UNSURE, Change, Review
 
 ROW, DONE, ANSWER, COMMENT = "review row", "review done", "review label", "review comment"
@@ -30,9 +31,10 @@ def as_text(cell: str) -> str:
 def write_sheet(
     frame: pl.DataFrame, path: str | os.PathLike[str], inputs: Iterable[Path] = ()
 ) -> None:
-    """Write a CSV file that is meant to be opened in a spreadsheet."""
+    """Write a file for a spreadsheet. A CSV is guarded more widely than a table of data is."""
     if Path(path).suffix.lower() != ".csv":
-        raise InputError(f"A spreadsheet is written as CSV. End the name of {path} in .csv.")
+        write_frame(frame, path, inputs)
+        return
     with atomic_path(path, inputs=inputs) as scratch:
         scratch.write_bytes(sheet_bytes(frame))
 
@@ -70,10 +72,10 @@ def to_sheet(review: Review) -> pl.DataFrame:
 
 def from_sheet(review: Review, path: str | os.PathLike[str]) -> int:
     """Take in a filled sheet as one batch, and count its lines. Blank lines change nothing."""
-    sheet = read_frame(path)
+    sheet = read_file(Path(path), None).frame  # Untyped, so "007" and "NA" stay as written.
     if ROW not in sheet.columns:
         raise InputError(f"The sheet has no column {ROW!r}. Start from an exported sheet.")
-    context = {as_text(column.name) for column in _context(review)}
+    context = {name for column in _context(review) for name in (column.name, as_text(column.name))}
     tags = [n for n in sheet.columns if n.lower().startswith(TAG.strip()) and n not in context]
     said = [DONE, COMMENT, *tags] if review.mode == "tags" else [ANSWER, COMMENT]
     if strange := [name for name in sheet.columns if name not in {ROW, *said, *context}]:

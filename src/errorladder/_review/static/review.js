@@ -195,6 +195,7 @@ $("question").textContent = WORDS[mode].question;
 $("hint").textContent = WORDS[mode].hint;
 $("typed").placeholder = $("typed").ariaLabel = WORDS[mode].typed;
 $("remark").hidden = mode === "blind";
+$("typed").parentElement.hidden = mode !== "tags" && classes.length > 0 && classes.length <= KEYS.length;
 if (mode !== "tags") $("classes").append(...classes.map((value) => element("option", { value })));
 
 let typingPause;

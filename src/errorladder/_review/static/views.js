@@ -19,7 +19,7 @@ export function itemView(item) {
 
 export function choiceView({ key, text, note, isOn, pick }) {
   const button = element("button", { onclick: pick, ariaPressed: String(isOn) },
-    key && element("kbd", {}, key.toUpperCase()),
+    key && key !== text && element("kbd", {}, key.toUpperCase()),
     element("span", {}, text),
     note && element("small", {}, note));
   button.dataset.test = "choice";

@@ -1,0 +1,87 @@
+import csv
+
+import polars as pl
+import pytest
+
+import errorladder as el
+from errorladder._project.reviews.review import Change
+
+COMMENTS = ["=1+1", "'=1", "@x", "-2", "+a", "'+a", 'a "b", c\nd', "007", "größe", "NA"]
+
+
+def lines_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_lines(path, lines):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, lines[0])
+        writer.writeheader()
+        writer.writerows(lines)
+
+
+def test_text_stays_text_there_and_back(opened, notes, project, tmp_path):
+    notes = notes.with_columns(text="=" + pl.col("text"))
+    review, sheet = opened(notes), tmp_path / "tags.csv"
+    review.apply([Change(i, True, {"=odd": True}, text) for i, text in enumerate(COMMENTS)])
+    before = review.state()
+    el.review(notes, size=30, project=project, export=sheet)
+    cells = [cell for line in lines_of(sheet) for cell in (*line, *line.values())]
+    assert [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))] == ["-2"]
+    review.undo()
+    el.review(notes, size=30, project=project, sheet=sheet)
+    assert review.state() == before
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_sorted_sheet_with_a_new_tag_comes_in(cli, opened, notes, project, tmp_path, suffix):
+    notes.write_csv(data := tmp_path / "notes.csv")
+    cli("review", data, "--project", project, "--export", sheet := tmp_path / "tags.csv")
+    filled = pl.read_csv(sheet).sort("text")
+    filled = filled.with_columns(
+        pl.lit("x").alias("review done"), (pl.col("label") == "cat").alias("tag: cat")
+    )
+    (filled.write_csv if suffix == ".csv" else filled.write_excel)(sheet.with_suffix(suffix))
+    done = cli("review", data, "--project", project, "--import", sheet.with_suffix(suffix))
+    assert "“cat” could win at most 10.0 points" in done.stdout
+    review = opened(data)
+    labels = notes["label"].gather(review.placed.sample.rows)
+    assert [entry.tags == ["cat"] for entry in review.state()[1]] == list(labels == "cat")
+
+
+def test_blank_lines_keep_later_work(opened, notes, project, tmp_path):
+    el.review(notes, size=30, project=project, export=tmp_path / "old.csv")
+    opened(notes).apply([Change(0, True, {"wrong label": True})])
+    assert el.review(notes, size=30, project=project, sheet=tmp_path / "old.csv").reviewed == 1
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "message"),
+    [
+        ({"review label": "cow"}, "no class 'cow'"),
+        ({"review row": "row-0"}, "not in this sample"),
+        ({"notes": "x"}, "mean nothing"),
+    ],
+)
+def test_a_bad_sheet_changes_nothing(opened, notes, project, tmp_path, spoiled, message):
+    options = {"mode": "labels", "size": 30, "project": project}
+    el.review(notes, export=(sheet := tmp_path / "labels.csv"), **options)
+    good, bad, *_ = (line | {"review label": "cat"} for line in lines_of(sheet))
+    write_lines(sheet, [dict.fromkeys(spoiled) | good, bad | spoiled])
+    with pytest.raises(el.InputError, match=message):
+        el.review(notes, sheet=sheet, **options)
+    assert not any(entry.done for entry in opened(notes, "labels").state()[1])
+
+
+def test_a_blind_sheet_shows_only_inputs(notes, project, tmp_path):
+    el.review(notes.with_row_index("id"), mode="blind", project=project, export=tmp_path / "b.csv")
+    assert list(lines_of(tmp_path / "b.csv")[0]) == ["review row", "text", "size", "review label"]
+
+
+def test_the_input_is_never_the_export(cli, notes, project, tmp_path):
+    notes.write_csv(data := tmp_path / "notes.csv")
+    for command in ("review", "corrections"):
+        assert cli(command, data, "--project", project, "--export", data).exit_code == 2
+    assert cli("suspects", data, "--export", data).exit_code == 2
+    assert pl.read_csv(data).equals(notes)

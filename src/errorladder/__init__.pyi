@@ -52,3 +52,10 @@ from ._advice.advice import Advice as Advice
 from ._advice.improvement import Improvement as Improvement
 from ._api.advise import advise as advise
 from ._api.advise import improve as improve
+from ._advice.multitask import Multitask as Multitask
+from ._advice.pipeline import PipelineStudy as PipelineStudy
+from ._advice.pipeline_stages import Stage as Stage
+from ._advice.transfer import Transfer as Transfer
+from ._api.choices import multitask as multitask
+from ._api.choices import pipeline as pipeline
+from ._api.choices import transfer as transfer

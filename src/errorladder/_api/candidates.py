@@ -117,7 +117,7 @@ def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Tab
         if goal.metric == "auto":
             raise InputError(
                 "There is no label, so the columns are read as each model's own results. Pass "
-                "metric='score' if higher is better or metric='loss' if lower is, or name the label."
+                "metric='score' if higher is better or 'loss' if lower is, or name the label."
             )
         if not table.roles.id:  # Results with gaps are paired by id.
             frame = table.frame.with_columns(pl.int_range(1, pl.len() + 1).alias("row number"))

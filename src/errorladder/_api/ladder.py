@@ -1,10 +1,11 @@
 """`ladder`: a diagnosis from figures alone."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from errorladder._core.errors import InputError
-from errorladder._core.estimate import Estimate
+from errorladder._core.estimate import Estimate, format_value
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.table import SETS
 from errorladder._diagnosis.floor import as_floor
@@ -49,26 +50,30 @@ def ladder(
     if not figures:
         raise InputError("There are no figures. Give some, such as train='1%' and dev='10%'.")
     rungs = rungs_from_figures(figures, chosen, n)
+    highest = max(rung.value for rung in rungs.values())
     if tolerance is not None:
         least = parse_figure(tolerance, name="tolerance", rate=chosen.is_rate)
     else:
-        highest = max(rung.value for rung in rungs.values())
         least = tolerance_for(chosen, None if chosen.is_rate else highest)
-    return build_ladder(rungs, chosen, least, floor=as_floor(_as_loss(floor, chosen), chosen))
+    return build_ladder(
+        rungs, chosen, least, floor=as_floor(_as_loss(floor, chosen, highest), chosen)
+    )
 
 
-def _as_loss(floor: Any, metric: Metric) -> Any:
+def _as_loss(floor: Any, metric: Metric, highest: float) -> Any:
     """A floor with each bare figure in it turned from the metric's own scale into a loss."""
     if isinstance(floor, list | tuple):
-        return [_as_loss(one, metric) for one in floor]
+        return [_as_loss(one, metric, highest) for one in floor]
     if isinstance(floor, Mapping) and "schema_version" not in floor:
-        return {name: _as_loss(one, metric) for name, one in floor.items()}
-    if not isinstance(floor, Figure) or str(floor).lower().endswith(".json"):
+        return {name: _as_loss(one, metric, highest) for name, one in floor.items()}
+    if not isinstance(floor, Real | str) or str(floor).lower().endswith(".json"):
         return floor
-    loss = loss_from_figure(floor, "The floor", metric)
-    if metric.higher_is_better and loss == metric.best:
+    loss = loss_from_figure(str(floor), "The floor", metric)
+    if loss == metric.best:  # Nobody means a best possible score of 0, so it is a loss.
+        return 0.0
+    if metric.higher_is_better and loss > max(0.5, 2 * highest):
         raise InputError(
-            f"The floor is on the same scale as the other figures, and {floor} is the worst "
-            f"{metric.title}. For a perfect one, write 100%."
+            f"The floor is read as {metric.title}, like the other figures, and {floor} is far below "
+            f"them. If that is its {metric.loss_title}, write {format_value(loss, rate=True)}."
         )
     return Estimate.exact(loss)

@@ -93,9 +93,7 @@ def run(
         fitted = as_learner(model, seed=seed).fit(table.part("train"))
         seconds = time.perf_counter() - start
         job = job.on(table.with_outputs(fitted.predict(table)))
-    found = diagnose_job(
-        job, fitted=fitted, target=target, audit=audit, embeddings=embeddings(table)
-    )
+    found = diagnose_job(job, fitted=fitted, target=target, audit=audit, embed=embeddings)
 
     if advise:
         found = advised(

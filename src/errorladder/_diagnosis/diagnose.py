@@ -10,7 +10,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import difference
 from errorladder._core.progress import progress
-from errorladder._core.table import SETS, Array, Table
+from errorladder._core.table import SETS, Table
 from errorladder._diagnosis.confusions import costliest_confusions
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.floor import as_floor
@@ -18,7 +18,7 @@ from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
 from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_sets
 from errorladder._diagnosis.slices.blocks import slice_step
-from errorladder._diagnosis.slices.find import SEARCHED_ROWS, find_slices
+from errorladder._diagnosis.slices.find import SEARCHED_ROWS, Embed, find_slices
 from errorladder._io import require_dev
 from errorladder._metrics import Metric, UndefinedMetric, estimate_loss, label_table, row_losses
 from errorladder._splits.audit import Audit, audit_table
@@ -39,15 +39,15 @@ def diagnose_table(
     target: str | None = None,
     mute: Collection[str] = (),
     audit: Audit | None = None,
-    embeddings: Array | None = None,
+    embed: Embed | None = None,
     tolerance: float | None = None,
 ) -> Diagnosis:
-    """Diagnose the model whose outputs the table holds. `embeddings` has a row for each of its."""
+    """Diagnose the model whose outputs the table holds. With `embed`, clusters are slices too."""
     given_floor = as_floor(floor, metric)
     with progress("Diagnosing", 4) as advance:
-        audit = alike = audit or audit_table(require_dev(table), seed, mute, embeddings)
+        audit = alike = audit or audit_table(require_dev(table), seed, mute)
         if where:
-            table, embeddings = _sliced(table, where), None
+            table = _sliced(table, where)
             alike = audit_table(table, seed)
         advance(1)
 
@@ -66,8 +66,7 @@ def diagnose_table(
         advance(1)
 
         answering = [name for name in SETS[:3] if name in rungs.losses]
-        vectors = None if embeddings is None else embeddings[table.rows(*answering)]
-        slices = find_slices(table.part(*answering), metric, embeddings=vectors, seed=seed)
+        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed)
         dev = scored.part("dev")
         advance(1)
         mismatch = _mismatch(table.sealed(), ladder, metric, fitted, seed)

@@ -39,7 +39,11 @@ def sql_terms(column: str, kind: Kind, dtype: pl.DataType) -> Iterator[str]:
     if kind == "text":
         yield f"char_length({name})"
     elif kind == "date" and dtype == pl.Datetime:
-        yield from (f"DATE({name})", f"EXTRACT(isodow FROM {name})", f"EXTRACT(hour FROM {name})")
+        yield from (
+            f"CAST({name} AS DATE)",
+            f"EXTRACT(isodow FROM {name})",
+            f"EXTRACT(hour FROM {name})",
+        )
     elif kind == "date" and dtype == pl.Date:
         yield from (name, f"EXTRACT(isodow FROM {name})")
     elif kind in ("number", "category") and not dtype.is_temporal():

@@ -1,6 +1,6 @@
 """Finding the weak slices of a table's dev set, with the figures for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -23,8 +23,11 @@ from errorladder._diagnosis.slices.evidence import (
 from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
 from errorladder._diagnosis.slices.terms import input_terms, label_term, with_derived_columns
 from errorladder._metrics import Metric, estimate_loss, loss_value, metric_named, row_losses
+from errorladder._models.embed import embeddings
 from errorladder._render.blocks import Block
 from errorladder._render.result import NOT_IN_JSON
+
+Embed = Callable[[Table], Array | None]
 
 SEARCHED_ROWS = 100_000
 _MOST_SLICES = 5
@@ -61,18 +64,19 @@ class Slice:
 
 
 def find_slices(
-    table: Table, metric: Metric, *, embeddings: Array | None = None, seed: int = 0
+    table: Table, metric: Metric, *, embed: Embed | None = None, seed: int = 0
 ) -> tuple[Slice, ...]:
-    """Confirmed weak slices: those beyond the model's expectation first, then by excess loss.
+    """Confirmed weak slices: those beyond expectation first and the label's last, then by excess.
 
     Every set of `table` has outputs, and none lies above dev.
     """
     rng, own_columns = np.random.default_rng(seed), table.frame.columns
-    if embeddings is not None or {"image", "audio"} & {*table.inputs.values()}:
+    kinds = {*table.inputs.values()}
+    if kinds & {"image", "audio", "embedding"} or (embed and "text" in kinds):
         others = rng.permutation(table.rows("train", "train_dev"))[: 2 * _MOST_DECODED]
-        kept = np.sort(np.concatenate([others, table.rows("dev")]))
-        vectors = None if embeddings is None else embeddings[kept]
-        table = with_derived_columns(table.take(kept), vectors, seed)
+        table = table.take(np.sort(np.concatenate([others, table.rows("dev")])))
+        vectors = embed(table) if embed else embeddings(table, kinds=())
+        table = with_derived_columns(table, vectors, seed)
     sets = {name: _Scored.of(table.part(name), metric) for name in table.sizes()}
     dev = sets["dev"]
     found = {
@@ -84,8 +88,7 @@ def find_slices(
     def rank(where: str) -> tuple[bool, bool, float]:
         candidate, inside = found[where]
         excess = (dev.mean(inside) - dev.mean(~inside)) * dev.weights[inside].sum()
-        by_nature = candidate.on_label and len(candidate.conditions) > 1
-        return not candidate.beyond_expected, by_nature, -excess
+        return not candidate.beyond_expected, candidate.on_label, -excess
 
     masks: dict[str, Array] = {}
     for where in sorted(found, key=rank):

@@ -1,0 +1,75 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from errorladder import Estimate, InputError
+from errorladder._core.atomic import atomic_path
+from errorladder._core.conditions import matches, sql_name, sql_value
+from errorladder._core.estimate import format_estimate
+from errorladder._core.figures import parse_figure
+from errorladder._core.parallel import map_in_order
+
+FRAME = pl.DataFrame({"age": [20, None, 40], "city": ["Oslo", "Lima", None]})
+WORDS = "age city 'Oslo' 30 1e999 = > <> AND OR NOT IN IS NULL LIKE ( ) , * / - :: DATE SELECT FROM \" ' ; sum abs"
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=7).map(" ".join) | st.text(max_size=20))
+def test_any_condition_gives_rows_or_an_input_error(condition):
+    try:
+        outcome = matches(FRAME, condition).shape
+    except InputError as error:
+        outcome = (3,) if str(error) else None
+    assert outcome == (3,)
+
+
+@given(
+    st.text(min_size=1, max_size=8).filter(lambda n: n != "*" and n[0] != "^"), st.text(max_size=8)
+)
+def test_any_name_and_text_can_be_spelled_in_a_condition(name, text):
+    frame = pl.DataFrame({name: [text, text + "x", None]})
+    assert matches(frame, f"{sql_name(name)} = {sql_value(text)}").tolist() == [True, False, False]
+
+
+@given(st.text("0123456789.%e-+ inf", max_size=6))
+def test_any_figure_gives_a_rate_or_an_input_error(text):
+    try:
+        rate = parse_figure(text, name="dev")
+    except InputError as error:
+        rate = 0 if "dev" in str(error) else None
+    assert 0 <= rate <= 1
+
+
+@pytest.mark.parametrize(
+    ("estimate", "rate", "text"),
+    [
+        (Estimate(0.123, 0.11, 0.137), True, "12.3% (11.0 to 13.7)"),
+        (Estimate(0.0004, -0.041, 0.041), True, "0.0% (-4.1 to 4.1)"),
+        (Estimate(0.1, 0.0999, 0.1001), True, "10.00% (9.99 to 10.01)"),
+        (Estimate.exact(0.01), True, "1.0%"),
+        (Estimate(1234.5, 1200.1, 1300.9), False, "1,234 (1,200 to 1,301)"),
+    ],
+)
+def test_figures_read_to_the_precision_of_their_interval(estimate, rate, text):
+    assert format_estimate(estimate, rate=rate) == text
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_failed_write_leaves_the_old_file_and_no_scrap(tmp_path, failure):
+    (path := tmp_path / "report.html").write_text("old")
+
+    def write():
+        with atomic_path(path) as scratch:
+            scratch.write_text("half")
+            raise failure
+
+    with pytest.raises((KeyboardInterrupt, InputError)):
+        write()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_work_is_drawn_lazily_and_comes_back_in_order():
+    items = iter(range(10**6))
+    results = map_in_order(abs, items)
+    assert [next(results) for _ in range(5)] == [0, 1, 2, 3, 4]
+    assert next(items) < 2000

@@ -1,0 +1,145 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score
+
+import errorladder as el
+
+
+def predictions(seed=0, rows=2000, shift=0.0, **errors):
+    rng = np.random.default_rng(seed)
+    parts = []
+    for name, error in errors.items():
+        label = rng.integers(2, size=rows)
+        columns = {
+            "x": rng.normal(shift * (not name.startswith("train")), size=rows),
+            "device": rng.choice(["car", "desk"], rows),
+            "label": label,
+            "prediction": label ^ (rng.random(rows) < error),
+        }
+        parts.append(pl.DataFrame(columns).with_columns(split=pl.lit(name)))
+    return pl.concat(parts)
+
+
+def test_test_stays_shut():
+    table = predictions(train=0.02, dev=0.1, test=0.2)
+    shut = el.diagnose(table)
+    assert "test" not in shut.rungs
+    assert shut.gaps["dev_overfitting"].verdict == "unknown"
+    perfect = pl.when(split="test").then("label").otherwise("prediction")
+    assert el.diagnose(table.with_columns(prediction=perfect)).to_dict() == shut.to_dict()
+    assert el.diagnose(table, open_test=True).gaps["dev_overfitting"].verdict == "present"
+    with pytest.raises(el.InputError, match="open_test"):
+        el.evaluate(table, on="test")
+
+
+def test_a_rise_to_test_is_overfitting_only_when_the_sets_are_alike():
+    table = predictions(train=0.02, dev=0.05, test=0.2)
+    table = table.with_columns(x=pl.col("x") + 2 * (pl.col("split") == "test"))
+    assert el.diagnose(table, open_test=True).gaps["dev_overfitting"].verdict == "unclear"
+
+
+def test_without_train_dev_different_inputs_leave_two_gaps_unclear():
+    found = el.diagnose(predictions(shift=1.5, train=0.02, dev=0.15), floor=0.02)
+    assert found.gaps["variance"].verdict == found.gaps["data_mismatch"].verdict == "unclear"
+    assert found.combined[0].total.value == pytest.approx(0.13, abs=0.03)
+    assert found.steps[0].remedy == "fix_split"
+    assert "train-dev" in found.steps[0].action
+
+
+def test_without_train_dev_the_assumption_is_stated():
+    found = el.diagnose(predictions(train=0.02, dev=0.15))
+    assert found.focus == "variance"
+    assert any("one distribution" in note for note in found.notes)
+
+
+def test_with_only_dev_it_leads_with_what_it_can_say():
+    found = el.diagnose(predictions(dev=0.1).drop("split"))
+    assert "constant guess" in found.answer
+    assert "unknown" not in str(found)
+
+
+def test_where_runs_the_ladder_on_one_slice():
+    table = predictions(train=0.02, train_dev=0.02, dev=0.02)
+    failing = (pl.col("device") == "car") & (pl.col("split") != "train") & (pl.col("x") > 0)
+    table = table.with_columns(prediction=pl.col("prediction").xor(failing.cast(pl.Int64)))
+    assert el.diagnose(table, where="device = 'car'").focus == "variance"
+    assert el.diagnose(table, where="device = 'desk'").focus is None
+    with pytest.raises(el.InputError, match="No dev row"):
+        el.diagnose(table, where="device = 'boat'")
+    with pytest.raises(el.InputError, match="Did you mean 'device'"):
+        el.diagnose(table, where="devise = 'car'")
+
+
+def test_missing_a_rare_class_is_not_healthy():
+    label = np.arange(20_000) % 100 == 0
+    table = pl.DataFrame(
+        {
+            "label": label.astype(int),
+            "prediction": (np.arange(20_000) % 3300 == 0).astype(int),
+            "split": np.repeat(["train", "dev"], 10_000),
+        }
+    )
+    found = el.diagnose(table, floor=0)
+    assert found.rungs["dev"].value > 0.9
+    assert found.focus == "avoidable_bias"
+
+
+def test_a_leak_comes_first():
+    table = predictions(train=0.02, dev=0.1).with_columns(user=pl.int_range(pl.len()) % 50)
+    found = el.diagnose(table, group="user")
+    assert found.steps[0].remedy == "fix_split"
+    assert not el.diagnose(table, group="user", mute=["shared_groups"]).findings
+
+
+def test_confusions_are_ranked_by_their_loss():
+    pairs = [("cat", "dog")] * 30 + [("dog", "cat")] * 10 + [("cat", "cat"), ("dog", "dog")] * 50
+    found = el.diagnose(pl.DataFrame(pairs, schema=["label", "prediction"], orient="row"))
+    assert [(c.label, c.prediction, c.rows, c.share) for c in found.confusions] == [
+        ("cat", "dog", 30, 0.75),
+        ("dog", "cat", 10, 0.25),
+    ]
+
+
+def test_several_labels_get_a_ladder_each():
+    table = predictions(train=0.02, dev=0.2)
+    table = table.select(
+        "split", a="label", prediction_a="prediction", b="label", prediction_b="label"
+    )
+    found = el.diagnose(table, label=["a", "b"])
+    assert {label: ladder.focus for label, ladder in found.by_label.items()} == {
+        "a": "variance",
+        "b": None,
+    }
+
+
+def test_evaluate_gives_the_metric_on_its_own_scale():
+    table = predictions(train=0.02, dev=0.1)
+    dev = table.filter(split="dev")
+    scored = el.evaluate(table, metric="macro_f1")
+    assert scored.value == pytest.approx(f1_score(dev["label"], dev["prediction"], average="macro"))
+    assert scored.low < scored.value < scored.high
+    assert scored.n == 2000
+    assert el.diagnose(table, metric="macro_f1").rungs["dev"].value == pytest.approx(
+        1 - scored.value
+    )
+
+
+def test_the_command_reads_one_file_per_set_and_never_writes_over_one(cli, tmp_path):
+    table = predictions(train=0.02, dev=0.1)
+    train, dev = tmp_path / "train.csv", tmp_path / "dev.json"
+    table.filter(split="train").drop("split").write_csv(train)
+    table.filter(split="dev").drop("split").write_ndjson(dev)
+    before = dev.read_bytes()
+    done = cli("diagnose", "--train", train, "--dev", dev, "--json", "--out", tmp_path / "r.html")
+    assert json.loads(done.stdout)["focus"] == "variance"
+    assert "variance" in (tmp_path / "r.html").read_text()
+    assert cli("diagnose", "--train", train, "--dev", dev, "--out", dev).exit_code == 2
+    assert dev.read_bytes() == before
+
+
+def test_a_table_with_no_predictions_says_what_to_do():
+    with pytest.raises(el.InputError, match="prediction"):
+        el.diagnose(predictions(train=0, dev=0).drop("prediction"))

@@ -1,0 +1,161 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+import errorladder as el
+
+BIAS, VARIANCE, MISMATCH = "avoidable_bias", "variance", "data_mismatch"
+GAPS = [BIAS, VARIANCE, MISMATCH, "dev_overfitting", "real_world"]
+
+# Floor, train, train-dev and dev in percent; then the gaps that are present, the focus first.
+WORKED_EXAMPLES = [
+    (0, 1, None, 11, [VARIANCE]),
+    (0, 0.1, None, 11, [VARIANCE]),
+    (0, 15, None, 16, [BIAS]),
+    (0, 15, None, 30, [BIAS, VARIANCE]),
+    (0, 0.5, None, 1, []),
+    (15, 15, None, 16, []),
+    (1, 8, None, 10, [BIAS, VARIANCE]),
+    (7.5, 8, None, 10, [VARIANCE]),
+    (0, 1, 1.5, 10, [MISMATCH]),
+    (0, 1, 5, 5, [VARIANCE]),
+    (0, 1, 9, 10, [VARIANCE]),
+    (0, 10, 11, 12, [BIAS]),
+    (0, 10, 11, 20, [BIAS, MISMATCH]),
+]
+
+
+def present(result):
+    return {name for name, gap in result.gaps.items() if gap.verdict == "present"}
+
+
+def table_with_errors(rows, **percents):
+    label = np.arange(rows) % 2
+    parts = [
+        pl.DataFrame(
+            {"label": label, "prediction": label ^ (np.arange(rows) < round(rows * percent / 100))}
+        ).with_columns(split=pl.lit(name))
+        for name, percent in percents.items()
+        if percent is not None
+    ]
+    return pl.concat(parts)
+
+
+@pytest.mark.parametrize(("floor", "train", "train_dev", "dev", "expected"), WORKED_EXAMPLES)
+def test_worked_examples(floor, train, train_dev, dev, expected):
+    percents = {"train": train, "train_dev": train_dev, "dev": dev}
+    errors = {name: value / 100 for name, value in percents.items() if value is not None}
+    accuracies = {name: 1 - value for name, value in errors.items()}
+    for found in (
+        el.ladder(floor=floor / 100, **errors),
+        el.ladder(floor=f"{100 - floor}%", metric="accuracy", **accuracies),
+        el.diagnose(table_with_errors(100_000, **percents), floor=floor / 100),
+    ):
+        assert present(found) == set(expected)
+        assert found.focus == next(iter(expected), None)
+        assert list(found.gaps) == GAPS
+
+
+rates = st.floats(0, 0.5)
+
+
+@given(rates, rates, rates, rates, rates, rates, st.sampled_from([None, 50, 5000]))
+def test_gaps_add_up_and_lie_in_their_intervals(floor, train, held_out, dev, test, production, n):
+    found = el.ladder(
+        floor=min(floor, held_out),
+        train=train,
+        train_dev=held_out,
+        dev=dev,
+        test=test,
+        production=production,
+        n=n,
+    )
+    total = sum(gap.value for gap in found.gaps.values())
+    assert total == pytest.approx(production - min(floor, held_out), abs=1e-12)
+    assert all(gap.low <= gap.value <= gap.high for gap in found.gaps.values())
+    json.dumps(found.to_dict(), allow_nan=False)
+    assert found.answer in " ".join(str(found).split())
+
+
+def test_sizes_give_wilson_intervals():
+    rung = el.ladder(train=0.01, dev=0.1, n={"dev": 200}).rungs["dev"]
+    reference = binomtest(20, 200).proportion_ci(method="wilson")
+    assert (rung.low, rung.high, rung.n) == pytest.approx((reference.low, reference.high, 200))
+
+
+def test_the_rows_needed_settle_an_unclear_gap():
+    gap = el.ladder(train=0.05, dev=0.08, n=300).gaps[VARIANCE]
+    assert gap.verdict == "unclear"
+    rng, rows = np.random.default_rng(0), gap.rows_needed
+    draws = rng.binomial(rows, [0.05, 0.08], size=(200, 2)) / rows
+    settled = [el.ladder(train=a, dev=b, n=rows).focus == VARIANCE for a, b in draws]
+    assert 0.7 < np.mean(settled) < 0.92
+
+
+def test_a_floor_that_nobody_gave_is_not_zero():
+    found = el.ladder(train=0.15, dev=0.155)
+    assert found.gaps[BIAS] == el.Gap("unknown", None, None, None)
+    assert found.focus is None
+
+
+def test_variance_starts_at_the_floor_when_train_lies_below_it():
+    found = el.ladder(floor=0.1, train=0, dev=0.105)
+    assert found.gaps[BIAS].value == 0
+    assert found.gaps[VARIANCE].value == pytest.approx(0.005)
+    assert found.focus is None
+
+
+def test_bias_cannot_be_read_once_the_floor_is_beaten():
+    found = el.ladder(floor=0.05, train=0.02, dev=0.025)
+    assert found.floor_beaten
+    assert found.gaps[BIAS].verdict == "unknown"
+
+
+def test_a_floor_on_each_distribution_tells_harder_from_mismatch():
+    figures = {"train": 0.02, "train_dev": 0.025, "dev": 0.1}
+    assert el.ladder(floor=0.02, **figures).focus == MISMATCH
+    found = el.ladder(floor={"train": 0.02, "target": 0.09}, **figures)
+    assert found.focus is None
+    assert found.dev_harder.value == pytest.approx(0.07)
+    assert "Target distribution" in found._repr_html_()
+
+
+def test_a_negative_gap_is_shown_and_explained():
+    found = el.ladder(floor=0.04, train=0.07, train_dev=0.1, dev=0.06)
+    assert found.gaps[MISMATCH].value == pytest.approx(-0.04)
+    assert any("dev is easier" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("figures", "message"),
+    [
+        ({"train": 1, "dev": 0.1}, "ambiguous"),
+        ({"train": 0.01, "dev": 15}, "write 15%"),
+        ({"train": "abc"}, "such as 0.05"),
+        ({"train": float("nan")}, "such as 0.05"),
+        ({"train": 0.99, "dev": 0.9}, "metric='accuracy'"),
+        ({"floor": 0.02, "train": 0.99, "dev": 0.9, "metric": "accuracy"}, "write 98"),
+        ({"dev": 0.1, "n": 0}, "count of rows"),
+        ({"dev": 0.8, "n": 100, "metric": "f1"}, "error and accuracy only"),
+        ({}, "no figures"),
+    ],
+)
+def test_bad_figures_are_refused_with_their_cure(figures, message):
+    with pytest.raises(el.InputError, match=message):
+        el.ladder(**figures)
+
+
+def test_the_command(cli):
+    figures = ["--floor", "0", "--train", "1%", "--train-dev", "1.5%", "--dev", "10%"]
+    shown = json.loads(cli("ladder", *figures, "--n", "9000", "--n", "dev=2000", "--json").stdout)
+    assert shown["focus"] == MISMATCH
+    assert [rung["n"] for rung in shown["rungs"].values()] == [9000, 9000, 2000]
+    assert shown["steps"][0]["gain"] is None
+    refused = cli("ladder", "--train", "1", "--dev", "10%")
+    assert refused.exit_code == 2
+    assert "ambiguous" in refused.stderr

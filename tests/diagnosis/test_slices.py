@@ -1,0 +1,146 @@
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
+
+import errorladder as el
+from errorladder._diagnosis.slices import find
+from errorladder._diagnosis.slices.evidence import Shuffle
+
+ROWS = 4000
+
+
+def inputs(seed=0, rows=ROWS):
+    rng = np.random.default_rng(seed)
+    hours = rng.integers(24 * 365, size=rows)
+    return pl.DataFrame(
+        {
+            "age": rng.integers(18, 90, rows),
+            "unit price": rng.lognormal(size=rows),
+            "city": rng.choice(["Oslo", "L'Aquila", "Lima", "Pune"], rows),
+            "income": pl.Series(rng.normal(size=rows)).set(
+                pl.Series(rng.random(rows) < 0.06), None
+            ),
+            "seen": [datetime(2024, 1, 1) + timedelta(hours=int(hour)) for hour in hours],
+            "note": [
+                " ".join(map(str, rng.integers(999, size=n))) for n in rng.integers(3, 40, rows)
+            ],
+            "label": rng.integers(3, size=rows),
+        }
+    )
+
+
+def meets(frame, where):
+    return frame.select(pl.sql_expr(where).fill_null(False)).to_series().to_numpy()
+
+
+def failing(frame, where, seed=0):
+    wrong = np.random.default_rng([1, seed]).random(len(frame)) < 0.08 + 0.4 * meets(frame, where)
+    return frame.with_columns(prediction=(frame["label"] + wrong.astype(int)) % 3)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "age > 82",
+        "city = 'L''Aquila' AND \"unit price\" > 2.2",
+        "income IS NULL",
+        "CAST(seen AS DATE) > DATE '2024-11-25'",
+        "char_length(note) <= 26",
+        "label = 2 AND city = 'Lima'",
+        "age > 60 AND city = 'Oslo' AND income > 0",
+    ],
+)
+def test_a_planted_slice_is_found_with_exact_figures(where):
+    table = failing(inputs(), where)
+    planted, wrong = meets(table, where), meets(table, "label <> prediction")
+    slices = el.diagnose(table).slices
+    overlaps = [
+        (rows & planted).sum() / (rows | planted).sum()
+        for rows in (meets(table, s.where) for s in slices)
+    ]
+    assert max(overlaps) > 0.7
+    for weak in slices:
+        rows = meets(table, weak.where)
+        assert weak.rows == rows.sum()
+        assert weak.rungs["dev"].value == pytest.approx(wrong[rows].mean())
+        assert weak.rest == pytest.approx(wrong[~rows].mean())
+        assert weak.share == pytest.approx(wrong[rows].sum() / wrong.sum())
+        assert weak.ceiling == pytest.approx(wrong[rows].sum() / ROWS)
+        assert weak.ceiling_low < weak.ceiling < weak.ceiling_high
+
+
+def test_errors_at_random_give_no_slices():
+    frame = inputs()
+    assert sum(bool(el.diagnose(failing(frame, "age < 0", seed)).slices) for seed in range(20)) <= 1
+
+
+def test_a_few_unlucky_groups_are_no_slice():
+    rng = np.random.default_rng(0)
+    speaker = rng.integers(20, size=ROWS)
+    frame = inputs().with_columns(speaker=speaker, age=rng.integers(18, 90, 20)[speaker])
+    table = failing(frame, "speaker = 3")
+    assert el.diagnose(table.drop("speaker")).slices
+    assert not el.diagnose(table, group="speaker").slices
+
+
+def test_other_models_outputs_are_not_conditions():
+    table = failing(inputs(), "age < 0")
+    table = table.with_columns(
+        rival="prediction", is_correct=pl.col("label") == pl.col("prediction")
+    )
+    assert not el.diagnose(table).slices
+
+
+def test_a_slice_beyond_the_models_expectation_outranks_one_known_to_be_hard():
+    rng, frame = np.random.default_rng(0), inputs()
+    p_1 = np.where(meets(frame, "age > 65"), 0.6, 0.97)
+    truth = np.where(meets(frame, "income IS NULL"), 0.5, p_1)
+    table = frame.with_columns(label=(rng.random(ROWS) < truth).astype(int), p_1=p_1)
+    first, second, *_ = el.diagnose(table, metric="error").slices
+    assert first.beyond_expected
+    assert "income IS NULL" in first.where
+    assert not second.beyond_expected
+    assert "age >" in second.where
+
+
+def test_regression_slices_speak_in_the_metric():
+    rng, frame = np.random.default_rng(0), inputs()
+    truth, weak_rows = rng.normal(0, 9, ROWS), meets(frame, "city = 'Pune'")
+    misses = rng.normal(size=ROWS) * np.where(weak_rows, 3, 1)
+    weak = el.diagnose(frame.with_columns(label=truth, prediction=truth + misses)).slices[0]
+    assert weak.where == "city = 'Pune'"
+    assert weak.rungs["dev"].value == pytest.approx(np.sqrt(np.mean(misses[weak_rows] ** 2)))
+    mended = np.sqrt(np.mean((misses * ~weak_rows) ** 2))
+    assert weak.ceiling == pytest.approx(np.sqrt(np.mean(misses**2)) - mended)
+
+
+def test_a_search_of_a_sample_is_confirmed_on_all_rows(monkeypatch):
+    monkeypatch.setattr(find, "SEARCHED_ROWS", 1000)
+    table = failing(inputs(), "city = 'Oslo'")
+    weak = el.diagnose(table).slices[0]
+    assert (weak.where, weak.rows) == ("city = 'Oslo'", meets(table, "city = 'Oslo'").sum())
+
+
+def test_a_cluster_of_embeddings_is_a_slice():
+    rng = np.random.default_rng(0)
+    topic = rng.integers(30, size=2000)
+    vectors = rng.normal(size=(30, 16))[topic] + rng.normal(scale=0.1, size=(2000, 16))
+    frame = pl.DataFrame({"vector": vectors, "topic": topic, "label": rng.integers(3, size=2000)})
+    table = failing(frame, "topic = 7").with_row_index("id")
+    weak = el.diagnose(table, ignore=["topic"]).slices[0]
+    assert "cluster" in weak.description
+    assert (meets(table, weak.where) == (topic == 7)).all()
+
+
+@given(st.integers(20, 200), st.floats(0.3, 0.9), st.floats(0.02, 0.2))
+def test_the_evidence_for_mistakes_is_the_g_test(rows, inside, outside):
+    wrong, others = round(rows * inside), round(2000 * outside)
+    losses = (np.arange(rows + 2000) < wrong + others).astype(float)
+    counts = [[wrong, rows - wrong], [others, 2000 - others]]
+    reference = chi2_contingency(counts, correction=False, lambda_="log-likelihood").statistic / 2
+    assert Shuffle(losses).log_ratio(rows, wrong) == pytest.approx(reference, rel=2e-3)

@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+import pytest
+
+import errorladder as el
+from errorladder._cli import app
+
+HEAVY = {"sklearn", "scipy.stats", "matplotlib", "torch", "lightgbm", "pandas"}
+TABLE = "import polars as pl; t = pl.DataFrame({'label': [0, 1] * 50, 'prediction': [1, 1] * 50})"
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import errorladder._cli", HEAVY | {"numpy", "polars"}),
+        (f"{TABLE}; el.ladder(dev=0.1); el.evaluate(t); el.split(t); el.diagnose(t)", HEAVY),
+    ],
+)
+def test_light_work_loads_no_heavy_library(code, unwanted):
+    script = f"import sys, errorladder as el; {code}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, check=True, text=True
+    )
+    assert not unwanted & set(loaded.stdout.split())
+
+
+def test_every_public_name_loads_and_is_documented():
+    assert [name for name in el.__all__ if not getattr(el, name).__doc__] == []
+
+
+@pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
+def test_every_command_mirrors_a_function_and_takes_out_and_json(name, cli):
+    assert callable(getattr(el, name.replace("-", "_")))
+    shown = cli(name, "--help").stdout
+    assert "--out" in shown
+    assert "--json" in shown

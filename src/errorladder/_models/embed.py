@@ -45,8 +45,6 @@ def embed_table(
     if not columns or (isinstance(table, EmbeddedTable) and encoder == "auto"):
         return table
     encoders: dict[str, Encoder] = {}
-    notes: list[str] = []
-    kept, trouble = np.ones(len(table), bool), ""
     for name in columns:
         samples = Samples.of(table, name)
         choice: Any = encoder
@@ -55,18 +53,28 @@ def embed_table(
         if choice == "auto" and "embedding" in table.inputs.values():
             continue  # The user's own embeddings stand for the column.
         chosen, why = _choose(choice, samples, executor)
-        notes.append(f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}.")
+        note = f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}."
+        table = replace(table, notes=(*table.notes, note))
         if chosen:
             encoders[name] = chosen
-            unreadable = embed(samples, chosen, executor).unreadable
-            kept[list(unreadable)] = False
-            if unreadable:
-                notes.append(trouble := _unreadable_note(samples, unreadable))
+            table = readable(table, name, chosen, executor)
     parts = {part.name: getattr(table, part.name) for part in fields(Table)}
-    embedded = replace(EmbeddedTable(**parts), notes=(*table.notes, *notes), encoders=encoders)
-    if not kept.any():
-        raise InputError(f"No row is left. {trouble}")
-    return embedded if kept.all() else embedded.take(np.flatnonzero(kept))
+    return EmbeddedTable(**parts, encoders=encoders)
+
+
+def readable(
+    table: Table, column: str, encoder: Encoder, executor: Executor | None = None
+) -> Table:
+    """The rows that the encoder can read, with a note that names and counts the others."""
+    samples = Samples.of(table, column)
+    unreadable = embed(samples, encoder, executor).unreadable
+    if not unreadable:
+        return table
+    note = _unreadable_note(samples, unreadable)
+    if len(unreadable) == len(table):
+        raise InputError(note)
+    kept = table.take(np.delete(np.arange(len(table)), list(unreadable)))
+    return replace(kept, notes=(*table.notes, note))
 
 
 def encoders_of(table: Table) -> dict[str, Encoder]:
@@ -121,7 +129,7 @@ def _choose(
             "or folder, or a function. Embeddings of your own go in the table, as a list column."
         )
     if choice == "auto":
-        choice = os.environ.get("ERRORLADDER_ENCODER") or choice
+        choice = auto_means()
     if choice == "light":
         return light, ""
     if choice != "auto":
@@ -129,7 +137,7 @@ def _choose(
     if not neural_installed():
         return light, '; for a stronger, pretrained encoder: pip install "errorladder[neural]"'
     default = DEFAULTS[samples.kind]
-    if len(samples) > MOST_ON_PROCESSOR[samples.kind] and not executor and not _has_gpu():
+    if len(samples) > MOST_ON_PROCESSOR[samples.kind] and not executor and not has_gpu():
         return light, f", since so many rows are slow with no GPU; encoder={default!r} insists"
     try:
         return Pretrained.of(default, samples), ""
@@ -137,7 +145,13 @@ def _choose(
         return light, f", since {default} could not be downloaded"
 
 
-def _has_gpu() -> bool:
+def auto_means() -> str:
+    """What the environment puts in place of "auto", such as "light" for no downloads."""
+    return os.environ.get("ERRORLADDER_ENCODER") or "auto"
+
+
+def has_gpu() -> bool:
+    """Whether PyTorch finds one. Asking imports it."""
     from errorladder._models.device import best_device
 
     return best_device() != "cpu"

@@ -52,6 +52,12 @@ class Samples:
         return sample
 
 
+def encoded_column(table: Table) -> str | None:
+    """The column that a pretrained model reads: the first image or audio, else the first text."""
+    columns = [name for name, kind in table.inputs.items() if kind in ENCODED]
+    return min(columns, key=lambda name: table.inputs[name] not in MEDIA, default=None)
+
+
 def decode(content: bytes | InputError, kind: Kind) -> Any:
     """A text, an RGB array or a `(samples, rate)` pair; or else the reason, not raised."""
     if isinstance(content, InputError):

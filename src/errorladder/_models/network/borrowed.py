@@ -16,13 +16,14 @@ from errorladder._core.table import Array, Table
 from errorladder._models.encoders.base import Custom, Encoder
 from errorladder._models.encoders.pretrained import Pretrained
 from errorladder._models.features.columns import embedded
-from errorladder._models.network.builtin import headless
+from errorladder._models.network.builtin import forget, headless
 from errorladder._models.network.inputs import Batches, Reader, ReadRow, column_of, make_reader
-from errorladder._models.network.training import Bundle, Examples, outputs
-from errorladder._models.samples import ENCODED, MEDIA, Samples
+from errorladder._models.network.training import Bundle, Examples, hold_out, outputs
+from errorladder._models.samples import Samples, encoded_column
 
 _LARGEST_SIDE = 1_024
-_PRIOR = 3.0  # As the first model's C, on features of length 1.
+_PRIORS = 3.0, 30.0, 300.0  # As a logistic regression's C, on features of length 1.
+_FEWEST_HELD = 50
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,6 @@ def borrow(source: Any, inputs: Table | Array, read: ReadRow | None) -> Borrowed
     return BorrowedEncoder(encoder, column, inputs.folder.absolute())
 
 
-def encoded_column(table: Table) -> str | None:
-    """The column that a pretrained model reads: the first image or audio, else the first text."""
-    columns = [name for name, kind in table.inputs.items() if kind in ENCODED]
-    return min(columns, key=lambda name: table.inputs[name] not in MEDIA, default=None)
-
-
 @dataclass(frozen=True, eq=False)
 class FeatureReader:
     """Frozen features, centred and scaled as they were in training."""
@@ -144,24 +139,45 @@ class FineTuned(nn.Module):
         return self.head((_flat(self.body(*inputs, **named)) - self.mean) * self.scale)
 
 
-def linear_head(examples: Examples) -> nn.Module:
-    """A last layer fitted to its optimum, so that no setting of its training matters."""
-    features = examples.batches(np.arange(len(examples)))
-    head = nn.Linear(features.shape[1], examples.targets.outputs)
-    nn.init.zeros_(head.weight)
-    nn.init.zeros_(head.bias)
-    decay = features.shape[1] / (2 * _PRIOR * len(examples))
-    optimizer = torch.optim.LBFGS(head.parameters(), max_iter=100, line_search_fn="strong_wolfe")
+class Fresh(nn.Module):
+    """A body that has forgotten all it knew, and a new head."""
 
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        fit = examples.targets.loss(head(features), examples.truth, examples.weights)
-        total = fit + decay * head.weight.square().sum()
-        total.backward()
-        return total
+    def __init__(self, body: nn.Module, features: int, outputs: int) -> None:
+        super().__init__()
+        self.body, self.head = forget(body), nn.Linear(features, outputs)
 
-    optimizer.step(loss)
-    return head.eval()
+    def forward(self, *inputs: Any, **named: Any) -> torch.Tensor:
+        return self.head(_flat(self.body(*inputs, **named)))
+
+
+def linear_head(examples: Examples, seed: int) -> nn.Module:
+    """A last layer fitted to its optimum, its penalty chosen on held-out rows where they suffice."""
+    features, every = examples.batches(np.arange(len(examples))), np.arange(len(examples))
+
+    def loss(head: nn.Module, rows: Array) -> torch.Tensor:
+        logits = head(features)[rows]
+        return examples.targets.loss(logits, examples.truth[rows], examples.weights[rows])
+
+    def fitted(prior: float, rows: Array) -> nn.Module:
+        head = nn.Linear(features.shape[1], examples.targets.outputs)
+        for weights in head.parameters():
+            nn.init.zeros_(weights)
+        decay = features.shape[1] / (2 * prior * len(rows))
+        search = torch.optim.LBFGS(head.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+
+        def penalized() -> torch.Tensor:
+            search.zero_grad()
+            total = loss(head, rows) + decay * head.weight.square().sum()
+            total.backward()
+            return total.detach()
+
+        search.step(penalized)
+        return head.eval()
+
+    rows, held = hold_out(examples, np.random.default_rng(seed), parts=5)
+    if len(held) < _FEWEST_HELD:
+        return fitted(_PRIORS[0], every)
+    return fitted(min(_PRIORS, key=lambda prior: loss(fitted(prior, rows), held).item()), every)
 
 
 def _flat(answer: Any) -> torch.Tensor:

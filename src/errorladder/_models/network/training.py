@@ -81,7 +81,7 @@ def train(module: nn.Module, examples: Examples, recipe: Recipe, seed: int) -> l
     device, rng = best_device(), np.random.default_rng(seed)
     module.to(device)
     rows, held = (
-        _hold_out(examples, rng) if recipe.early_stopping else (np.arange(len(examples)), ())
+        hold_out(examples, rng) if recipe.early_stopping else (np.arange(len(examples)), ())
     )
     truth, weights = examples.truth.to(device), examples.weights.to(device)
     learnt = [p for p in module.parameters() if p.requires_grad]
@@ -188,9 +188,9 @@ def _schedule(steps: int) -> Array:
     return np.minimum(1, (done + 1) / (0.05 * steps + 1)) * (1 + np.cos(np.pi * done / steps)) / 2
 
 
-def _hold_out(examples: Examples, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Nine tenths to learn from and a tenth to stop on, with groups whole."""
+def hold_out(examples: Examples, rng: np.random.Generator, parts: int = 10) -> tuple[Array, Array]:
+    """Rows to learn from, and one part in `parts` to check on, with groups whole."""
     groups = np.arange(len(examples)) if examples.groups is None else examples.groups
     units = rng.permutation(np.unique(groups))
-    held = np.isin(groups, units[: -(-len(units) // 10)]) & (len(units) > 1)
+    held = np.isin(groups, units[: -(-len(units) // parts)]) & (len(units) > 1)
     return np.flatnonzero(~held), np.flatnonzero(held)

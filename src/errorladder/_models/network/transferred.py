@@ -7,7 +7,7 @@ from typing import Any
 from errorladder._core.table import Array, Table
 from errorladder._models.knobs import Knob
 from errorladder._models.network.base import TorchEstimator
-from errorladder._models.network.estimator import Network
+from errorladder._models.network.estimator import LEARNING_RATES, Network
 
 _FEWEST_STEPS = 30
 
@@ -73,7 +73,7 @@ class Transferred(TorchEstimator):
         from errorladder._models.network.borrowed import FineTuned, linear_head
         from errorladder._models.network.training import Recipe, train
 
-        module = linear_head(examples)
+        module = linear_head(examples, self.random_state)
         if self.fine_tune:
             module, usual = FineTuned(self.reader_, module), self.reader_.borrowed
             steps = max(1, round(len(examples) / usual.batch_size))
@@ -82,6 +82,21 @@ class Transferred(TorchEstimator):
             self.reader_ = usual.reader
             train(module, replace(examples, batches=usual.reader(frame)), recipe, self.random_state)
         self.module_ = module
+
+
+class FromScratch(Transferred):
+    """The architecture of the user's pretrained network, trained from random weights."""
+
+    def _learn(self, frame: Any, examples: Any) -> None:
+        from errorladder._models.network.borrowed import Fresh
+        from errorladder._models.network.training import Recipe, train
+
+        borrowed = self.reader_.borrowed
+        module = Fresh(borrowed.body(), len(self.reader_.mean), examples.targets.outputs)
+        rate = self.learning_rate or LEARNING_RATES["adam"]
+        recipe = Recipe(self.epochs or borrowed.epochs, borrowed.batch_size, rate, l2=1e-4)
+        train(module, replace(examples, batches=borrowed.reader(frame)), recipe, self.random_state)
+        self.reader_, self.module_ = borrowed.reader, module
 
 
 class Proxy(Network):

@@ -1,0 +1,242 @@
+"""A pipeline as an experiment: what each stage costs, and whether end-to-end would beat it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from errorladder._advice.contest import blamed, change, nested_rows, reverse, settled
+from errorladder._advice.pipeline_stages import (
+    FittedPipeline,
+    Stage,
+    fit_stages,
+    has_truth,
+    known,
+    raw_inputs,
+)
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.progress import progress
+from errorladder._core.table import Array, Table
+from errorladder._metrics import Metric, estimate_loss, loss_draws, paired_gain
+from errorladder._models.first import first_model
+from errorladder._models.learner import as_learner
+from errorladder._render.blocks import Answer, Bar, Bars, Block, Curve, Curves, Grid, Section, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Design = Literal["pipeline", "end_to_end"]
+
+
+@dataclass(frozen=True, slots=True)
+class StageCost:
+    """What dev loss falls by when this stage is made perfect, after those before it.
+
+    Stages with no true output are counted with the next. `rows` is how many it was fitted on.
+    """
+
+    name: str
+    cost: Estimate
+    rows: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class DesignFit:
+    """Both designs' dev losses with `rows` end-to-end rows, and end-to-end's paired gain."""
+
+    rows: int
+    pipeline: Estimate
+    end_to_end: Estimate
+    gain: Estimate
+
+    @property
+    def choice(self) -> Design | None:
+        """The better design, or None where dev cannot tell."""
+        return "end_to_end" if self.gain.low > 0 else "pipeline" if self.gain.high < 0 else None
+
+
+@dataclass(frozen=True, repr=False)
+class PipelineStudy(Result):
+    """Which stage costs most, and which design to use.
+
+    The stages' costs add up to `loss`. `weakest` is the one that surely costs more than each
+    other, and `choice` the surely better design on all rows; each is None where dev cannot tell.
+    `model` is the design with the lower dev loss, fitted.
+    """
+
+    title = "Pipeline"
+
+    weakest: str | None
+    choice: Design | None
+    loss: Estimate
+    stages: list[StageCost]
+    curve: list[DesignFit]
+    metric: str
+    loss_title: str
+    rate: bool
+    notes: tuple[str, ...] = ()
+    model: Any = field(default=None, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def blocks(self) -> Sequence[Block]:
+        bars, start = [], 0.0
+        for stage in self.stages:
+            note = "" if stage.rows is None else f"{stage.rows:,} rows"
+            tone: Any = "bad" if stage.name == self.weakest else "muted"
+            bars.append(Bar(stage.name, stage.cost, start, tone, note, change=True))
+            start += stage.cost.value
+        bars.append(Bar("whole pipeline", self.loss))
+        return [
+            self._answer(),
+            Bars(bars, self.rate, f"Dev {self.loss_title}, by the stage that it comes from"),
+            *self._designs(),
+            *settled(self.notes),
+        ]
+
+    def _answer(self) -> Answer:
+        worst = max(self.stages, key=lambda stage: stage.cost.value)
+        cost = change(worst.cost, rate=self.rate)
+        stage = f"Work on the stage {worst.name!r}: it costs {cost}."
+        if len(self.stages) == 1:
+            stage = "No stage before the last has true outputs on dev, so none can be blamed."
+        elif self.weakest is None:
+            stage = f"No stage surely costs the most; {worst.name!r} costs {cost}."
+        whole = (
+            f"The pipeline's dev {self.loss_title} is {format_estimate(self.loss, rate=self.rate)}."
+        )
+        if not self.curve:
+            return Answer(stage, whole)
+        last = self.curve[-1]
+        gain, rows = change(last.gain, rate=self.rate), f"{last.rows:,} end-to-end rows"
+        if self.choice == "end_to_end":
+            return Answer(f"Go end-to-end: with {rows} it gains {gain}.", f"Otherwise: {stage}")
+        design = f"Dev cannot tell the pipeline from end-to-end, which gains {gain} with {rows}."
+        if self.choice == "pipeline":
+            loses = change(reverse(last.gain), rate=self.rate)
+            design = f"Keep the pipeline: with {rows}, end-to-end loses {loses}."
+        return Answer(stage, design)
+
+    def _designs(self) -> Iterator[Block]:
+        if not self.curve:
+            return
+        sizes = [fit.rows for fit in self.curve]
+        curves = [
+            Curve("pipeline", sizes, [fit.pipeline for fit in self.curve]),
+            Curve("end-to-end", sizes, [fit.end_to_end for fit in self.curve]),
+        ]
+        rows = [
+            [
+                f"{fit.rows:,}",
+                format_estimate(fit.pipeline, rate=self.rate),
+                format_estimate(fit.end_to_end, rate=self.rate),
+                change(fit.gain, rate=self.rate),
+                (fit.choice or "cannot tell").replace("_", "-"),
+            ]
+            for fit in self.curve
+        ]
+        header = ["End-to-end rows", "Pipeline", "End-to-end", "End-to-end gains", "Better"]
+        about = "At each size, the stages also have all the rows that only they can learn from."
+        chart = Curves(curves, "End-to-end rows", f"Dev {self.loss_title}", self.rate)
+        parts = [*[chart] * (len(sizes) > 1), Text(about, "muted")]
+        yield Section("Pipeline against end-to-end", parts)
+        yield Section("Every size", [Grid(header, rows)], detail=True)
+
+
+def pipeline_table(
+    table: Table,
+    metric: Metric,
+    stages: list[Stage],
+    *,
+    end_to_end: Any = None,
+    sizes: Sequence[int] | None = None,
+    seed: int = 0,
+) -> PipelineStudy:
+    """The table keeps its unlabelled rows, and `end_to_end=False` skips that comparison."""
+    raw = {name: table.inputs[name] for name in raw_inputs(stages, table)}
+    train, dev = table.part("train"), table.part("dev")
+    dev = dev.take(np.flatnonzero(is_pair(dev, stages)))
+    is_whole = is_pair(train, stages)
+    pairs = replace(train, inputs=raw).take(np.flatnonzero(is_whole))
+    notes = [*table.notes, metric.reason]
+    if end_to_end is not False and len(pairs) < 2:
+        end_to_end = False
+        notes.append("Train has no rows with both inputs and label, so end-to-end was not tried.")
+    curve: list[DesignFit] = []
+    if end_to_end is False:
+        model = fitted = fit_stages(stages, train, seed)
+    else:
+        subsets = nested_rows(pairs, sizes, seed)
+        with progress("Comparing the two designs", len(subsets)) as advance:
+            for rows in subsets:
+                usable = np.union1d(np.flatnonzero(~is_whole), np.flatnonzero(is_whole)[rows])
+                fitted, part = fit_stages(stages, train.take(usable), seed), pairs.take(rows)
+                with blamed(f"The end-to-end model on {len(rows):,} rows"):
+                    direct = first_model(part, seed) if end_to_end is None else end_to_end
+                    whole = as_learner(direct, seed=seed).fit(part)
+                    said = fitted.outputs(dev), whole.predict(replace(dev, inputs=raw))
+                staged, joined = (estimate_loss(metric, dev.with_outputs(o), seed) for o in said)
+                gain = paired_gain(metric, dev, *said, seed)
+                curve.append(DesignFit(len(rows), staged, joined, gain))
+                advance(1)
+        model = whole.model if curve[-1].gain.value > 0 else fitted
+        if end_to_end is None:
+            notes.append("End-to-end is the first model; a stronger one of yours may do better.")
+    traced = _with_every_truth(stages, dev)
+    if len(traced) < len(dev):
+        notes.append(f"Costs are on the {len(traced):,} dev rows that have every true output.")
+    loss, costs, weakest = _stage_costs(fitted, metric, traced, seed)
+    notes.append("The last stage's cost includes the error that no model could avoid.")
+    return PipelineStudy(
+        weakest=weakest,
+        choice=curve[-1].choice if curve else None,
+        loss=loss,
+        stages=costs,
+        curve=curve,
+        metric=metric.name,
+        loss_title=metric.loss_title,
+        rate=metric.is_rate,
+        notes=tuple(filter(None, notes)),
+        model=model,
+        sources=table.sources,
+    )
+
+
+def is_pair(table: Table, stages: Sequence[Stage]) -> Array:
+    """Which rows go from end to end: they have the label, and some input that no stage makes."""
+    inputs = [known([name], table.frame) for name in raw_inputs(stages, table)]
+    return known(list(table.roles.labels), table.frame) & np.any(inputs, axis=0)
+
+
+def _with_every_truth(stages: list[Stage], dev: Table) -> Table:
+    columns = [name for stage in stages if has_truth(stage, dev.frame) for name in stage.makes]
+    traced = dev.take(np.flatnonzero(known(columns, dev.frame)))
+    if not len(traced):
+        raise InputError("No dev row has the true outputs of all the stages. Fill some in.")
+    return traced
+
+
+def _stage_costs(
+    fitted: FittedPipeline, metric: Metric, dev: Table, seed: int
+) -> tuple[Estimate, list[StageCost], str | None]:
+    """Swap in true outputs from the first stage on. What is left is the last stage's."""
+    stages = fitted.stages
+    ends = [0, *(at + 1 for at, stage in enumerate(stages) if has_truth(stage, dev.frame))]
+    said = [fitted.outputs(dev, true_stages) for true_stages in ends[:-1]]
+    sizes = [paired_gain(metric, dev, before, after, seed) for before, after in pairwise(said)]
+    sizes.append(estimate_loss(metric, dev.with_outputs(said[-1]), seed))
+    costs = [
+        StageCost(
+            " + ".join(str(stage.name) for stage in stages[start:end]),
+            size,
+            min(filter(None, fitted.rows[start:end]), default=None),
+        )
+        for (start, end), size in zip(pairwise(ends), sizes, strict=True)
+    ]
+    worst = int(np.argmax([size.value for size in sizes]))
+    drawn = -np.diff(loss_draws(metric, dev, said, seed=seed), axis=1, append=0)
+    leads = np.nanquantile(drawn[:, [worst]] - np.delete(drawn, worst, axis=1), 0.025, axis=0)
+    is_sure = len(costs) > 1 and sizes[worst].low > 0 and (leads > 0).all()
+    loss = estimate_loss(metric, dev.with_outputs(said[0]), seed)
+    return loss, costs, costs[worst].name if is_sure else None

@@ -1,0 +1,224 @@
+"""Transfer as an experiment: from scratch, frozen and fine-tuned, at several training sizes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from errorladder._advice.contest import blamed, change, nested_rows, settled, tone_of
+from errorladder._advice.picking import pick_best
+from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.progress import progress
+from errorladder._core.table import Outputs, Table
+from errorladder._metrics import Metric, estimate_loss, paired_gain
+from errorladder._models.learner import as_learner
+from errorladder._models.network.estimator import Network
+from errorladder._models.network.transferred import FromScratch, Transferred
+from errorladder._render.blocks import Answer, Bar, Bars, Block, Curve, Curves, Grid, Section, Text
+from errorladder._render.result import NOT_IN_JSON, Result
+
+Approach = Literal["scratch", "frozen", "fine_tuned"]
+
+_SCRATCH_ROWS = 10_000  # A network from scratch sees at least this many, however few there are.
+
+
+@dataclass(frozen=True, slots=True)
+class TransferFit:
+    """One approach on `rows` train rows: its dev loss, and its paired gains at that size."""
+
+    approach: Approach
+    pretrained: str | None
+    rows: int
+    loss: Estimate
+    over_scratch: Estimate | None = None
+    over_frozen: Estimate | None = None
+
+    @property
+    def name(self) -> str:
+        """The approach in prose."""
+        if self.pretrained is None:
+            return "from scratch"
+        return f"{self.pretrained}, {self.approach.replace('_', '-')}"
+
+
+@dataclass(frozen=True, repr=False)
+class Transfer(Result):
+    """Whether transfer pays, and which way.
+
+    `best` has the lowest dev loss on all of train, and `model` is that one, fitted. `gain` is the
+    best pretrained approach's over scratch, less the luck of picking it. `choice` is the best's
+    approach when that gain leaves zero out, or else None. `lead` is the best's gain over the
+    `runner_up`.
+    """
+
+    title = "Transfer"
+
+    choice: Approach | None
+    best: TransferFit
+    gain: Estimate
+    runner_up: TransferFit
+    lead: Estimate
+    fits: list[TransferFit]
+    metric: str
+    loss_title: str
+    rate: bool
+    notes: tuple[str, ...] = ()
+    model: Any = field(default=None, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    @property
+    def leaders(self) -> list[TransferFit]:
+        """The fit with the lowest dev loss at each size, smallest first."""
+        by_size = groupby(self.fits, lambda fit: fit.rows)
+        return [min(fits, key=lambda fit: fit.loss.value) for _, fits in by_size]
+
+    def blocks(self) -> Sequence[Block]:
+        lines = {fit.name: [f for f in self.fits if f.name == fit.name] for fit in self.fits}
+        curves = [
+            Curve(n, [f.rows for f in line], [f.loss for f in line]) for n, line in lines.items()
+        ]
+        gains = [
+            Bar(fit.name, gain, tone=tone_of(gain), change=True)
+            for fit in self.fits
+            if fit.rows == self.best.rows and (gain := fit.over_scratch)
+        ]
+        header = ["Approach", "Train rows", f"Dev {self.loss_title}", "Gain over scratch"]
+        rows = [
+            [
+                fit.name,
+                f"{fit.rows:,}",
+                format_estimate(fit.loss, rate=self.rate),
+                change(fit.over_scratch, rate=self.rate),
+                change(fit.over_frozen, rate=self.rate),
+            ]
+            for fit in self.fits
+        ]
+        by_size = [
+            Curves(curves, "Train rows", f"Dev {self.loss_title}", self.rate),
+            self._course(),
+        ]
+        return [
+            self._answer(),
+            Bars(gains, self.rate, f"Gain over scratch, on {self.best.rows:,} train rows"),
+            *([Section("As train grows", by_size)] if len(self.leaders) > 1 else []),
+            Section("Every fit", [Grid([*header, "Gain over frozen"], rows)], detail=True),
+            *settled(self.notes),
+        ]
+
+    def _answer(self) -> Answer:
+        gain, best = change(self.gain, rate=self.rate), self.best
+        loss = f"Dev {self.loss_title} is then {format_estimate(best.loss, rate=self.rate)}."
+        if self.choice is None:
+            return Answer(
+                f"Dev cannot tell whether transfer pays: it gains {gain} over scratch.",
+                f"The lowest loss is with {best.name}. {loss}",
+            )
+        if self.choice == "scratch":
+            return Answer(f"Train from scratch: the best transfer gains {gain}.", loss)
+        action = f"Fine-tune {best.pretrained}"
+        if best.approach == "frozen":
+            action = f"Freeze {best.pretrained} and train a new last layer"
+        lead = change(self.lead, rate=self.rate)
+        if self.runner_up.approach != "scratch":
+            sure = "It leads" if self.lead.low > 0 else "Dev cannot tell it from"
+            loss += f" {sure} the next best ({self.runner_up.name}): the gap is {lead}."
+        return Answer(f"{action}: it gains {gain} over scratch.", loss)
+
+    def _course(self) -> Text:
+        spans = []
+        for name, fits in groupby(self.leaders, lambda fit: fit.name):
+            sizes = [f"{fit.rows:,}" for fit in fits]
+            spans.append(f"{name} at {' to '.join(dict.fromkeys([sizes[0], sizes[-1]]))} rows")
+        return Text(f"The lowest loss: {'; then '.join(spans)}.")
+
+
+def transfer_table(
+    table: Table,
+    metric: Metric,
+    pretrained: dict[str, Any],
+    *,
+    scratch: Any = None,
+    sizes: Sequence[int] | None = None,
+    fine_tune: bool = True,
+    read: Any = None,
+    seed: int = 0,
+) -> Transfer:
+    """Fit every approach on nested parts of train, and compare them on dev."""
+    train, dev = table.part("train"), table.part("dev")
+    subsets = nested_rows(train, sizes, seed)
+    borrowers = dict(_borrowers(pretrained, fine_tune, read, seed))
+    own = next((one for one in pretrained.values() if _is_network(one)), None)
+    fits: list[TransferFit] = []
+    with progress("Comparing approaches", len(subsets) * (1 + len(borrowers))) as advance:
+        for rows in subsets:
+            part = train.take(rows)
+            start = _from_scratch(own, len(rows), read, seed) if scratch is None else scratch
+            fitted, said = {}, {}
+            for key, model in {**borrowers, ("scratch", None): start}.items():
+                with blamed(f"The {key[0].replace('_', '-')} fit on {len(rows):,} rows"):
+                    fitted[key] = as_learner(model, seed=seed).fit(part)
+                    said[key] = fitted[key].predict(dev)
+                advance(1)
+            last = list(_scored(metric, dev, said, len(rows), seed))
+            fits += last
+    best, runner_up = sorted(last, key=lambda fit: fit.loss.value)[:2]
+    winner, second = ((fit.approach, fit.pretrained) for fit in (best, runner_up))
+    _, gain = pick_best(metric, dev, said["scratch", None], [said[key] for key in borrowers], seed)
+    is_sure = gain.high < 0 if best.approach == "scratch" else gain.low > 0
+    kind = "the same architecture" if own else "the small built-in network"
+    return Transfer(
+        choice=best.approach if is_sure else None,
+        best=best,
+        gain=gain,
+        runner_up=runner_up,
+        lead=paired_gain(metric, dev, said[second], said[winner], seed),
+        fits=fits,
+        metric=metric.name,
+        loss_title=metric.loss_title,
+        rate=metric.is_rate,
+        notes=(
+            *filter(None, (*table.notes, metric.reason)),
+            f"From scratch is {kind if scratch is None else 'your model'}. Each approach is fitted "
+            "once a size, so the intervals cover the choice of dev rows, not that of the seed.",
+        ),
+        model=fitted[winner].model,
+        sources=table.sources,
+    )
+
+
+def _borrowers(
+    pretrained: dict[str, Any], fine_tune: bool, read: Any, seed: int
+) -> Iterator[tuple[Any, Transferred]]:
+    for name, source in pretrained.items():
+        frozen = Transferred(source, read=read, random_state=seed)
+        yield ("frozen", name), frozen
+        if fine_tune and (_is_network(source) or isinstance(source, str | os.PathLike)):
+            yield ("fine_tuned", name), frozen.__sklearn_clone__().set_params(fine_tune=True)
+
+
+def _is_network(source: Any) -> bool:
+    return hasattr(source, "state_dict") or hasattr(source, "module_")
+
+
+def _from_scratch(own: Any, rows: int, read: Any, seed: int) -> Any:
+    epochs = int(np.clip(_SCRATCH_ROWS // rows, 20, 200))
+    if own is None:
+        return Network(epochs=epochs, dropout=0.2, random_state=seed)
+    return FromScratch(own, epochs=epochs, read=read, random_state=seed)
+
+
+def _scored(
+    metric: Metric, dev: Table, said: dict[Any, Outputs], rows: int, seed: int
+) -> Iterator[TransferFit]:
+    for (approach, name), outputs in said.items():
+        over_scratch = over_frozen = None
+        if approach != "scratch":
+            over_scratch = paired_gain(metric, dev, said["scratch", None], outputs, seed)
+        if approach == "fine_tuned":
+            over_frozen = paired_gain(metric, dev, said["frozen", name], outputs, seed)
+        loss = estimate_loss(metric, dev.with_outputs(outputs), seed)
+        yield TransferFit(approach, name, rows, loss, over_scratch, over_frozen)

@@ -1,0 +1,252 @@
+"""`transfer`, `multitask` and `pipeline`: the three choices about several tasks."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from errorladder._advice.multitask import Multitask, multitask_table
+from errorladder._advice.pipeline import PipelineStudy, is_pair, pipeline_table
+from errorladder._advice.pipeline_stages import Stage, settle_stages
+from errorladder._advice.transfer import Transfer, transfer_table
+from errorladder._core.errors import InputError, listing, not_found, require
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.table import MISSING, SETS, Array, Table
+from errorladder._io import load, require_dev
+from errorladder._metrics import choose_metric
+from errorladder._models.embed import embed_table, embeddings, readable
+from errorladder._models.encoders.base import Light
+from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained
+from errorladder._models.learner_function import model_named
+from errorladder._models.network.base import TorchEstimator
+from errorladder._models.network.estimator import Network
+from errorladder._models.samples import MEDIA, Samples, encoded_column
+from errorladder._splits.split import split_table
+
+
+def transfer(
+    data: Data = None,
+    *,
+    pretrained: Any = None,
+    scratch: Any = None,
+    sizes: Sequence[int] | None = None,
+    fine_tune: bool = True,
+    read: Callable[[dict[str, Any]], Any] | None = None,
+    target: str | None = None,
+    metric: Any = "auto",
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Transfer:
+    """Compare training from scratch, a frozen network with a new last layer, and fine-tuning.
+
+    Each is fitted on growing parts of train and scored on dev. `.model` is the fitted winner.
+    It needs the neural extra.
+
+    Args:
+        data: A labelled table. One with no sets is split, as `run` would.
+        pretrained: A model's name on the Hugging Face hub or its folder, a trained `nn.Module` that
+            ends in `nn.Linear`, a fitted `Network`, or "package:name" of either; or a list of
+            those, or a dict by title. The default suits the first image, audio or text column.
+        scratch: The model to beat. By default your network with random weights, or for hub models
+            the small built-in one.
+        sizes: Numbers of train rows to try before all of them. By default, each a quarter of
+            the next.
+        fine_tune: False skips the slow part.
+        read: For an `nn.Module`, a function from a row to its input, as for `Network`.
+        target: For a table with no sets, the SQL condition for the rows to draw dev from.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    require("torch", extra="neural", feature="transfer")
+    table = _labelled(load(data, **options))
+    column = encoded_column(table)
+    if pretrained is None and column is None:
+        raise InputError(
+            "No input column holds text, images or audio, so there is no default model to "
+            "transfer from. Pass a network of your own as pretrained=."
+        )
+    sources = _titled(DEFAULTS[table.inputs[column or ""]] if pretrained is None else pretrained)
+    named = [os.fspath(one) for one in sources.values() if isinstance(one, str | os.PathLike)]
+    pictures = None
+    if column and (named or table.inputs[column] in MEDIA):
+        samples = Samples.of(table, column)
+        encoders = [Pretrained.of(name, samples) for name in named]  # A bad name fails now.
+        encoder = encoders[0] if encoders else Light(samples.kind)
+        table = readable(table, column, encoder)
+        alone = replace(table, inputs={column: samples.kind})
+        if samples.kind == "image" and not table.roles.split:
+            pictures = embeddings(embed_table(alone, encoder))
+        if not read and len(table.inputs) > 1:
+            table = replace(alone, notes=(*table.notes, f"Every approach reads {column!r} alone."))
+    table = _with_sets(table, target, seed, pictures).sealed()
+    return transfer_table(
+        table,
+        choose_metric(metric, table),
+        sources,
+        scratch=_imported(scratch),
+        sizes=sizes,
+        fine_tune=fine_tune,
+        read=read,
+        seed=seed,
+    )
+
+
+def multitask(
+    data: Data = None,
+    *,
+    model: Any = None,
+    repeats: int = 3,
+    target: str | None = None,
+    metric: Any = "auto",
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> Multitask:
+    """Compare one shared network, with a logistic output for each task, against one for each.
+
+    Unknown labels are masked out of the loss. It needs the neural extra.
+
+    Args:
+        data: A table with a column of 0, 1 or null for each task; name them with `label=[...]`.
+            One with no sets is split, as `run` would.
+        model: A `Network` or `Transferred`, a factory of modules that takes `outputs`, or
+            "package:name" of one. The default is the small built-in network.
+        repeats: How many seeds to train from. The doubt between them widens the intervals.
+        target: For a table with no sets, the SQL condition for the rows to draw dev from.
+        metric: A metric's name. Here `auto` is ROC AUC, which suits rare and common tasks alike.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    require("torch", extra="neural", feature="multitask")
+    if repeats < 1:
+        raise InputError(f"repeats must be at least 1, got {repeats}.")
+    table = _labelled(load(data, **options))
+    if table.task != "multilabel":
+        raise InputError(
+            f"multitask needs two or more label columns of 0, 1 and null, but there is only "
+            f"{listing(table.roles.labels)}. Name each with label= (--label)."
+        )
+    network = Network(dropout=0.3, l2=1e-3) if model is None else _imported(model)
+    if not isinstance(network, TorchEstimator):
+        network = Network(network)
+    for name, kind in table.inputs.items():
+        if kind in MEDIA:
+            table = readable(table, name, Light(kind))
+    table = _with_sets(table, target, seed).sealed()
+    chosen = choose_metric("roc_auc" if metric == "auto" else metric, table)
+    return multitask_table(table, chosen, network, repeats=repeats, seed=seed)
+
+
+def pipeline(
+    data: Data = None,
+    *,
+    stages: Sequence[Stage] | str,
+    end_to_end: Any = None,
+    sizes: Sequence[int] | None = None,
+    target: str | None = None,
+    metric: Any = "auto",
+    seed: int = 0,
+    **options: Unpack[TableOptions],
+) -> PipelineStudy:
+    """Find which stage of a pipeline costs how much, and whether end-to-end would beat it.
+
+    The true output of each stage is swapped in, in turn. Then both designs are fitted on growing
+    numbers of end-to-end rows, the stages having their own rows as well.
+
+    Args:
+        data: A table of inputs, each stage's true output and the label, null where unknown. One
+            with no sets is split, and its rows that do not go from end to end join train.
+        stages: Two or more `Stage`s in order, or "package:name" of such a list.
+        end_to_end: A model from the inputs to the label, as `advise` takes one. None stands for
+            the first model on light features, and False skips the comparison.
+        sizes: Numbers of end-to-end rows to try before all of them. By default, each a quarter of
+            the next.
+        target: For a table with no sets, the SQL condition for the rows to draw dev from.
+        metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        seed: Fixes every random choice.
+        **options: Role columns and how to read the table.
+    """
+    table = _with_whole_paths(_labelled(load(data, keep_unlabelled=True, **options)))
+    steps = settle_stages(_imported(stages), table)
+    pairs = np.flatnonzero(is_pair(table, steps))
+    if not len(pairs):
+        raise InputError("No row has both inputs and a label, so nothing can be scored. Add some.")
+    split = _with_sets(table.take(pairs), target, seed)
+    if not table.roles.split:
+        table = replace(table, sets=_around(table, pairs, split), notes=split.notes)
+    return pipeline_table(
+        table.sealed(),
+        choose_metric(metric, split.sealed()),
+        steps,
+        end_to_end=_imported(end_to_end),
+        sizes=sizes,
+        seed=seed,
+    )
+
+
+def _labelled(table: Table) -> Table:
+    if table.truth is None:
+        raise not_found("column", "label", table.frame.columns, "Name yours with label= (--label).")
+    return table
+
+
+def _with_sets(table: Table, target: str | None, seed: int, pictures: Array | None = None) -> Table:
+    if not table.roles.split:
+        split = split_table(table, target=target, embeddings=pictures, seed=seed)
+        table = replace(split.table, notes=(*split.table.notes, split.why))
+    elif target:
+        raise InputError("target= chooses dev for a table with no sets, but this one has them.")
+    if "train" not in require_dev(table).sizes():
+        raise InputError(
+            "The table has no train rows to fit on. Add some, or drop its split column."
+        )
+    return table
+
+
+def _around(table: Table, rows: Array, split: Table) -> Array:
+    """The sets of these rows, with all others in train unless their group is held out."""
+    train = SETS.index("train")
+    sets = np.full(len(table), train, split.sets.dtype)
+    if table.groups is not None:
+        sets[np.isin(table.groups, table.groups[rows][split.sets != train])] = MISSING
+    sets[rows] = split.sets
+    return sets
+
+
+def _with_whole_paths(table: Table) -> Table:
+    """A stage's own code opens files, and knows nothing of the table's folder."""
+    paths = [
+        pl.Series(
+            name, [cell and str(table.folder.absolute() / cell) for cell in table.frame[name]]
+        )
+        for name, kind in table.inputs.items()
+        if kind in MEDIA and table.frame.schema[name] == pl.String
+    ]
+    return replace(table, frame=table.frame.with_columns(paths))
+
+
+def _titled(pretrained: Any) -> dict[str, Any]:
+    """The pretrained models by distinct titles."""
+    if isinstance(pretrained, Mapping):
+        titled = {str(title): _source(one) for title, one in pretrained.items()}
+    else:
+        titled = {}
+        for one in pretrained if isinstance(pretrained, list | tuple) else [pretrained]:
+            is_name = isinstance(one, str | os.PathLike)
+            title = os.fspath(one).rstrip("/").rpartition("/")[2] if is_name else "your network"
+            titled[f"{title} {len(titled) + 1}" if title in titled else title] = _source(one)
+    if not titled:
+        raise InputError("pretrained is empty. Name a model, or leave it out for the default.")
+    return titled
+
+
+def _source(one: Any) -> Any:
+    is_import = isinstance(one, str) and ":" in one and not os.path.isdir(one)  # noqa: PTH112
+    return model_named(one) if is_import else one
+
+
+def _imported(value: Any) -> Any:
+    return model_named(value) if isinstance(value, str) else value

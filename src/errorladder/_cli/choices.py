@@ -1,0 +1,89 @@
+"""The `transfer`, `multitask` and `pipeline` commands."""
+
+from typing import Annotated, Any
+
+import typer
+
+import errorladder as el
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+
+_Sizes = Annotated[
+    list[int] | None, typer.Option("--size", help="Train rows to try before all. Repeatable.")
+]
+_Target = Annotated[
+    str | None, typer.Option(help="For a table with no sets: the rows to draw dev from, in SQL.")
+]
+
+
+@command("Several tasks")
+def transfer(
+    data: DataArgument = None,
+    pretrained: Annotated[
+        list[str] | None,
+        typer.Option(help="A hub model, a folder, or file.py:name of a network. Repeatable."),
+    ] = None,
+    scratch: Annotated[str | None, typer.Option(help="file.py:name of the model to beat.")] = None,
+    sizes: _Sizes = None,
+    fine_tune: Annotated[bool, typer.Option(help="Try fine-tuning, which is slow.")] = True,
+    target: _Target = None,
+    metric: MetricOption = "auto",
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Transfer":
+    """Compare from scratch, a frozen pretrained network and fine-tuning, at several sizes."""
+    return el.transfer(
+        data,
+        pretrained=pretrained or None,
+        scratch=scratch,
+        sizes=sizes or None,
+        fine_tune=fine_tune,
+        target=target,
+        metric=metric,
+        seed=seed,
+        **options,
+    )
+
+
+@command("Several tasks")
+def multitask(
+    data: DataArgument = None,
+    model: Annotated[
+        str | None, typer.Option(help="file.py:name of a Network, or of a factory of modules.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="How many seeds to train from.")] = 3,
+    target: _Target = None,
+    metric: MetricOption = "auto",
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.Multitask":
+    """Compare one shared network for several labels against one network for each."""
+    return el.multitask(
+        data, model=model, repeats=repeats, target=target, metric=metric, seed=seed, **options
+    )
+
+
+@command("Several tasks")
+def pipeline(
+    stages: Annotated[str, typer.Option(help="file.py:name of a list of errorladder.Stage.")],
+    data: DataArgument = None,
+    end_to_end: Annotated[
+        str | None,
+        typer.Option(help="file.py:name of a model from inputs to label, or `skip` for none."),
+    ] = None,
+    sizes: _Sizes = None,
+    target: _Target = None,
+    metric: MetricOption = "auto",
+    seed: SeedOption = 0,
+    **options: Any,
+) -> "el.PipelineStudy":
+    """Find the stage that costs most, and whether end-to-end would beat the pipeline."""
+    return el.pipeline(
+        data,
+        stages=stages,
+        end_to_end=False if end_to_end == "skip" else end_to_end,
+        sizes=sizes or None,
+        target=target,
+        metric=metric,
+        seed=seed,
+        **options,
+    )

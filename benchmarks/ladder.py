@@ -47,9 +47,7 @@ def healthy(rng, rows, error=0.1, positives=0.5, groups=None, weight=None, regre
 
 
 def main(runs):
-    print(
-        "| healthy model | a false `present` | any false leak, drift, slice or cause |\n|---|---|---|"
-    )
+    print("| healthy model | false `present` | any false finding, slice or cause |\n|---|---|---|")
     for name, case in CASES.items():
         gaps = alarms = 0
         for seed in range(runs):

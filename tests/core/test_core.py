@@ -1,3 +1,5 @@
+from datetime import date
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -11,7 +13,8 @@ from errorladder._core.figures import parse_figure
 from errorladder._core.parallel import map_in_order
 
 FRAME = pl.DataFrame({"age": [20, None, 40], "city": ["Oslo", "Lima", None]})
-WORDS = "age city 'Oslo' 30 1e999 = > <> AND OR NOT IN IS NULL LIKE ( ) , * / - :: DATE SELECT FROM \" ' ; sum abs"
+WORDS = """age city 'Oslo' 30 1e999 = > <> AND OR NOT IN IS NULL LIKE ( ) , * / - ::
+DATE SELECT FROM " ' ; sum abs"""
 
 
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=7).map(" ".join) | st.text(max_size=20))
@@ -73,3 +76,8 @@ def test_work_is_drawn_lazily_and_comes_back_in_order():
     results = map_in_order(abs, items)
     assert [next(results) for _ in range(5)] == [0, 1, 2, 3, 4]
     assert next(items) < 2000
+
+
+def test_a_date_may_be_written_as_plain_text():
+    frame = pl.DataFrame({"day": [date(2024, 1, 1), None, date(2024, 3, 1)]})
+    assert matches(frame, "day > '2024-02-01'").tolist() == [False, False, True]

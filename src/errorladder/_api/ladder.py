@@ -73,7 +73,7 @@ def _as_loss(floor: Any, metric: Metric, highest: float) -> Any:
         return 0.0
     if metric.higher_is_better and loss > max(0.5, 2 * highest):
         raise InputError(
-            f"The floor is read as {metric.title}, like the other figures, and {floor} is far below "
-            f"them. If that is its {metric.loss_title}, write {format_value(loss, rate=True)}."
+            f"The floor is read as {metric.title}, like the other figures, and {floor} is well "
+            f"below. If that is its {metric.loss_title}, write {format_value(loss, rate=True)}."
         )
     return Estimate.exact(loss)

@@ -26,7 +26,11 @@ def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:
     """Which rows of the frame meet the condition."""
     expression = parse_condition(condition, frame.columns)
     try:
-        met = frame.select(expression).to_series()
+        if any(frame.schema[name].is_temporal() for name in expression.meta.root_names()):
+            # Only a whole query knows the columns' types, and so reads '2024-02-01' as a date.
+            met = frame.sql(f"SELECT {condition}\nFROM self").to_series().fill_null(False)
+        else:
+            met = frame.select(expression).to_series()
     except pl.exceptions.PolarsError as error:
         raise _unusable(condition, error) from error
     if met.dtype != pl.Boolean or len(met) not in (1, frame.height):

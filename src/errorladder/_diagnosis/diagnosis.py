@@ -18,6 +18,7 @@ from errorladder._diagnosis.steps import step_cards
 from errorladder._render.blocks import Answer, Block, Code, Facts, Grid, Section, Text
 from errorladder._render.result import NOT_IN_JSON, Result
 
+_STEPS, _SETTLED = "What to do next", "What was settled"
 _FIRST_STEPS = 3
 _WORST_LABELS = 30
 
@@ -57,9 +58,7 @@ class Diagnosis(Ladder):
         yield Answer(self.answer, self._support())
         yield ladder_chart.waterfall(self)
         if self.steps:
-            yield Section(
-                "What to do next", [step_cards(self.steps[:_FIRST_STEPS], rate=self.rate)]
-            )
+            yield Section(_STEPS, [step_cards(self.steps[:_FIRST_STEPS], rate=self.rate)])
         if self.limits:
             yield Section("Limits", [limits_grid(self.limits)])
         if self.slices and len(self.rungs) == 1:
@@ -84,7 +83,8 @@ class Diagnosis(Ladder):
 
     def _details(self) -> Iterator[Block]:
         if later := self.steps[_FIRST_STEPS:]:
-            yield Section("Further steps", [step_cards(later, rate=self.rate)], detail=True)
+            cards = step_cards(later, rate=self.rate, start=_FIRST_STEPS + 1)
+            yield Section("Further steps", [cards], detail=True)
         if self.advice:
             yield _embedded("The remedies, tried", self.advice)
         if self.findings:
@@ -105,7 +105,7 @@ class Diagnosis(Ladder):
         yield ladder_chart.details(self)
         notes = (Text(note, "muted") for note in self.setup)
         facts = Facts([("Task", self.task), ("Metric", self.metric)])
-        yield Section("What was settled", [facts, *notes], detail=True)
+        yield Section(_SETTLED, [facts, *notes], detail=True)
 
     def _confusion_grid(self) -> Grid:
         rows = [
@@ -134,9 +134,10 @@ class Diagnosis(Ladder):
 
 
 def _embedded(title: str, result: Result) -> Section:
-    """Another result as a section of this one."""
+    """Another result as a section of this one, without the sections that this one has itself."""
     blocks = [
         Text(f"{block.text} {block.support}".strip()) if isinstance(block, Answer) else block
         for block in result.blocks()
+        if not (isinstance(block, Section) and block.title in (_STEPS, _SETTLED))
     ]
     return Section(title, blocks, detail=True)

@@ -72,11 +72,11 @@ def _remedies(name: GapName, evidence: str) -> Iterator[Step]:
         evidence = ""
 
 
-def step_cards(steps: Sequence[Step], *, rate: bool) -> Cards | Text:
+def step_cards(steps: Sequence[Step], *, rate: bool, start: int = 1) -> Cards | Text:
     """Steps as a ranked list, each marked with its gain or as not yet measured."""
     if not steps:
         return Text("These figures call for no step.", "muted")
-    return Cards([Card(step.action, step.why, _badge(step, rate)) for step in steps])
+    return Cards([Card(step.action, step.why, _badge(step, rate)) for step in steps], start)
 
 
 def _badge(step: Step, rate: bool) -> Badge | None:

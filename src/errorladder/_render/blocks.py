@@ -81,6 +81,7 @@ class Cards:
     """A numbered list, best first."""
 
     items: Sequence[Card]
+    start: int = 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,8 +44,8 @@ def _block(block: b.Block, level: int) -> str:
             return "\n".join([fence, *map(printable, text.split("\n")), fence])
         case b.Grid():
             return _grid(block)
-        case b.Cards(items):
-            return "\n".join(f"{i}. {_card(card)}" for i, card in enumerate(items, 1))
+        case b.Cards(items, start):
+            return "\n".join(f"{i}. {_card(card)}" for i, card in enumerate(items, start))
         case b.Bars():
             return _bars(block)
         case b.Curves():

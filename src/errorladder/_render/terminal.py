@@ -112,8 +112,8 @@ def _block(block: b.Block, width: int) -> RenderableType:
             return Group(*(_text(line, "cyan") for line in text.split("\n")))
         case b.Grid():
             return _grid(block)
-        case b.Cards(items):
-            return _columns([[_text(f"{i}.", "dim"), _card(c)] for i, c in enumerate(items, 1)])
+        case b.Cards(items, start):
+            return _columns([[_text(f"{i}.", "dim"), _card(c)] for i, c in enumerate(items, start)])
         case b.Bars():
             return _bars(block, width)
         case b.Curves():

@@ -87,7 +87,12 @@ class Macro(Formula):
                 1.0, _ROWS_TO_SHOW * tally.classes / tally.weights.sum() ** 2 * tally.squares.sum()
             )
             rise = max(rise, chance * math.sqrt(absent) * (1 - spread.value) / tally.classes / z**2)
-        return spread.value - reach(variance, fall, z=z), spread.value + reach(variance, rise, z=z)
+        low = spread.value - reach(variance, fall, z=z)
+        if self.kind == "f1":  # F1 is curved in its counts, so small classes look too bad.
+            share = 2 * spread.value / (1 + spread.value)
+            curvature = 2 * share * (1 - share) / (2 - share) ** 3
+            low -= curvature * float(np.mean(1 / np.maximum(rows, 1)))
+        return low, spread.value + reach(variance, rise, z=z)
 
     def row_losses(self, table: Table) -> tuple[Array, Array | None]:
         losses, sizes = per_unit(*mistakes(table))

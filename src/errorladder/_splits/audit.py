@@ -16,6 +16,7 @@ from errorladder._render.blocks import (
     Block,
     Card,
     Cards,
+    Cell,
     Code,
     Grid,
     Section,
@@ -80,7 +81,7 @@ class Audit(Result):
             )
             for finding in self.findings
         ]
-        rows = [
+        rows: list[list[Cell]] = [
             [CODES[code], Code(code), Badge(status.replace("_", " "), _TONES[status])]
             for code, status in self.checks.items()
         ]

@@ -58,7 +58,9 @@ def column_bins(column: pl.Series, kind: str) -> list[Bins]:
     if kind == "text":
         return _text(column.cast(pl.String))
     if kind == "embedding":
-        return vector_bins(as_matrix(column))
+        from errorladder._models.embed import own_vectors
+
+        return vector_bins(own_vectors(column))
     return []
 
 
@@ -122,15 +124,6 @@ def _text(column: pl.Series) -> list[Bins]:
         Bins(codes, 2, (f"hold the word {word[:40]!r}", f"lack the word {word[:40]!r}"))
         for codes, word in zip(lacks, common, strict=False)
     ]
-
-
-def as_matrix(column: pl.Series) -> Array:
-    """A column of equally long lists as rows of floats, with NaN where one is missing."""
-    known = column.drop_nulls()
-    flat = known.explode().cast(pl.Float32).to_numpy()
-    matrix = np.full((len(column), len(flat) // max(len(known), 1)), np.nan, dtype=np.float32)
-    matrix[column.is_not_null().to_numpy()] = flat.reshape(len(known), matrix.shape[1])
-    return matrix
 
 
 def _spread(values: Array) -> Array:

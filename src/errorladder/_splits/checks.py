@@ -116,7 +116,7 @@ class Checks:
                 "Images and clips were checked for exact copies only. Near-duplicates and drift "
                 "among them need embeddings, which `run` makes."
             )
-        alike = self.groups is None and False not in self.alike.values()
+        alike = bool(table.inputs) and self.groups is None and False not in self.alike.values()
         self.outcomes |= {finding.code: finding for finding in shared_copies(table, copies, alike)}
 
     def _label(self, clusters: Array | None, is_timed: bool) -> None:
@@ -130,7 +130,8 @@ class Checks:
         elif table.task not in ("transcript", "loss") and table.inputs:
             self.outcomes["label_leak"] = label_leak(sample, clusters, self.seed)
         if labels and len(table) >= LEAST_ROWS and not (is_timed or table.roles.time):
-            self.outcomes["order_drift"] = order_drift(sample, labels, self.groups, LEVEL)
+            # A drift that matters is plain to see, so this test spends little of its share.
+            self.outcomes["order_drift"] = order_drift(sample, labels, self.groups, LEVEL / 5)
 
     def _coverage(self) -> None:
         table, totals = self.table, {}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -17,13 +17,22 @@ from errorladder._splits.near_vectors import near_vector_pairs
 
 _CHANCE_MARGIN = 3
 
+# The looser the pairs, the more of them honest data has. The loosest are never a fault, but
+# keeping them together costs nothing.
+_CLOSENESS = (
+    ("nearly the same embedding", 0.4, 0.01),
+    ("an unusually close embedding", 0.88, 0.12),
+    ("a close embedding", 1.0, 1.0),
+)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Copies:
     """The positions of the rows that have a copy, and a cluster number for each of them.
 
     `column` is None for whole rows and for embeddings. `by_chance` says that the inputs are so
-    coarse that unrelated rows would coincide about this often.
+    coarse that unrelated rows would coincide about this often. Up to the `harmless` share of a
+    held-out set may have such a copy elsewhere before it is a fault.
     """
 
     what: str
@@ -32,6 +41,7 @@ class Copies:
     column: str | None = None
     near: bool = False
     by_chance: bool = False
+    harmless: float = 0.005
 
 
 def find_copies(table: Table, embeddings: Array | None = None) -> list[Copies]:
@@ -44,8 +54,7 @@ def find_copies(table: Table, embeddings: Array | None = None) -> list[Copies]:
             what = "the same image" if kind == "image" else "the same clip"
             found.append(_equal(what, _media_digests(table, name), name))
     if embeddings is not None:
-        pairs = near_vector_pairs(checked_embeddings(embeddings, len(table)))
-        found.append(_linked("a nearly equal embedding", len(table), *pairs, column=None))
+        found += _vectors(checked_embeddings(embeddings, len(table)))
     return sorted((each for each in found if len(each.rows)), key=lambda each: each.near)
 
 
@@ -93,7 +102,7 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
     Where rows coincide by chance, even more rows agree in all columns but one. Real copies have
     no such halo. Unlike a model of independent columns, this holds however they are correlated.
     """
-    if twins < max(4, len(columns[0]) / 20_000):
+    if len(columns) == 1 or twins < max(4, len(columns[0]) / 20_000):
         return True
     whole = sum(map(column_hash, columns[1:]), column_hash(columns[0]))
     equal = _occurrences(whole)
@@ -102,7 +111,7 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
         misses = _occurrences(whole - part) - equal
         rows = np.flatnonzero(misses)
         if len(rows):
-            share = _occurrences(part)[rows] / len(part)
+            share = (_occurrences(part) - equal)[rows] / (len(part) - equal[rows])
             expected = -np.expm1(-misses[rows] * share / (1 - share)).sum()
             if twins <= _CHANCE_MARGIN * expected + 4 * math.sqrt(expected):
                 return True
@@ -133,7 +142,7 @@ def _equal(what: str, values: pl.Series, column: str) -> Copies:
 def _linked(what: str, size: int, first: Array, second: Array, column: str | None) -> Copies:
     clusters = components(size, first, second)
     rows = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
-    return Copies(what, rows, clusters[rows], column, near=True)
+    return Copies(what, rows, clusters[rows], column, near=True, harmless=0.01)
 
 
 def _texts(texts: pl.Series) -> Iterator[Copies]:
@@ -147,17 +156,37 @@ def _texts(texts: pl.Series) -> Iterator[Copies]:
     yield _linked("nearly the same text", len(texts), first, second, texts.name)
 
 
+def _vectors(vectors: Array) -> Iterator[Copies]:
+    first, second, distances = near_vector_pairs(vectors)
+    for what, furthest, harmless in _CLOSENESS:
+        near = distances <= furthest
+        copies = _linked(what, len(vectors), first[near], second[near], None)
+        yield replace(copies, harmless=harmless)
+
+
 def _media_digests(table: Table, name: str) -> pl.Series:
     """What each cell holds. A file that cannot be read is known by its path alone."""
     cells = table.frame[name]
     if cells.dtype == pl.Binary:
         return cells
-    digests: list[int | None] = []
-    with progress("Looking for copies", len(cells)) as advance:
-        for row in range(len(cells)):
+    sizes = pl.Series([_file_size(table, cell) for cell in cells], dtype=pl.Int64)
+    # A file whose size no other has is no copy, and need not be read.
+    rows = (sizes.is_duplicated() | sizes.is_null()) & cells.is_not_null()
+    digests: list[int | None] = [None] * len(cells)
+    with progress("Looking for copies", int(rows.sum())) as advance:
+        for row in rows.arg_true():
             try:
-                digests.append(hash(media_bytes(table, name, row)))
+                digests[row] = hash(media_bytes(table, name, row))
             except InputError:
-                digests.append(hash(str(cells[row])) if cells[row] else None)
+                digests[row] = hash(str(cells[row])) if cells[row] else None
             advance(1)
     return pl.Series(digests, dtype=pl.Int64)
+
+
+def _file_size(table: Table, cell: object) -> int | None:
+    if isinstance(cell, dict):
+        return len(cell["bytes"]) if cell.get("bytes") else _file_size(table, cell.get("path"))
+    try:
+        return (table.folder / str(cell)).stat().st_size
+    except (OSError, ValueError):
+        return None

@@ -9,16 +9,35 @@ from itertools import combinations
 import numpy as np
 
 from errorladder._core.table import Array
-from errorladder._splits.hashing import mix
+from errorladder._splits.hashing import mix, salt
 from errorladder._splits.strata import Strata
+from errorladder._splits.units import Units
 
 _CANDIDATES, _LARGEST = 96, 16
 _ROUNDS, _MOVES = 4, 60
 _WORTH_A_MOVE = 1e-4  # In units of chi-square, of which a random split has one for each trait.
-_SIZE_WEIGHT = 2.0
 
 
-def deal_rows(keys: Array, strata: Strata, wanted: Sequence[int], needed: Array) -> Array:
+def deal(
+    units: Units,
+    rows: Array | slice,
+    strata: Strata,
+    wanted: Sequence[int],
+    least: Sequence[int],
+    needed: Array,
+    use: object,
+) -> Array:
+    """The pile of each of these rows. Deals that differ in `use` are independent."""
+    strata = strata.take(rows)
+    codes, keys = units.of(rows)
+    keys = mix(keys ^ salt(use))
+    if codes is None and strata.marks is None:
+        return _deal_rows(keys, strata, wanted, needed)
+    codes = np.arange(len(keys)) if codes is None else codes
+    return _deal_units(codes, keys, strata, wanted, least, needed)[codes]
+
+
+def _deal_rows(keys: Array, strata: Strata, wanted: Sequence[int], needed: Array) -> Array:
     """Each row's pile. Sizes are exact, and each stratum is within a row of its share.
 
     One row of each stratum that is `needed` stays in pile 0, as far as that pile has room.
@@ -59,7 +78,7 @@ def _apportion(counts: Array, wanted: Sequence[int], needed: Array, key: Array) 
     return shares
 
 
-def deal_units(
+def _deal_units(
     units: Array,
     keys: Array,
     strata: Strata,
@@ -149,7 +168,7 @@ def _improve(
     traits = strata.totals(bins[units], len(chosen) + count).astype(float)
     traits = np.column_stack([traits, np.bincount(bins, sizes, len(traits))])
     traits /= np.sqrt(np.maximum(traits.sum(axis=0), 1))
-    traits[:, -1] *= _SIZE_WEIGHT
+    traits[:, -1] *= 2 * np.sqrt(traits.shape[1])  # Size outweighs all the other traits.
     where = np.concatenate([piles[chosen], np.arange(count)])
     excess = np.eye(count)[where].T @ traits - np.outer(shares, traits.sum(axis=0))
     traits[len(chosen) :] = 0  # Each pile now holds a blank, and a swap with a blank is a move.

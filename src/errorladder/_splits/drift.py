@@ -102,13 +102,14 @@ class Sides:
         widest = test.shares[:, gaps.argmax(), None]
         margin = Z * math.sqrt((widest * (1 - widest) / test.sizes).sum())
         first, second = test.shares[:, test.cut]
+        p_value = min(1.0, max(cuts, 1) * math.erfc(math.sqrt(test.statistic / 2)))
         return Drift(
             column,
             float(gaps.max()),
             max(0.0, float(gaps.max()) - margin),
             2 * abs(math.asin(math.sqrt(first)) - math.asin(math.sqrt(second))),
-            min(1.0, max(cuts, 1) * math.erfc(math.sqrt(test.statistic / 2))),
-            self._describe(bins, test),
+            p_value,
+            self._describe(bins, test) if p_value < 0.05 else "no clear difference",
             tuple(test.histograms[0].tolist()),
             tuple(test.histograms[1].tolist()),
         )
@@ -118,6 +119,7 @@ class Sides:
         counts = np.array([np.bincount(side, minlength=bins.count + 1) for side in codes])
         inside = np.eye(bins.count + 1) if bins.values is None else np.tri(bins.count + 1)
         inside[-1, :-1] = 0  # The last cut parts missing values from the rest.
+        inside[-2:-1] *= bins.values is None  # Every value lies below the highest.
         shares = counts @ inside.T / self.sizes
         statistics, sizes = _likelihood_ratio(shares, self.sizes), self.sizes
         statistics *= 1 - 1e-9 * shares.sum(axis=0)  # Of two mirrored cuts, name the rarer side.

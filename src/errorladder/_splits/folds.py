@@ -9,7 +9,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array, Table
 from errorladder._io.outputs import is_known
-from errorladder._splits.deal import deal_rows, deal_units
+from errorladder._splits.deal import deal
 from errorladder._splits.periods import Clock
 from errorladder._splits.plan import DEV, TRAIN
 from errorladder._splits.sizes import too_few
@@ -63,7 +63,7 @@ def cross_folds(
         raise InputError(f"folds must be from 2 to 100, got {count!r}.")
     usable = (table.sets >= TRAIN) & (table.sets <= DEV) & _labelled(table)
     pool = usable if is_target is None else usable & is_target
-    units, _ = find_units(table, by_group=True, embeddings=None, seed=seed)
+    units, _ = find_units(table, None, by_group=True, embeddings=None, seed=seed)
     scored = _periods(clock, pool, count) if clock else _parts(table, units, pool, count)
     pairs = []
     for mask in scored:
@@ -84,15 +84,11 @@ def _parts(table: Table, units: Units, pool: Array, count: int) -> list[Array]:
     rows = np.flatnonzero(pool)
     if (available := units.count(pool)) < count:
         raise too_few(available, count, units.name)
-    strata = strata_of(table)[0].take(rows)
+    strata = strata_of(table)[0]
     wanted = np.diff(np.arange(count + 1) * len(rows) // count).tolist()
     needed = np.zeros(strata.count, dtype=bool)
     parts = np.full(len(table), -1)
-    if units.codes is None:
-        parts[rows] = deal_rows(units.keys[rows], strata, wanted, needed)
-    else:
-        codes, old = units.of(rows)
-        parts[rows] = deal_units(codes, units.keys[old], strata, wanted, [1] * count, needed)[codes]
+    parts[rows] = deal(units, rows, strata, wanted, [1] * count, needed, use="folds")
     return [parts == part for part in range(count)]
 
 

@@ -63,7 +63,7 @@ def label_leak(sample: Sample, groups: Array | None, seed: int) -> Finding | Non
 def _told_by_order(truth: Array, order: Array, groups: Array | None, is_number: bool) -> str:
     """In words, how well each row's label is told by its neighbour's in one column's order.
 
-    Ties must come in random order. Neighbours of one group are passed over, since they agree anyway.
+    Ties must come in random order. Neighbours of one group agree anyway, and are passed over.
     """
     values = truth[order]
     steps = np.diff(values)
@@ -77,7 +77,7 @@ def _told_by_order(truth: Array, order: Array, groups: Array | None, is_number: 
     counts = np.bincount(values)
     by_chance = len(steps) * (1 - np.square(counts / len(values)).sum())
     # Even a perfect order changes class once for each class after the first.
-    misses = max(0, np.count_nonzero(steps) - np.count_nonzero(counts) + 1)
+    misses = max(0, int(np.count_nonzero(steps) - np.count_nonzero(counts)) + 1)
     by_chance -= np.count_nonzero(counts) - 1
     if by_chance < _LEAST_EVIDENCE or misses > _CLASS_RATIO * by_chance:
         return ""
@@ -110,7 +110,8 @@ def _exact_terms(values: Array) -> list[int]:
     values = values - values.mean(axis=0)
     values = np.nan_to_num(values / np.linalg.norm(values, axis=0))
     products = values.T @ values
-    left, terms = products.copy(), []
+    left = products.copy()
+    terms: list[int] = []
     while left[-1, -1] > _EXACT and len(terms) < min(3 * _TERMS, len(values) // 4):
         spread = left.diagonal()[:-1]
         gains = np.where(spread > 1e-9, left[-1, :-1] ** 2 / spread, 0)

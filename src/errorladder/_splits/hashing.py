@@ -10,15 +10,18 @@ from errorladder._core.table import Array, Table
 
 _NULL = 0x9E3779B97F4A7C15
 _GLANCE = 1_000
+_IN_CACHE = 16_384
 
 
 def mix(values: Array) -> Array:
     """Scramble 64-bit words in place, one to one (SplitMix64's finalizer)."""
-    values ^= values >> 30
-    values *= np.uint64(0xBF58476D1CE4E5B9)
-    values ^= values >> 27
-    values *= np.uint64(0x94D049BB133111EB)
-    values ^= values >> 31
+    for start in range(0, len(values), _IN_CACHE):
+        block = values[start : start + _IN_CACHE]
+        block ^= block >> 30
+        block *= np.uint64(0xBF58476D1CE4E5B9)
+        block ^= block >> 27
+        block *= np.uint64(0x94D049BB133111EB)
+        block ^= block >> 31
     return values
 
 
@@ -54,8 +57,6 @@ def stable_words(column: pl.Series) -> Array:
 
 def quick_words(column: pl.Series) -> Array:
     """A word for each value, good only for finding equal values within this process."""
-    if column.dtype.is_float():
-        return stable_words(column)
     return column.hash().to_numpy()
 
 
@@ -99,7 +100,7 @@ def tell_apart(
 
 
 def row_keys(table: Table, seed: int) -> Array:
-    """A distinct random-looking key for each row, set by its id or else by its values.
+    """A distinct key for each row, set by its id or else by its values.
 
     Rows that are equal in every column cannot be told apart, so they take their keys in turn.
     """
@@ -114,7 +115,7 @@ def row_keys(table: Table, seed: int) -> Array:
         turn = pl.int_range(pl.len(), dtype=pl.UInt64).over("key")
         keys[tied] += pl.DataFrame({"key": keys[tied]}).select(turn).to_series().to_numpy()
     keys ^= salt(seed)
-    return mix(keys)
+    return keys
 
 
 def _tied(hashes: Array) -> Array:

@@ -104,10 +104,12 @@ def _likeness(sample: Sample, name: str, codes: Array, levels: int, level: float
     spread = _Spread(codes, smooth=table.frame[name].dtype.is_numeric() and not is_named)
     labels = list(sample.labels.values())[:_INPUTS_READ]
     label = max((spread.share(bins[0], level / 2 / len(labels)) for bins in labels), default=0.0)
-    if label >= (0.03 if is_named else 0.15 if levels >= 50 else 0.4):
-        return f"it accounts for {format_value(label, rate=True)} of the variation in the label"
     others = [bins[0] for other, bins in sample.inputs.items() if other != name and bins]
     shares = [spread.share(bins, level / 2 / _INPUTS_READ) for bins in others[:_INPUTS_READ]]
+    # A category may well bear on the label. A group also leaves its mark on other inputs.
+    is_marked = is_named or sum(share >= 0.15 for share in shares) >= 2
+    if label >= (0.03 if is_marked else 0.15 if levels >= 50 else 0.4):
+        return f"it accounts for {format_value(label, rate=True)} of the variation in the label"
     if shares and (mean := float(np.mean(shares))) >= (0.1 if is_entity else 0.4):
         return (
             f"it accounts for {format_value(mean, rate=True)} of the variation in the other inputs"

@@ -14,8 +14,7 @@ from errorladder._splits.plan import DEV, TEST, TRAIN, TRAIN_DEV
 
 # Each held-out set, and a set that it must be independent of.
 _PAIRS = ((DEV, TRAIN), (TEST, TRAIN), (TRAIN_DEV, TRAIN), (TEST, DEV))
-_LEAST_SHARE, _LEAST_ROWS = 0.005, 2
-_NEAR_SHARE = 0.01
+_LEAST_ROWS = 2
 _CHANCE_Z = 3.3
 
 
@@ -33,11 +32,11 @@ def shared_copies(table: Table, found: Sequence[Copies], alike: bool) -> list[Fi
         sets, parts = table.sets[copies.rows], []
         for held, other in _PAIRS:
             rows = copies.rows[_shared(copies.clusters, sets, held, other)]
-            least = (_NEAR_SHARE if copies.near else _LEAST_SHARE) * sizes[held]
-            new = np.count_nonzero(~is_counted[rows])
+            least = copies.harmless * sizes[held]
+            new = int(np.count_nonzero(~is_counted[rows]))
             if copies.by_chance:
                 new = _beyond_chance(copies, sets, sizes, held, other) if alike else 0
-            if new >= max(least, _LEAST_ROWS):
+            if new > least and new >= _LEAST_ROWS:
                 is_counted[rows] = True
                 parts.append(_share(len(rows), sizes[held], held, other))
         if parts:
@@ -97,7 +96,7 @@ def time_overlap(table: Table) -> Finding | None:
             return Finding(
                 "time_overlap",
                 f"By {name!r}, train runs until {end} but {SETS[held]} starts at {start}: "
-                f"{late:,} train rows ({format_value(late / len(train), rate=True)}) lie in its future.",
+                f"{late:,} of {len(train):,} train rows lie in its future.",
                 f"Split again with time={name!r} (--time) and fresh=True (--fresh), and refit. "
                 "Add an embargo if labels take a while to settle.",
                 leak=True,

@@ -63,7 +63,7 @@ def choose_cut(
     times = np.sort(clock.times[pool & is_target & clock.known])
     if not len(times):
         return None
-    share = min(wanted / np.count_nonzero(pool), 0.999)
+    total = int(np.count_nonzero(pool))
     exact = min(max(wanted, least), len(times))
     counts = np.geomspace(exact, len(times), 1 if units.codes is None else _CUTS_TRIED)
     cuts = times[-counts.round().astype(int)]
@@ -71,23 +71,23 @@ def choose_cut(
     best, choice = 0.0, None
     for cut in np.unique(np.append(cuts, times[after : after + 1]))[::-1].tolist():
         early, late = clock.sides(cut)
-        score, held = _best_side(units, early & pool, late & pool & is_target, share, least)
+        score, held = _best_side(units, early & pool, late & pool & is_target, wanted, total, least)
         if score > best:
             best, choice = score, (cut, held)
     return choice and (choice[0], choice[1] if units.codes is None else choice[1][units.codes])
 
 
 def _best_side(
-    units: Units, early: Array, late: Array, share: float, least: int
+    units: Units, early: Array, late: Array, wanted: int, total: int, least: int
 ) -> tuple[float, Array]:
     """Hold out the units that are most wholly late, as many as serve both sides best."""
     if units.codes is None:
         held, kept = np.count_nonzero(late), np.count_nonzero(early)
-        return min(held / share, kept / (1 - share)) * (held >= least), late
+        return bool(held >= least and kept) / (1 + abs(held - wanted)), late
     before, after = (
         np.bincount(units.codes[side], minlength=len(units.keys)) for side in (early, late)
     )
-    order = np.flatnonzero(after)
+    share, order = min(wanted / total, 0.999), np.flatnonzero(after)
     order = order[np.lexsort((units.keys[order], before[order] / after[order]))]
     scores = np.minimum(
         np.cumsum(after[order]) / share, (before.sum() - np.cumsum(before[order])) / (1 - share)

@@ -7,8 +7,7 @@ import numpy as np
 
 from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array
-from errorladder._splits.deal import deal_rows, deal_units
-from errorladder._splits.hashing import mix, salt
+from errorladder._splits.deal import deal
 from errorladder._splits.periods import Clock, choose_cut
 from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED
 from errorladder._splits.sizes import too_few
@@ -45,7 +44,11 @@ class Placer:
     def draw_train_dev(self) -> None:
         """Share the open rows between train and train-dev, with the same mix in both."""
         if self.wanted.get(TRAIN_DEV):
-            self._deal(self.sets == OPEN, [TRAIN_DEV], self.strata.crossed(self.is_target))
+            is_open = self.sets == OPEN
+            # The size was planned before any row was dropped, and train must remain the larger.
+            was_cut = (self.sets == UNUSED).any() and self._is_empty(TRAIN)
+            most = max(1, int(np.count_nonzero(is_open)) // (4 if was_cut else 1))
+            self._deal(is_open, [TRAIN_DEV], self.strata.crossed(self.is_target), most)
         self.sets[self.sets == OPEN] = TRAIN
 
     def _require_units(self, held: list[int]) -> None:
@@ -63,14 +66,16 @@ class Placer:
             self._follow_units(code, self.is_target if code in codes else np.True_)
         is_open = self.sets == OPEN
         pool = is_open & self.is_target
+        most = len(pool)
         if self.units.codes is not None:
-            pure = pool & ~self.units.holding(is_open & ~self.is_target)
-            enough = min(sum(map(self._lacking, codes)), np.count_nonzero(pool) / 2)
-            if np.count_nonzero(pure) >= enough and self.units.count(pure) >= sum(
-                map(self._is_empty, codes)
-            ):
+            is_mixed = self.units.holding(pool) & self.units.holding(is_open & ~self.is_target)
+            pure, size = pool & ~is_mixed, np.count_nonzero(pool)
+            is_enough = np.count_nonzero(pure) >= min(sum(map(self._lacking, codes)), size / 2)
+            if is_enough and self.units.count(pure) >= sum(map(self._is_empty, codes)):
                 pool = pure
-        self._deal(pool, codes, self.strata)
+            elif is_mixed.mean() > 0.5:  # Each unit held out costs train its other rows too.
+                most = max(len(codes), round(0.4 * size))
+        self._deal(pool, codes, self.strata, most=most)
         self._drop_strays(codes)
 
     def _hold_out_latest(self, codes: list[int], clock: Clock) -> None:
@@ -93,13 +98,13 @@ class Placer:
                 raise self._no_cut(codes)
             (early, late), held = clock.sides(choice[0]), choice[1]
         self._deal(
-            (self.sets == OPEN) & late & held & self.is_target, codes, self.strata, whole=True
+            (self.sets == OPEN) & late & held & self.is_target, codes, self.strata, most=None
         )
         self._drop_strays(codes)
         self.sets[(self.sets == OPEN) & ~early] = UNUSED
 
     def _no_cut(self, codes: list[int]) -> InputError:
-        cures = ["a shorter embargo", "a finer time column"]
+        cures = ["a time column with more distinct values", "a shorter embargo"]
         cures += ["groups_return=True (--groups-return)"] * (self.units.name == "groups")
         return InputError(
             f"No point in time leaves {self.units.name} of their own both for train before it and "
@@ -118,8 +123,9 @@ class Placer:
         for code in codes:
             self._follow_units(code, np.False_)
 
-    def _deal(self, pool: Array, codes: list[int], strata: Strata, whole: bool = False) -> None:
-        """Deal what these sets lack from the pool, or else the `whole` of it."""
+    def _deal(self, pool: Array, codes: list[int], strata: Strata, most: int | None) -> None:
+        """Deal what these sets lack from the pool, up to `most` rows. None deals all of it."""
+        whole = most is None
         size = int(np.count_nonzero(pool))
         lacking = [self._lacking(code) for code in codes]
         if whole and not sum(lacking):
@@ -129,20 +135,12 @@ class Placer:
         least = [0 if whole else self._units_train_lacks(pool, codes), *map(self._is_empty, codes)]
         if (count := self.units.count(pool)) < sum(least):
             raise too_few(count, sum(least), self.units.name)
-        wanted = _fitted(lacking, size, least, whole)
+        wanted = _fitted(lacking, size, least, most)
         rows = slice(None) if size == len(pool) else np.flatnonzero(pool)
         needed = np.full(strata.count, not whole)
         if size < len(pool):
             needed[strata.codes[~pool & (self.sets <= TRAIN)]] = False
-        strata, use = strata.take(rows), salt(codes)
-        if self.units.codes is None:
-            keys = self.units.keys[rows]
-            piles = deal_rows(keys if DEV in codes else mix(keys ^ use), strata, wanted, needed)
-        else:
-            units, old = self.units.of(rows)
-            piles = deal_units(
-                units, mix(self.units.keys[old] ^ use), strata, wanted, least, needed
-            )[units]
+        piles = deal(self.units, rows, strata, wanted, least, needed, use=codes)
         self.sets[rows] = np.array([OPEN, *codes], dtype=np.int8).take(piles)
 
     def _units_train_lacks(self, pool: Array, codes: list[int]) -> int:
@@ -160,10 +158,10 @@ class Placer:
         return int(not (self.sets == code).any())
 
 
-def _fitted(lacking: list[int], size: int, least: list[int], whole: bool) -> list[int]:
+def _fitted(lacking: list[int], size: int, least: list[int], most: int | None) -> list[int]:
     """The piles' sizes, pile 0 first, scaled to a pool that is too small or must be used up."""
-    room = size - least[0]
-    if whole or sum(lacking) > room:
+    room = min(size - least[0], most or size)
+    if most is None or sum(lacking) > room:
         ends = np.rint(np.cumsum(lacking) * (room / sum(lacking))).astype(int)
         lacking = np.diff(ends, prepend=0).tolist()
         for pile, fewest in enumerate(least[1:]):

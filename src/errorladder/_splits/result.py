@@ -69,7 +69,8 @@ class Split(Result):
         ]
         if self.imbalance is not None:
             points = format_value(self.imbalance, rate=True).removesuffix("%")
-            blocks.append(Text(f"The label mix of like sets differs by at most {points} points."))
+            reached = f"within {points} points" if self.imbalance > 1e-9 else "exactly"
+            blocks.append(Text(f"Sets that should be alike agree {reached} on the label mix."))
         blocks += (Text(warning, "warning") for warning in self.warnings)
         return blocks + [Text(note, "muted") for note in self.notes]
 

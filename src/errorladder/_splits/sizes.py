@@ -23,24 +23,25 @@ _SPREAD = 0.5  # The standard deviation of a paired difference in loss, over the
 _EXAMPLE = "Write it like 60/20/20, 70/30 for no test set, or dev=2000,test=0.1."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Yardstick:
     """What a gain is measured in, and the share of rows that bear on it."""
 
     share: float
     is_rate: bool
     rare_class: str | None = None
+    class_shares: Array | None = None
 
     @classmethod
     def of(cls, table: Table, is_target: Array | None) -> "Yardstick":
         """The yardstick for the target rows."""
         if not table.is_classification or table.truth is None:
             return cls(1.0, is_rate=table.task in ("multilabel", "unlabelled"))
-        shares = class_shares(table, is_target)
+        shares = _class_shares(table, is_target)
         rarer = int(shares.argmin())
         if table.task == "binary" and 0 < shares[rarer] < RARE * shares.sum():
-            return cls(shares[rarer], True, table.classes[rarer])
-        return cls(shares.sum() or 1.0, True)
+            return cls(shares[rarer], True, table.classes[rarer], shares)
+        return cls(shares.sum() or 1.0, True, None, shares)
 
     def gain(self, rows: int) -> float:
         """The smallest gain that so many rows detect four times in five."""
@@ -63,7 +64,7 @@ class Yardstick:
         return format_change(gain, rate=True) + on
 
 
-def class_shares(table: Table, rows: Array | None) -> Array:
+def _class_shares(table: Table, rows: Array | None) -> Array:
     """Each class's share of the rows in this mask. Unlabelled rows make up the rest."""
     assert table.truth is not None
     truth = table.truth if rows is None else table.truth[rows]
@@ -86,7 +87,7 @@ def wanted_sizes(
     elif plan.gain is not None:
         dev, why = _for_gain(plan.gain, yardstick, int(0.8 * targets) // held)
     else:
-        dev, why = _by_default(table, is_target, targets, held)
+        dev, why = _by_default(table, yardstick, targets, held)
     wanted = {"dev": dev, "test": given.get("test", dev)}
     if sum(wanted.values()) > targets - (targets == rows):
         if given:
@@ -119,32 +120,30 @@ def too_few(count: int, sets: int, what: str) -> InputError:
     )
 
 
-def _by_default(table: Table, is_target: Array | None, targets: int, held: int) -> tuple[int, str]:
+def _by_default(table: Table, yardstick: Yardstick, targets: int, held: int) -> tuple[int, str]:
     rows = len(table)
     most = (0.2 if held == 2 else 0.3) * rows
     enough, why = (
         max(ENOUGH, rows / 400),
         f"{max(ENOUGH, rows // 400):,} rows tell candidates apart",
     )
-    if table.is_classification and enough < most:
-        shares = class_shares(table, is_target)
+    if (shares := yardstick.class_shares) is not None:
         each = 100 if table.task == "binary" else 30
         rarest = shares[shares * targets >= each].min(initial=1.0)
         if each / rarest > enough:
             enough, why = each / rarest, f"the rarest sizeable class needs about {each} rows there"
-    dev = min(most, enough)
+    dev, takers = min(most, enough), "dev and test each take" if held == 2 else "dev takes"
     spared = max(targets / 2, min(1_000 * held, 0.8 * targets)) / held
     if spared < dev:
         return max(1, round(spared)), (
-            f"Of the {targets:,} target rows, {'dev and test each take' if held == 2 else 'dev takes'} "
-            f"{spared / targets:.0%}, and the rest join train, where the model can learn from them."
+            f"Of the {targets:,} target rows, {takers} {spared / targets:.0%}. The rest join "
+            "train, where the model can learn from them."
         )
     if enough < most:
         return round(
             dev
         ), f"Dev is a small share of this table, because {why}. Train takes the rest."
-    shares_used = "dev and test each take 20%" if held == 2 else "dev takes 30%"
-    return max(1, round(dev)), f"With {rows:,} rows, {shares_used}."
+    return max(1, round(dev)), f"With {rows:,} rows, {takers} {most / rows:.0%}."
 
 
 def _for_gain(gain: float, yardstick: Yardstick, most: int) -> tuple[int, str]:

@@ -17,6 +17,8 @@ from errorladder._splits.sizes import Yardstick, given_sizes, train_dev_size, wa
 from errorladder._splits.strata import Strata, strata_of
 from errorladder._splits.units import Units, find_units
 
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 def split_table(
     table: Table, *, embeddings: Array | None = None, seed: int = 0, **choices: Any
@@ -30,21 +32,20 @@ def split_table(
     wanted, why = _wanted(table, plan, before, is_target, yardstick)
     strata, traits = strata_of(table)
     units, notes = find_units(
-        table, by_group=not plan.groups_return, embeddings=embeddings, seed=seed
+        table, before, by_group=not plan.groups_return, embeddings=embeddings, seed=seed
     )
     sets, warnings = before.copy(), []
     if is_target is None:
         is_target = np.ones(len(table), dtype=bool)
     if (sets == OPEN).any():
-        eligible = is_target
         if (sets == TRAIN_DEV).any() and not (plan.target or table.roles.time):
-            eligible = ~is_target
+            wanted |= {code: int(np.count_nonzero(sets == code)) for code in (DEV, TEST)}
             warnings.append(
-                "No new row went to dev or test. The table has a train-dev set, so not every row "
+                "Dev and test were not topped up. The table has a train-dev set, so not every row "
                 "may be of the target: say which are with target= (--target)."
             )
         clock = Clock.of(table, plan.embargo) if table.roles.time else None
-        Placer(sets, units, strata, eligible, wanted).place(clock, plan.test_last)
+        Placer(sets, units, strata, is_target, wanted).place(clock, plan.test_last)
     if plan.add_train_dev and not (sets == TRAIN_DEV).any():
         warnings.append(_add_train_dev(sets, units, strata, is_target, plan))
     if (~is_target & ((sets == DEV) | (sets == TEST))).any():
@@ -98,8 +99,11 @@ def _wanted(
         return {}, f"The table came with these sets, and they are kept.{cure}"
     counts = np.bincount(sets[sets != OPEN], minlength=UNUSED) if added < len(sets) else None
     if counts is not None and counts[TRAIN] and counts[DEV] and not (plan.sizes or plan.gain):
-        placed = counts[: TEST + 1].sum()
-        wanted = {c: round(counts[c] * (1 + added / placed)) for c in (TRAIN_DEV, DEV, TEST)}
+        # Rounding from a moving offset keeps the shares even when rows come one at a time.
+        codes, offset = [TRAIN_DEV, DEV, TEST], len(sets) * _GOLDEN % 1
+        ends = np.cumsum(counts[codes]) * added / counts[: TEST + 1].sum() + offset
+        totals = counts[codes] + np.diff(ends.astype(int), prepend=0)
+        wanted = dict(zip(codes, totals.tolist(), strict=True))
         return wanted, f"Old rows stay where they were, and {added:,} new ones keep the shares."
     sizes, why = wanted_sizes(table, plan, is_target, yardstick)
     if counts is not None:
@@ -117,7 +121,7 @@ def _add_train_dev(sets: Array, units: Units, strata: Strata, is_target: Array, 
             f"Train has {train:,} rows, too few to give {size:,} to train-dev. "
             "Add train rows, or start over with fresh=True (--fresh)."
         )
-    moved = np.where(is_train, OPEN, UNUSED).astype(np.int8)
+    moved = np.where(is_train, OPEN, DEV).astype(np.int8)
     Placer(moved, units, strata, is_target, {TRAIN_DEV: size}).draw_train_dev()
     sets[is_train] = moved[is_train]
     return (

@@ -7,6 +7,7 @@ import numpy as np
 from errorladder._core.table import Array, Table
 from errorladder._splits.copies import Copies, components, find_copies
 from errorladder._splits.hashing import mix, row_keys, salt, stable_words
+from errorladder._splits.plan import OPEN, UNUSED
 
 _LARGEST_SHARE = 0.25
 _WORTH_LINKING = 1 / 2_000
@@ -20,12 +21,13 @@ class Units:
     keys: Array
     name: str = "rows"
 
-    def of(self, rows: Array | slice) -> tuple[Array, Array]:
-        """These rows' units, renumbered from 0, and the old number of each."""
-        assert self.codes is not None
+    def of(self, rows: Array | slice) -> tuple[Array | None, Array]:
+        """These rows' units, renumbered from 0, and their keys."""
+        if self.codes is None:
+            return None, self.keys[rows]
         is_used = np.zeros(len(self.keys), dtype=bool)
         is_used[codes := self.codes[rows]] = True
-        return (np.cumsum(is_used) - 1)[codes], np.flatnonzero(is_used)
+        return (np.cumsum(is_used) - 1)[codes], self.keys[is_used]
 
     def count(self, mask: Array) -> int:
         """How many units have a row in the mask."""
@@ -41,11 +43,12 @@ class Units:
 
 
 def find_units(
-    table: Table, *, by_group: bool, embeddings: Array | None, seed: int
+    table: Table, sets: Array | None, *, by_group: bool, embeddings: Array | None, seed: int
 ) -> tuple[Units, list[str]]:
-    """The units, and notes on the copies that shaped them."""
+    """The units, and notes on the copies that shaped them. `sets` are those that rows keep."""
     groups = table.groups if by_group else None
-    codes, notes = groups, []
+    codes = groups
+    notes: dict[tuple[bool, str], str] = {}  # A looser kind of copy includes the stricter one.
     for copies in find_copies(table, embeddings):
         is_stray = copies.column is None and len(copies.rows) < _WORTH_LINKING * len(table)
         if copies.by_chance or (is_stray and not copies.near):
@@ -54,27 +57,43 @@ def find_units(
         joined = _joined(before, copies)
         where = f" in {copies.column!r}" if copies.column else ""
         what = f"{len(copies.rows):,} rows share {copies.what}{where} with another row"
+        subject = copies.column or copies.what.split()[-1]
         sizes, sizes_before = np.bincount(joined), np.bincount(before)
+        count = int(np.count_nonzero(sizes_before))
         limit = max(_LARGEST_SHARE * len(table), 2 * sizes_before.max(), 20)
-        if sizes.max() > limit or len(sizes) < min(4, np.count_nonzero(sizes_before)):
-            notes.append(
+        if sizes.max() > limit or len(sizes) < min(4, count):
+            notes[False, subject] = (
                 f"{what}. They were not kept together, which would have chained "
                 f"{sizes.max() / len(table):.0%} of the table into one set."
             )
-        elif len(sizes) < np.count_nonzero(sizes_before):
+        elif len(sizes) < count:
             codes = joined
-            notes.append(f"{what}, and are kept together.")
+            notes[True, subject] = f"{what}, and are kept together."
     if codes is None:
-        return Units(None, row_keys(table, seed)), notes
+        return Units(None, row_keys(table, seed)), [*notes.values()]
+    if codes is not groups and sets is not None and (sets != OPEN).any():
+        codes = _without_torn(codes, groups, sets)
     name = "distinct rows" if groups is None else "groups"
-    return Units(codes, _unit_keys(table, codes, groups, seed), name), notes
+    return Units(codes, _unit_keys(table, codes, groups, seed), name), [*notes.values()]
 
 
 def _joined(codes: Array, copies: Copies) -> Array:
     _, heads, places = np.unique(copies.clusters, return_index=True, return_inverse=True)
     linked = codes[copies.rows]
-    merged = components(int(codes.max()) + 1, linked, linked[heads[places]])[codes]
-    return (np.cumsum(np.bincount(merged) > 0) - 1)[merged]
+    return _renumbered(components(int(codes.max()) + 1, linked, linked[heads[places]])[codes])
+
+
+def _without_torn(codes: Array, groups: Array | None, sets: Array) -> Array:
+    """Undo the units that already span two sets, so that a new row can still follow its group."""
+    is_in = np.zeros((UNUSED + 2, codes.max() + 1), dtype=bool)
+    is_in[sets, codes] = True
+    is_torn = (is_in[:UNUSED].sum(axis=0) > 1)[codes]
+    own = np.arange(len(codes)) if groups is None else groups
+    return _renumbered(np.where(is_torn, codes.max() + 1 + own, codes))
+
+
+def _renumbered(codes: Array) -> Array:
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def _unit_keys(table: Table, codes: Array, groups: Array | None, seed: int) -> Array:

@@ -1,12 +1,14 @@
 """Floors, comparisons and the gate against known truth: `python -m benchmarks.compare [PART]`."""
 
 import sys
+import tempfile
+import time
 
 import numpy as np
 import polars as pl
 
 import errorladder as el
-from benchmarks.common import DATA
+from benchmarks.common import DATA, peer_columns
 
 
 def equal_models(rng, errors, rows, shared=0.0):
@@ -126,11 +128,38 @@ def gates():
     for rows in (50, 200, 2000, 20_000):
         for fall in (0, 0.01, 0.03):
             print(rows, "rows, fall", fall, "pass, fail, unclear:", gate(1000, fall, rows))
-    for rows, groups in ((100, None), (2000, None), (2000, 20)):
+    for rows, groups in ((100, None), (2000, None), (2000, 20), (2000, 100)):
         print(rows, "rows,", groups, "groups; p95 met, broken:", limit_met(1000, rows, groups))
 
 
+def timings(rows):
+    rng = np.random.default_rng(1)
+    old = pl.DataFrame({k: v.tolist() for k, v in peer_columns(rows).items()}).with_row_index("id")
+    wide = old.with_columns(
+        **{n: old["prediction"] ^ pl.Series(rng.random(rows) < 0.02).cast(int) for n in "abc"}
+    )
+    new = old.with_columns(prediction=wide["a"]).sample(fraction=1, shuffle=True, seed=0)
+    answers = old.select("label", item=pl.col("id") // 5, rater=pl.col("id") % 1000)
+    answers = answers.with_columns(gold=pl.first("label").over("item"))
+    with tempfile.TemporaryDirectory() as project:
+        for name, call in {
+            "compare": lambda: el.compare(wide, predictions=["a", "b", "c"]),
+            "check": lambda: el.check(new, baseline=old, limits=["p95(x0) <= 2"]),
+            "evaluate and record": lambda: el.evaluate(new, project=project),
+            "floor": lambda: el.floor(answers),
+        }.items():
+            start = time.process_time()
+            call()
+            yield name, round(time.process_time() - start, 2)
+
+
+def speed():
+    dict(timings(1000))  # Loads the modules.
+    for rows in (100_000, 1_000_000):
+        print(rows, "rows, CPU seconds:", dict(timings(rows)))
+
+
 if __name__ == "__main__":
-    for part in (floors, winners, gates):
+    for part in (floors, winners, gates, speed):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

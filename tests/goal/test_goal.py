@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_score
 
 import errorladder as el
+from benchmarks.compare import limit_met
 from errorladder._project.job import open_job
 
 
@@ -87,6 +88,10 @@ def test_rows_with_no_timing_never_meet_a_limit():
 def test_groups_widen_a_percentile():
     frame = ROWS.sort("latency").with_columns(user=pl.int_range(pl.len()) // 200)
     assert judged("p95(latency) <= 100", frame, group="user").verdict == "unclear"
+
+
+def test_a_percentile_on_its_bound_is_rarely_met():
+    assert limit_met(60, rows=400, groups=40)[0] <= 0.05
 
 
 def test_weights_change_the_metric_but_not_the_limits():

@@ -13,7 +13,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._core.figures import parse_figure
-from errorladder._core.intervals import wilson
+from errorladder._core.intervals import Z, wilson
 from errorladder._core.table import Array, Outputs, Table
 from errorladder._io.roles import as_numbers, require_column
 from errorladder._metrics import (
@@ -194,18 +194,33 @@ def _events_per(metric: str, rows: Table, amounts: Array) -> Estimate:
 
 def _quantile(rows: Table, values: Array, level: float) -> Estimate:
     """Its ends are the values above which the share of rows could still be `1 - level`."""
-    candidates = np.unique(values)
+    candidates, size = np.unique(values), _independent_rows(rows, values)
+
+    def share_above(value: float) -> Estimate:
+        share = _share(rows, values > value)
+        low, high = wilson(share.value, size)
+        return Estimate(share.value, min(low, share.low), max(high, share.high))
 
     def first_where(end: str) -> float:
         def is_past(value: float) -> bool:
-            return getattr(_share(rows, values > value), end) <= 1 - level + 1e-12
+            return getattr(share_above(value), end) <= 1 - level + 1e-12
 
         place = bisect.bisect_left(candidates, True, key=is_past)  # type: ignore[call-overload]
         return float(candidates[place]) if place < len(candidates) else math.inf
 
-    too_few_below = _share(rows, np.ones(len(rows), bool)).low < 1 - level
-    low = -math.inf if too_few_below else first_where("low")
+    low = -math.inf if share_above(-math.inf).low < 1 - level else first_where("low")
     return Estimate(first_where("value"), low, first_where("high"), len(rows))
+
+
+def _independent_rows(rows: Table, values: Array) -> float:
+    """How many rows these are worth. A tail has too few rows to show how alike a group's are."""
+    if rows.groups is None:
+        return len(rows)
+    upper = _share(rows, values > np.median(values))
+    if not 0 < upper.value < 1:
+        return len(rows)
+    # Wilson's upper end, solved for the size.
+    return Z**2 * upper.high * (1 - upper.high) / (upper.high - upper.value) ** 2 or 1.0
 
 
 def overall(checks: Sequence[LimitCheck]) -> LimitVerdict:

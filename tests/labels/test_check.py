@@ -133,3 +133,10 @@ def test_a_tag_that_follows_the_groups_has_a_wider_interval():
         (tag,) = tag_totals(table, metric, rows, {"accent": rows % 8 < 3}).tags
         widths.append(tag.share.high - tag.share.low)
     assert widths[1] > 2 * widths[0]
+
+
+def test_the_sample_is_unrelated_to_data_made_with_the_same_seed():
+    light = np.random.default_rng(0).random(2000)
+    table = load({"light": light, "label": np.arange(2000) % 2, "prediction": np.zeros(2000, int)})
+    rows = draw_mistakes(table, choose_metric("error", table), 0).rows[:100]
+    assert light[rows].mean() == pytest.approx(0.5, abs=0.1)

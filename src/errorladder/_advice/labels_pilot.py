@@ -54,8 +54,8 @@ def pilot(study: Study) -> Proposal | None:
     gain = paired_gain(study.metric, study.dev, study.baseline, after, study.seed)
     pattern = table_pattern(train, opinions)
     seems = "" if pattern.kind == "unclear" else f"The errors look {pattern.kind}: "
-    why = f"Measured by fitting without them; `suspects` lists them. {seems}{pattern.why}"
-    action = f"Check or leave out the {dropped:,} suspect labels in train."
+    why = f"Measured by fitting without them. {seems}{pattern.why}"
+    action = f"Check or leave out the {dropped:,} suspect labels in train"
     return Proposal(Step("fix_labels", action, why, gain), learner)
 
 

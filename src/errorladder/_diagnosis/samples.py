@@ -38,13 +38,13 @@ def draw_mistakes(table: Table, metric: Metric, seed: int) -> Sample:
     """Every mistake in random order, the costlier ones tending to come sooner."""
     masses = loss_masses(table, metric)
     rows = np.flatnonzero(masses)
-    luck = np.random.default_rng(seed).random(len(table))[rows]
+    luck = _generator(seed, 3).random(len(table))[rows]
     return _one_stratum(rows[np.argsort(luck / masses[rows])])
 
 
 def draw_any(table: Table, seed: int) -> Sample:
-    """Every row in random order, unrelated to the order of the other samples."""
-    return _one_stratum(np.random.default_rng([seed, 1]).permutation(len(table)))
+    """Every row in random order."""
+    return _one_stratum(_generator(seed, 1).permutation(len(table)))
 
 
 def draw_for_checking(table: Table, seed: int) -> Sample:
@@ -58,12 +58,17 @@ def draw_for_checking(table: Table, seed: int) -> Sample:
     sizes = np.bincount(strata, minlength=len(STRATA))
     effort = sizes * np.sqrt(_LIKELY_WRONG * (1 - _LIKELY_WRONG))
     effort = np.maximum(effort / effort.sum(), _LEAST_EFFORT)
-    rng = np.random.default_rng([seed, 2])
+    rng = _generator(seed, 2)
     turns = np.empty(len(table))
     for stratum, size in enumerate(sizes):
         turns[strata == stratum] = (rng.permutation(size) + rng.random()) / effort[stratum]
     rows = np.argsort(turns)
     return Sample(rows, strata[rows], sizes)
+
+
+def _generator(seed: int, stream: int) -> np.random.Generator:
+    """Not the bare seed's stream, which may be the very one that made or split the user's data."""
+    return np.random.default_rng([seed, stream])
 
 
 def _one_stratum(rows: Array) -> Sample:

@@ -177,6 +177,6 @@ def _step(tag: Tag, metric: Metric) -> Step:
     ceiling = format_estimate(tag.ceiling, rate=metric.is_rate, change=True)
     why = f"{tag.rows:,} of {tag.share.n:,} reviewed mistakes have this tag: at most {ceiling}."
     if tag.name == WRONG_LABEL:
-        action = "Check a sample of labels, right rows too: errorladder review --mode labels."
+        action = "Check a sample of labels, right rows too: errorladder review --mode labels"
         return Step("fix_labels", action, why)
-    return Step("target_data", f"Work on the mistakes tagged “{tag.name}”.", why)
+    return Step("target_data", f"Work on the mistakes tagged “{tag.name}”", why)

@@ -180,4 +180,4 @@ def _step(on: SetName, wrong: Estimate, gain: Estimate, metric: Metric) -> Step:
         f"{format_estimate(wrong, rate=True)} of {set_title(on)} labels are wrong, by "
         f"{wrong.n:,} checks. The model stays as it is; its {metric.loss_title} is measured truly."
     )
-    return Step("fix_labels", "Correct the dev and test labels, by one procedure.", why, gain)
+    return Step("fix_labels", "Correct the dev and test labels, by one procedure", why, gain)

@@ -16,7 +16,7 @@ from errorladder._diagnosis.samples import Sample
 from errorladder._metrics import Metric
 
 _DRAWS = 1000
-_MOST_CELLS = 20_000  # Of the rows that a metric's change is measured around.
+_MOST_ROWS = 3000  # Of the miniature set that a metric's change is measured on.
 _MOST_REMOVED = 0.9  # Of a class's rows. A larger change is measured in part, and scaled up.
 
 
@@ -67,11 +67,7 @@ class Relabelling:
 
     def change(self, table: Table, metric: Metric, seed: int) -> Array:
         """How the loss moves when each row's weight passes from its old label to its new one."""
-        width = 1 if metric.name in ("error", "accuracy") else len(table.classes) // 10 + 1
-        most = max(_MOST_CELLS // width, 2000)
-        around = np.random.default_rng(seed).choice(
-            len(table), min(most, len(table)), replace=False
-        )
+        around, stay = _miniature(table, seed)
         both = table.without_columns().take(np.concatenate([around, self.rows, self.rows]))
         truth = np.array(both.truth)
         truth[-len(self.rows) :] = self.labels
@@ -80,13 +76,12 @@ class Relabelling:
         own = np.ones(len(both)) if both.weights is None else both.weights
 
         def loss(moved: Array) -> float:
-            stay = np.full(len(around), len(table) / len(around))
             weights = own * np.concatenate([stay, -moved, moved])
             return float(metric.formula.loss(prepared(weights)))
 
-        kept, old = truth[: len(around)], truth[len(around) : -len(self.rows)]
-        sizes = np.bincount(kept, minlength=len(table.classes)) * len(table) / len(around)
-        room = _MOST_REMOVED * np.maximum(sizes[old], 1)
+        old = truth[len(around) : -len(self.rows)]
+        sizes = np.bincount(np.asarray(table.truth))
+        room = _MOST_REMOVED * sizes[old]
         start = loss(np.zeros(len(self.rows)))
         parts = (1 / max(1, (np.bincount(old, moved)[old] / room).max()) for moved in self.amounts)
         steps = zip(parts, self.amounts, strict=True)
@@ -98,6 +93,20 @@ def summarized(values: Array, checks: int) -> Estimate:
     lows, highs = np.quantile(values[1:].reshape(2, -1), [0.025, 0.975], axis=1)
     value = float(values[0])
     return Estimate(value, min(value, float(lows.min())), max(value, float(highs.max())), checks)
+
+
+def _miniature(table: Table, seed: int) -> tuple[Array, Array]:
+    """Some of each class's hits and misses, and the number of rows that each stands for."""
+    if len(table) <= _MOST_ROWS:
+        return np.arange(len(table)), np.ones(len(table))
+    cells = 2 * np.asarray(table.truth) + (table.outputs.predicted == table.truth)
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    sizes = np.bincount(cells)
+    each = max(_MOST_ROWS // np.count_nonzero(sizes), 10)
+    luck = np.random.default_rng([seed, 4]).random(len(table))
+    rows = np.flatnonzero(luck * sizes[cells] < each)
+    drawn = np.bincount(cells[rows], weights[rows])[cells[rows]]
+    return rows, np.bincount(cells, weights)[cells[rows]] / np.maximum(drawn, 1e-300)
 
 
 def _plausible(table: Table, rows: Array, rival: Outputs | None, rng: np.random.Generator) -> Array:

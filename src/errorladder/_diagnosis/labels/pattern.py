@@ -35,18 +35,13 @@ def error_pattern(
     astray = opinions.chosen != opinions.given
     if (errors := np.count_nonzero(astray & sure)) < _LEAST_ERRORS:
         return Pattern("unclear", "Too few labels are in doubt to show a pattern.")
-    leaning = _mix_up(opinions, sure, classes) or next(
-        filter(None, (_value(column, sure, astray, len(categories)) for column in categories)), None
-    )
+    by_value = (_value(column, sure, astray, len(categories)) for column in categories)
+    leaning = _mix_up(opinions, sure, classes) or next(filter(None, by_value), None)
     rows, why = leaning or (sure, "")
     # Wrong labels are as common among the very surest rows. Hard examples thin out there.
     first, second = astray[rows & surest], astray[rows & ~surest]
-    if len(first) and len(second) and first.mean() < 0.7 * second.mean():
-        return Pattern(
-            "unclear",
-            "Doubtful labels thin out as the model grows surer, as hard examples would. "
-            "Only checking some of them can tell.",
-        )
+    if not len(first) or (len(second) and first.mean() < 0.7 * second.mean()):
+        return Pattern("unclear", "The doubtful labels fall as hard examples would.")
     if leaning:
         return Pattern("systematic", why)
     rate = _percent(errors / np.count_nonzero(sure))
@@ -64,6 +59,9 @@ def _mix_up(opinions: Opinions, sure: Array, classes: Sequence[str]) -> tuple[Ar
     if (top := _standing_out(hits, sizes, chances, count * (count - 1))) is None:
         return None
     real, label = divmod(pairs[top], count)
+    back = given[sure & (chosen == label)] == real
+    if len(back) and _LEAST_RATIO * back.mean() > hits[top] / sizes[top]:
+        return np.zeros_like(sure), ""  # It runs both ways, as between classes that look alike.
     return sure & (chosen == real), (
         f"{_percent(hits[top] / sizes[top])} of the rows that clearly look like {classes[real]!r} "
         f"are labelled {classes[label]!r}, far more than for other mix-ups."

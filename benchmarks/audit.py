@@ -5,6 +5,7 @@
 
 import sys
 import time
+import zipfile
 from collections import Counter
 
 import numpy as np
@@ -15,6 +16,7 @@ import errorladder as el
 from benchmarks import audit_tables as tables
 from benchmarks.common import DATA, peer_columns
 from errorladder._io import load, read_frame
+from errorladder._models.embed import embeddings
 
 ADULT = "age work fnlwgt school years marital job family race sex gain loss hours country label"
 
@@ -93,6 +95,24 @@ def real_faults():
             print(f"{name}, {finding.code}: {finding.message}")
 
 
+def neighbouring_frames():
+    """The nearest neighbour's error on webcam photos, on quick features, over ten splits."""
+    folder = DATA / "office_photos"
+    photos = pl.read_parquet(folder / "index.parquet").filter(source="webcam")
+    with zipfile.ZipFile(next(folder.glob("*.zip"))) as archive:
+        images = pl.Series([*map(archive.read, photos["path"])])
+    frame = photos.select("label", image=images)
+    vectors, labels = embeddings(load(frame)), frame["label"].to_numpy()
+    for name, given in (("shuffled", None), ("with embeddings", vectors)):
+        errors = []
+        for seed in range(10):
+            train = (el.split(frame, embeddings=given, seed=seed)["split"] == "train").to_numpy()
+            nearest = (vectors[~train] @ vectors[train].T).argmax(axis=1)
+            errors.append(np.mean(labels[train][nearest] != labels[~train]))
+        print(f"office_photos, {name}: nearest-neighbour error {np.mean(errors):.1%}")
+    print(el.audit(el.split(frame), embeddings=vectors).findings[0].message)
+
+
 def timings():
     print("\n| rows | CPU seconds |\n|---|---|")
     for rows in (200_000, 2_000_000):
@@ -103,11 +123,12 @@ def timings():
         print(f"| 2 x {rows // 2:,} | {time.process_time() - start:.2f} |")
 
 
-def main(runs=200, first=0):
+def main(runs=100, first=1_000):
     seeds = range(first, first + runs)
     planted(seeds)
     healthy(seeds)
     real_faults()
+    neighbouring_frames()
     timings()
 
 

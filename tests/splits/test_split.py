@@ -154,6 +154,14 @@ def test_rows_with_close_embeddings_stay_together(rows, rng, count):
     assert apart.mean() <= (0 if count < 6_000 else 0.002)
 
 
+def test_a_column_of_embeddings_is_used_when_asked(rows, rng):
+    scenes = np.arange(300) // 3
+    vectors = rng.normal(size=(100, 32))[scenes] + 0.02 * rng.normal(size=(300, 32))
+    frame = rows(300, vector=pl.Series(vectors))
+    assert sets_per(el.split(frame, embeddings=True).with_columns(scene=scenes), "scene") == 1
+    assert el.audit(el.split(frame), embeddings=True).findings[0].code == "near_duplicates"
+
+
 def test_components_match_scipy(rng):
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -193,9 +201,21 @@ def test_adding_train_dev_moves_only_train_rows_and_asks_for_a_refit(rows):
     assert "Refit" in made.warnings[0]
 
 
+@pytest.mark.parametrize("options", [{"group": "g"}, {"time": "g"}, {"target": "g = 1"}])
+def test_old_sets_that_go_against_the_request_are_not_handed_back(rows, options):
+    with pytest.raises(el.InputError, match="fresh=True"):
+        el.split(el.split(rows(200, g=np.arange(200) % 10)), **options)
+
+
+def test_a_given_test_set_is_kept_while_the_rest_is_split(rows):
+    made = el.split(rows(200, split=pl.when(pl.int_range(200) < 40).then(pl.lit("test"))))
+    assert dict(made["split"].tail(160).value_counts().rows()) == {"train": 120, "dev": 40}
+
+
 def test_fresh_starts_over(rows):
     frame = rows(100, split=pl.lit("train"))
-    assert el.explain_split(frame).sizes == {"train": 100}
+    with pytest.raises(el.InputError, match="have no dev"):
+        el.split(frame)
     assert el.split(frame, fresh=True).equals(el.split(frame.drop("split")))
 
 

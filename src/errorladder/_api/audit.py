@@ -13,7 +13,7 @@ def audit(
     data: Data = None,
     *,
     mute: str | Collection[str] = (),
-    embeddings: Array | None = None,
+    embeddings: Array | bool | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Audit:
@@ -27,6 +27,7 @@ def audit(
         data: A frame or a path with a `split` column, or else `train=`, `dev=` and so on.
         mute: Codes of findings to leave out.
         embeddings: A vector for each row, to find near-duplicates and drift among images or clips.
+            True makes them from the table's images, audio or columns of embeddings.
         seed: Fixes the samples that large tables are compared on.
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """

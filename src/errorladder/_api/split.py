@@ -12,7 +12,7 @@ from errorladder._splits.folds import Folds, cross_folds, dev_fold
 from errorladder._splits.periods import Clock
 from errorladder._splits.plan import TRAIN_DEV, Plan, Sizes
 from errorladder._splits.result import Split
-from errorladder._splits.split import split_table, target_rows
+from errorladder._splits.split import refuse_unfit_sets, split_table, target_rows
 
 
 def split(
@@ -26,7 +26,7 @@ def split(
     test_last: bool = False,
     add_train_dev: bool = False,
     fresh: bool = False,
-    embeddings: Array | None = None,
+    embeddings: Array | bool | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Any:
@@ -49,7 +49,8 @@ def split(
         test_last: With time, put test after dev.
         add_train_dev: Draw a train-dev set from train, even with no target or no new rows.
         fresh: Disregard the sets that the table came with.
-        embeddings: A vector for each row. Rows that lie unusually close share a set.
+        embeddings: A vector for each row, or True to make them from the table's images, audio or
+            columns of embeddings. Rows that lie unusually close share a set.
         seed: Fixes every random choice.
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
@@ -59,7 +60,7 @@ def split(
 
 
 def explain_split(
-    data: Data = None, *, embeddings: Array | None = None, seed: int = 0, **options: Any
+    data: Data = None, *, embeddings: Array | bool | None = None, seed: int = 0, **options: Any
 ) -> Split:
     """Split as `split` does, with the same arguments, and say what was done.
 
@@ -68,9 +69,11 @@ def explain_split(
     """
     choices = {f.name: options.pop(f.name) for f in fields(Plan) if f.name in options}
     table = load(data, keep_unlabelled=True, **options)
+    refuse_unfit_sets(table, Plan(**choices))
     made = split_table(table, embeddings=embeddings, seed=seed, **choices)
     name = table.roles.split or "split"
-    return replace(made, data=add_columns(data, table, made.frame[name].to_frame()))
+    data = add_columns(data, table, made.frame[name].to_frame())
+    return replace(made, data=data, notes=(*made.notes, *table.notes))
 
 
 def cv(

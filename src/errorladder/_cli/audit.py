@@ -10,6 +10,13 @@ from errorladder._cli.app import DataArgument, SeedOption, command
 if TYPE_CHECKING:
     from errorladder._render.result import Result
 
+EmbeddingsOption = Annotated[
+    bool,
+    typer.Option(
+        "--embeddings", help="Look for near-duplicates among images, audio or your own embeddings."
+    ),
+]
+
 
 @command("Sets")
 def audit(
@@ -17,8 +24,9 @@ def audit(
     mute: Annotated[
         list[str] | None, typer.Option(help="The code of a finding to leave out. Repeatable.")
     ] = None,
+    embeddings: EmbeddingsOption = False,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "Result":
     """Check sets made anywhere for leaks, drift and thin spots."""
-    return el.audit(data, mute=mute or (), seed=seed, **options)
+    return el.audit(data, mute=mute or (), embeddings=embeddings, seed=seed, **options)

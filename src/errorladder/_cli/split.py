@@ -8,6 +8,7 @@ import typer
 
 import errorladder as el
 from errorladder._cli.app import DataArgument, SeedOption, command
+from errorladder._cli.audit import EmbeddingsOption
 
 if TYPE_CHECKING:
     from errorladder._render.result import Result
@@ -43,6 +44,7 @@ def split(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Disregard the sets that the table came with.")
     ] = False,
+    embeddings: EmbeddingsOption = False,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -64,6 +66,7 @@ def split(
         test_last=test_last,
         add_train_dev=add_train_dev,
         fresh=fresh,
+        embeddings=embeddings,
         seed=seed,
         **options,
     )

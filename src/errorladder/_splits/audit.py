@@ -25,7 +25,7 @@ from errorladder._render.blocks import (
 )
 from errorladder._render.result import NOT_IN_JSON, Result
 from errorladder._splits.checks import Checks
-from errorladder._splits.copies import checked_embeddings
+from errorladder._splits.copies import embeddings_for
 from errorladder._splits.plan import TEST, TRAIN
 
 Status = Literal["passed", "found", "muted", "not_applicable"]
@@ -97,17 +97,19 @@ class Audit(Result):
             return "No fault was found in the split."
         count = f"{len(self.findings)} fault{'s' * (len(self.findings) > 1)}"
         if self.findings[0].leak:
-            return f"The split leaks, so its held-out figures flatter the model ({count} found)."
+            return "The split leaks, so its held-out figures flatter the model."
         return f"The split has {count}, but no leak was found."
 
 
 def audit_table(
-    table: Table, seed: int = 0, mute: str | Collection[str] = (), embeddings: Array | None = None
+    table: Table,
+    seed: int = 0,
+    mute: str | Collection[str] = (),
+    embeddings: Array | bool | None = None,
 ) -> Audit:
     """Run every check that applies to the table."""
     muted = _muted_codes(mute)
-    if embeddings is not None:
-        embeddings = checked_embeddings(embeddings, len(table))
+    embeddings = embeddings_for(table, embeddings)
     if not (is_audited := (table.sets >= TRAIN) & (table.sets <= TEST)).all():
         rows = np.flatnonzero(is_audited)
         if not len(rows):

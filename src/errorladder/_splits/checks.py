@@ -114,7 +114,7 @@ class Checks:
         elif {"image", "audio"} & set(table.inputs.values()):
             self.notes.append(
                 "Images and clips were checked for exact copies only. Near-duplicates and drift "
-                "among them need embeddings, which `run` makes."
+                "among them need embeddings=True (--embeddings)."
             )
         alike = bool(table.inputs) and self.groups is None and False not in self.alike.values()
         self.outcomes |= {finding.code: finding for finding in shared_copies(table, copies, alike)}

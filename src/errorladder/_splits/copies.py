@@ -54,12 +54,24 @@ def find_copies(table: Table, embeddings: Array | None = None) -> list[Copies]:
             what = "the same image" if kind == "image" else "the same clip"
             found.append(_equal(what, _media_digests(table, name), name))
     if embeddings is not None:
-        found += _vectors(checked_embeddings(embeddings, len(table)))
+        found += _vectors(embeddings)
     return sorted((each for each in found if len(each.rows)), key=lambda each: each.near)
 
 
-def checked_embeddings(embeddings: Array, rows: int) -> Array:
-    """The embeddings as a matrix of floats with one row for each of the table's."""
+def embeddings_for(table: Table, embeddings: Array | bool | None) -> Array | None:
+    """A matrix of floats with one row for each of the table's. True makes it from the table."""
+    if embeddings is None or embeddings is False:
+        return None
+    if embeddings is True:
+        from errorladder._models import embed
+
+        if (made := embed.embeddings(table)) is None:
+            raise InputError(
+                "The table has no images, audio or column of embeddings to compare. Leave "
+                "embeddings out: rows and texts are compared without it."
+            )
+        return made.astype(np.float32, copy=False)
+    rows = len(table)
     try:
         matrix = np.asarray(embeddings, dtype=np.float32)
     except (TypeError, ValueError) as error:

@@ -123,6 +123,7 @@ class Sides:
         shares = counts @ inside.T / self.sizes
         statistics, sizes = _likelihood_ratio(shares, self.sizes), self.sizes
         statistics *= 1 - 1e-9 * shares.sum(axis=0)  # Of two mirrored cuts, name the rarer side.
+        statistics[-1] *= 1 + 1e-5  # And missing values before their mirror.
         cut = int(statistics.argmax())
         statistic = statistics[cut]
         if self.clusters is not None and statistic > 0:

@@ -75,7 +75,7 @@ def shared_groups(table: Table) -> Finding | None:
 
 def group_overlap(groups: Array, sets: Array) -> str:
     """In words, the held-out rows whose group is in another set too. Empty when there are none."""
-    is_in = np.zeros((len(SETS), groups.max() + 1), dtype=bool)
+    is_in = np.zeros((len(SETS), groups.max(initial=0) + 1), dtype=bool)
     is_in[sets, groups] = True
     parts = []
     for held, other in _PAIRS:

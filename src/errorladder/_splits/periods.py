@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError
-from errorladder._core.table import Array, SetName, Table
+from errorladder._core.table import SETS, Array, SetName, Table
 from errorladder._splits.bins import spelled
 from errorladder._splits.units import Units
 
@@ -48,7 +48,7 @@ class Clock:
 
 def period_of(table: Table, name: SetName) -> tuple[str, str]:
     """The first and last time in a set, in words."""
-    times = table.frame[str(table.roles.time)].gather(table.rows(name))
+    times = table.frame[str(table.roles.time)].filter(table.sets == SETS.index(name))
     return spelled(times.min()), spelled(times.max())
 
 

@@ -68,7 +68,7 @@ class Split(Result):
             self._grid(),
         ]
         if self.imbalance is not None:
-            points = format_value(self.imbalance, rate=True).removesuffix("%")
+            points = format_value(max(self.imbalance, 1e-3), rate=True).removesuffix("%")
             reached = f"within {points} points" if self.imbalance > 1e-9 else "exactly"
             blocks.append(Text(f"Sets that should be alike agree {reached} on the label mix."))
         blocks += (Text(warning, "warning") for warning in self.warnings)

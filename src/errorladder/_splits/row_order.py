@@ -64,12 +64,14 @@ def order_drift(
     if telling:
         message += f" So {'do' if len(telling) > 1 else 'does'} {listing(telling, most=4)}."
     is_shuffled = np.count_nonzero(np.diff(sets)) > 2 * len(sample.table.sizes())
-    cure = (
-        "If the rows are in time order, a shuffled split lets the model see the future. Name the "
-        "time, or a column that numbers the rows, with time= (--time) and split afresh."
+    risk = (
+        "a shuffled split lets the model see the future"
         if is_shuffled or not sample.table.roles.split
-        else "If the rows are in time order, expect the model to go stale: name the time, or a "
-        "column that numbers the rows, with time= (--time), and refit on recent rows often."
+        else "the model will go stale, and needs refitting often"
+    )
+    cure = (
+        f"If the rows are in time order, {risk}. Split afresh with time= (--time), naming a date "
+        "or a new column that numbers the rows."
     )
     leak = bool(is_shuffled and telling)
     return Finding("order_drift", message, cure, leak=leak, columns=(drift.column,))

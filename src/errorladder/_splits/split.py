@@ -9,6 +9,8 @@ import polars as pl
 from errorladder._core.conditions import matches
 from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array, Table
+from errorladder._splits.copies import embeddings_for
+from errorladder._splits.overlap import group_overlap, time_overlap
 from errorladder._splits.periods import Clock
 from errorladder._splits.placing import Placer
 from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED, Plan
@@ -21,11 +23,12 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def split_table(
-    table: Table, *, embeddings: Array | None = None, seed: int = 0, **choices: Any
+    table: Table, *, embeddings: Array | bool | None = None, seed: int = 0, **choices: Any
 ) -> Split:
     """Give each row a set. `choices` are the fields of `Plan`."""
     plan = Plan(**choices)
     plan.check(table)
+    embeddings = embeddings_for(table, embeddings)
     before = _present_sets(table, plan)
     is_target = target_rows(table, plan.target)
     yardstick = Yardstick.of(table, is_target)
@@ -48,11 +51,8 @@ def split_table(
         Placer(sets, units, strata, is_target, wanted).place(clock, plan.test_last)
     if plan.add_train_dev and not (sets == TRAIN_DEV).any():
         warnings.append(_add_train_dev(sets, units, strata, is_target, plan))
-    if (~is_target & ((sets == DEV) | (sets == TEST))).any():
-        warnings.append(
-            "The dev and test sets that the table came with hold rows that are not of the target. "
-            "Start over with fresh=True (--fresh)."
-        )
+    if (before != OPEN).any() and (faults := _unmet(table, plan, sets)):
+        warnings.append(f"{faults} Start over with fresh=True (--fresh).")
     if unused := int(np.count_nonzero((sets == UNUSED) & (before != UNUSED))):
         warnings.append(_why_unused(unused, table, plan, units))
     made = describe(table, sets, strata, traits, yardstick, like_train=bool(is_target.all()))
@@ -60,8 +60,36 @@ def split_table(
         made,
         why=why,
         warnings=(*warnings, *made.warnings),
-        notes=(*notes, *made.notes, *table.notes),
+        notes=(*notes, *made.notes),
     )
+
+
+def refuse_unfit_sets(table: Table, plan: Plan) -> None:
+    """Raise if all that a split would do is hand back sets that go against what was asked."""
+    sets = _present_sets(table, plan)
+    if plan.add_train_dev or (sets == OPEN).any():
+        return
+    if faults := _unmet(table, plan, sets):
+        raise InputError(
+            f"{faults} Rows that have a set are never moved. Start over with fresh=True (--fresh), "
+            f"or empty {table.roles.split!r} on the rows that may move."
+        )
+
+
+def _unmet(table: Table, plan: Plan, sets: Array) -> str:
+    """In words, how the sets that the table came with go against what was asked."""
+    placed = replace(table, sets=sets)
+    is_target, is_used = target_rows(table, plan.target), sets != UNUSED
+    groups = None if plan.groups_return else table.groups
+    faults = {
+        "have no dev": not (sets == DEV).any(),
+        "hold rows in dev or test that are not of the target": is_target is not None
+        and (~is_target & ((sets == DEV) | (sets == TEST))).any(),
+        "share groups": groups is not None and group_overlap(groups[is_used], sets[is_used]),
+        "are not in time order": table.roles.time and time_overlap(placed),
+    }
+    found = " and ".join(fault for fault, holds in faults.items() if holds)
+    return found and f"The sets that the table came with {found}."
 
 
 def _present_sets(table: Table, plan: Plan) -> Array:

@@ -59,3 +59,7 @@ from ._advice.transfer import Transfer as Transfer
 from ._api.choices import multitask as multitask
 from ._api.choices import pipeline as pipeline
 from ._api.choices import transfer as transfer
+from ._api.matching import pick_rows as pick_rows
+from ._api.matching import target_weights as target_weights
+from ._diagnosis.mismatch.matching import Picked as Picked
+from ._diagnosis.mismatch.matching import TargetWeights as TargetWeights

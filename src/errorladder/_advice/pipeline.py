@@ -139,7 +139,7 @@ class PipelineStudy(Result):
         header = ["End-to-end rows", "Pipeline", "End-to-end", "End-to-end gains", "Better"]
         about = "At each size, the stages also have all the rows that only they can learn from."
         chart = Curves(curves, "End-to-end rows", f"Dev {self.loss_title}", self.rate)
-        parts = [*[chart] * (len(sizes) > 1), Text(about, "muted")]
+        parts: list[Block] = [*[chart] * (len(sizes) > 1), Text(about, "muted")]
         yield Section("Pipeline against end-to-end", parts)
         yield Section("Every size", [Grid(header, rows)], detail=True)
 

@@ -97,7 +97,7 @@ class Transfer(Result):
             ]
             for fit in self.fits
         ]
-        by_size = [
+        by_size: list[Block] = [
             Curves(curves, "Train rows", f"Dev {self.loss_title}", self.rate),
             self._course(),
         ]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
-import polars as pl
 
 from errorladder._advice.multitask import Multitask, multitask_table
 from errorladder._advice.pipeline import PipelineStudy, is_pair, pipeline_table
@@ -16,6 +15,7 @@ from errorladder._core.errors import InputError, listing, not_found, require
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io import load, require_dev
+from errorladder._io.media import with_whole_paths
 from errorladder._metrics import choose_metric
 from errorladder._models.embed import embed_table, embeddings, readable
 from errorladder._models.encoders.base import Light
@@ -169,7 +169,7 @@ def pipeline(
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    table = _with_whole_paths(_labelled(load(data, keep_unlabelled=True, **options)))
+    table = with_whole_paths(_labelled(load(data, keep_unlabelled=True, **options)))
     steps = settle_stages(_imported(stages), table)
     pairs = np.flatnonzero(is_pair(table, steps))
     if not len(pairs):
@@ -214,18 +214,6 @@ def _around(table: Table, rows: Array, split: Table) -> Array:
         sets[np.isin(table.groups, table.groups[rows][split.sets != train])] = MISSING
     sets[rows] = split.sets
     return sets
-
-
-def _with_whole_paths(table: Table) -> Table:
-    """A stage's own code opens files, and knows nothing of the table's folder."""
-    paths = [
-        pl.Series(
-            name, [cell and str(table.folder.absolute() / cell) for cell in table.frame[name]]
-        )
-        for name, kind in table.inputs.items()
-        if kind in MEDIA and table.frame.schema[name] == pl.String
-    ]
-    return replace(table, frame=table.frame.with_columns(paths))
 
 
 def _titled(pretrained: Any) -> dict[str, Any]:

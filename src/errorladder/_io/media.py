@@ -2,10 +2,12 @@
 
 import io
 import stat
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from errorladder._core.errors import InputError, require
 from errorladder._core.table import Array, Table
@@ -42,6 +44,17 @@ def media_bytes(table: Table, column: str, row: int) -> bytes:
             f"Cannot read {path}, named in the column {column!r}: "
             f"{getattr(error, 'strerror', None) or error}. Relative paths start at {start}."
         ) from error
+
+
+def with_whole_paths(table: Table) -> Table:
+    """The table with absolute paths of images and audio, for code that knows no folder."""
+    folder = table.folder.absolute()
+    paths = [
+        pl.Series(name, [cell and str(folder / cell) for cell in table.frame[name]], pl.String)
+        for name, kind in table.inputs.items()
+        if kind in ("image", "audio") and table.frame.schema[name] == pl.String
+    ]
+    return replace(table, frame=table.frame.with_columns(paths)) if paths else table
 
 
 def decode_image(content: bytes) -> Array:

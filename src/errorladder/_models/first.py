@@ -115,13 +115,22 @@ def _clearly_better(model: Any, other: Any, table: Table, seed: int) -> bool:
         return False
     errors = [_squared_errors(as_learner(one).fit(fitted_on), held) for one in (model, other)]
     gains = errors[1] - errors[0]
-    return bool(gains.mean() > Z * gains.std() / np.sqrt(cut))
+    least = 0 if table.task == "regression" else 0.002  # Two all but perfect models are equal.
+    return bool(gains.mean() - Z * gains.std() / np.sqrt(cut) > least)
 
 
 def _squared_errors(fitted: Any, table: Table) -> Array:
+    """Each row's. Probabilities are taken at their best sharpness, so timidity costs nothing."""
     said, truth = fitted.predict(table), np.asarray(table.truth)
     if table.task == "regression":
         return (said.predicted - truth) ** 2
-    if table.task == "multilabel":
-        return ((said.probabilities - truth) ** 2 * (truth != MISSING)).sum(axis=1)
-    return ((said.probabilities - np.eye(len(table.classes))[truth]) ** 2).sum(axis=1)
+
+    def errors(power: int) -> Array:
+        sharp = said.probabilities**power
+        if table.task == "multilabel":
+            chances = sharp / (sharp + (1 - said.probabilities) ** power)
+            return ((chances - truth) ** 2 * (truth != MISSING)).sum(axis=1)
+        chances = sharp / sharp.sum(axis=1, keepdims=True)
+        return ((chances - np.eye(len(table.classes))[truth]) ** 2).sum(axis=1)
+
+    return min(map(errors, (1, 2, 4)), key=np.mean)

@@ -1,5 +1,7 @@
 """Simple properties of texts, images and clips, in words that a person can act on."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -25,7 +27,7 @@ def properties(table: Table, column: str) -> pl.DataFrame:
     names = image_properties(blank) if is_image else audio_properties(blank[0], 8_000)
 
     def measure(start: int) -> list[dict[str, float]]:
-        found = []
+        found: list[dict[str, float]] = []
         for row in range(start, min(start + _CHUNK, len(samples))):
             sample = decode(samples.content(row), samples.kind)
             if isinstance(sample, InputError):
@@ -119,7 +121,7 @@ def _grain(image: Array) -> float:
     return float(np.median(detail)) / (2 * 0.6745 * 255) if detail.size else 0.0
 
 
-def _extent(present: Array) -> float:
+def _extent(present: Any) -> float:
     places = np.flatnonzero(present)
     return float(places[-1] - places[0] + 1) / len(present) if len(places) else 0.0
 

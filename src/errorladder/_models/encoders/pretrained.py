@@ -66,7 +66,7 @@ class Pretrained(Encoder):
     def prepare(self, sample: Any) -> Any:
         if self.kind == "image":
             return resized(sample, self.size, smooth=True)
-        return _whole_seconds(*sample, self.size) if self.kind == "audio" else sample
+        return _whole_seconds(sample, self.size) if self.kind == "audio" else sample
 
     def encode(self, prepared: Sequence[Any]) -> Array:
         from errorladder._models.encoders.backbone import embed_batch
@@ -165,10 +165,11 @@ def typical_side(samples: Samples) -> int:
     return int(np.quantile(sides or [1], 0.9, method="higher"))
 
 
-def _whole_seconds(wave: Array, rate: int, wanted: int) -> Array:
+def _whole_seconds(clip: tuple[Array, int], wanted: int) -> Array:
     """The clip at the wanted rate, padded by its own length alone so that batches cannot matter."""
     from scipy.signal import resample_poly
 
+    wave, rate = clip
     wave = wave[: LONGEST_SECONDS * rate]
     if rate != wanted and len(wave):
         wave = resample_poly(wave, wanted, rate)

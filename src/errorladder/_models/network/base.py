@@ -77,7 +77,8 @@ class TorchEstimator(BaseEstimator):
         shares = torch.tensor(weights / weights.mean(), dtype=torch.float32)
         self.targets_ = Targets.of(y, task)
         self.classes_ = self.targets_.classes
-        frame, groups = (inputs, None)
+        frame: Any = inputs
+        groups = None
         if isinstance(inputs, Table):
             frame, groups = inputs.frame.select(list(inputs.inputs)), inputs.groups
         with seeded(self.random_state or 0):

@@ -151,7 +151,7 @@ class Fresh(nn.Module):
 
 
 def linear_head(examples: Examples, seed: int) -> nn.Module:
-    """A last layer fitted to its optimum, its penalty chosen on held-out rows where they suffice."""
+    """A last layer at its optimum, its penalty chosen on held-out rows where they suffice."""
     features, every = examples.batches(np.arange(len(examples))), np.arange(len(examples))
 
     def loss(head: nn.Module, rows: Array) -> torch.Tensor:

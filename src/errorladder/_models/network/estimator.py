@@ -127,7 +127,7 @@ class Network(TorchEstimator):
     def _make(self, shape: tuple[int, ...], outputs: int) -> Any:
         from errorladder._models.network.builtin import small_network
 
-        factory = self._factory() or small_network
+        factory: Any = self._factory() or small_network
         offered = {"inputs": math.prod(shape), "shape": shape, "outputs": outputs}
         named = inspect.signature(factory).parameters
         arguments = {

@@ -108,9 +108,10 @@ def adult_cases(rng, adult):
     decoys = {f"decoy{i}": rng.normal(size=adult.height) for i in range(3)}
     rows = adult.with_columns(**decoys)[rng.permutation(adult.height)]
     train, reference, pool = rows[:TRAIN], rows[TRAIN : TRAIN + SIDE], rows[TRAIN + SIDE :]
-    married = pool["marital"] == "Married-civ-spouse"  # `role` says the same: husband or wife.
+    # `role` says the same as `marital`: husband or wife.
+    married = 1 + 20 * (pool["marital"] == "Married-civ-spouse").cast(int)
     return train, reference, {
-        "Adult: more married people": ("marital|role", tilted(pool, 1 + 20 * married.cast(int), rng)),
+        "Adult: more married people": ("marital|role", tilted(pool, married, rng)),
         "Adult: label mix": ("label", tilted(pool, 1 + 3 * pool["label"], rng)),
         "Adult: unit change": ("education", pool[:SIDE].with_columns(pl.col("education") * 12)),
         "Adult: no gap": (None, pool[:SIDE]),

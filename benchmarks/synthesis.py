@@ -77,12 +77,16 @@ def report(case, table, **options):
     made = el.synthesize(table, metric="error", **options)
     reference = made.before.value - made.gain.value / made.closed
     check = made.ingredients
-    print(
-        f"| {case} | {reference:.1%} | {made.before.value:.1%} | {made.after.value:.1%} | {made.closed:.0%} "
-        f"| {made.train_auc.value:.2f}, {made.synthetic_auc.value:.2f} | {check.verdict if check else ''} "
-        f"| {time.process_time() - start:.0f} | {recipe_in_words(made.recipe)} |",
-        flush=True,
-    )
+    cells = [
+        case,
+        *(f"{loss:.1%}" for loss in (reference, made.before.value, made.after.value)),
+        f"{made.closed:.0%}",
+        f"{made.train_auc.value:.2f}, {made.synthetic_auc.value:.2f}",
+        check.verdict if check else "",
+        f"{time.process_time() - start:.0f}",
+        recipe_in_words(made.recipe),
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
     return made
 
 
@@ -135,11 +139,8 @@ def digits(seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    print(
-        "| case | train-dev | dev | dev after | closed | AUC before, after | sources | CPU s | recipe |\n"
-        + "|---" * 9
-        + "|"
-    )
+    print("| case | train-dev | dev | after | closed | AUC | sources | CPU s | recipe |")
+    print("|---" * 9 + "|")
     for job in sys.argv[1:2] or ["speech", "digits"]:
         for seed in map(int, sys.argv[2:] or [0]):
             {"speech": speech, "digits": digits}[job](seed)

@@ -43,6 +43,11 @@ def has_media_or_text(table: Table) -> bool:
     return any(kind in ("image", "audio", "text") for kind in table.inputs.values())
 
 
+def can_mismatch(table: Table) -> bool:
+    """Whether there is a train-dev set to show a mismatch, or inputs that often have one."""
+    return "train_dev" in table.sizes() or has_media_or_text(table)
+
+
 def affordable_pilots(study: Study) -> tuple[list[Pilot], float]:
     """The pilots that suit the table and fit in half of the time left, and their seconds."""
     chosen, seconds = [], 0.0
@@ -68,6 +73,7 @@ def run_pilots(study: Study, pilots: list[Pilot]) -> dict[Pilot, Proposal | str 
 
 
 PILOTS = [
+    Pilot("synthesize", "errorladder._advice.synthesis_pilot:pilot", can_mismatch, fits=3),
     Pilot("transfer", "errorladder._advice.transfer_pilot:pilot", has_media_or_text, fits=1),
     Pilot("threshold", "errorladder._advice.threshold:pilot", applies=is_binary, fits=0),
     Pilot("fix_labels", "errorladder._advice.labels_pilot:pilot", applies=has_classes, fits=3),

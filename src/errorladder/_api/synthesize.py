@@ -15,6 +15,7 @@ from errorladder._io.roles import require_column
 from errorladder._metrics import choose_metric
 from errorladder._models.first import first_model
 from errorladder._models.learner import Learner, as_learner
+from errorladder._models.learner_function import model_named
 from errorladder._synthesis.choices import Transforms
 from errorladder._synthesis.ingredients import IngredientCheck, check_sources, count_sources
 from errorladder._synthesis.noise import Noise, read_noise
@@ -104,4 +105,6 @@ def check_ingredients(
 
 
 def _learner(model: Any, table: Table, seed: int) -> Learner:
-    return as_learner(first_model(table, seed) if model is None else model, seed=seed)
+    if model is None:
+        model = first_model(table, seed)
+    return as_learner(model_named(model) if isinstance(model, str) else model, seed=seed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from errorladder._core.errors import InputError, listing, not_found
-from errorladder._core.table import Table
+from errorladder._core.table import Kind
 from errorladder._models.samples import ENCODED
 from errorladder._synthesis.noise import NoiseBank
 from errorladder._synthesis.recipe import Ingredient
@@ -14,6 +14,8 @@ from errorladder._synthesis.transforms import BACKGROUND, TRANSFORMS, Transform,
 # "zoom" is fitted; "zoom=1.2:1.5" is fixed; "zoom=1.2:1.5@0.5" touches half of the rows.
 Asked = str | Callable[..., Any]
 Transforms = Asked | Sequence[Asked] | Mapping[str, Asked | Sequence[Asked]] | None
+
+Inputs = Mapping[str, Kind]
 
 _EXAMPLE = "Write it like zoom, zoom=1.2:1.5, or zoom=1.2:1.5@0.5 for half of the rows."
 
@@ -26,12 +28,14 @@ class Choices:
     candidates: tuple[Ingredient, ...]
 
 
-def choices(table: Table, transforms: Transforms = None, noise: NoiseBank | None = None) -> Choices:
+def choices(
+    inputs: Inputs, transforms: Transforms = None, noise: NoiseBank | None = None
+) -> Choices:
     """Settle what may be done to each column. A dict gives each column its own transforms."""
-    if noise and "audio" not in table.inputs.values():
+    if noise and "audio" not in inputs.values():
         raise InputError("noise was given, but no input holds audio. Leave noise out.")
     fixed, candidates = [], []
-    for stream, (column, transform, dose) in enumerate(_requests(table, transforms, noise)):
+    for stream, (column, transform, dose) in enumerate(_requests(inputs, transforms, noise)):
         if transform.name == BACKGROUND:
             if noise is None:
                 raise InputError(f"{BACKGROUND} needs clips to mix in. Give their folder as noise.")
@@ -46,36 +50,36 @@ Dose = tuple[float, float, float]
 
 
 def _requests(
-    table: Table, transforms: Transforms, noise: NoiseBank | None
+    inputs: Inputs, transforms: Transforms, noise: NoiseBank | None
 ) -> Iterator[tuple[str, Transform, Dose | None]]:
     if transforms is None:
         unused = "hiss" if noise else BACKGROUND  # Real noise beats made-up noise.
-        for column, kind in table.inputs.items():
+        for column, kind in inputs.items():
             suited = (each for each in TRANSFORMS.values() if kind in each.kinds)
             yield from ((column, each, None) for each in suited if each.name != unused)
         return
     by_column = transforms.items() if isinstance(transforms, Mapping) else [(None, transforms)]
     for column, asked in by_column:
-        if column is not None and column not in table.inputs:
-            raise not_found("input", column, table.inputs, "The keys of transforms are columns.")
-        columns = [*table.inputs] if column is None else [column]
+        if column is not None and column not in inputs:
+            raise not_found("input", column, inputs, "The keys of transforms are columns.")
+        columns = [*inputs] if column is None else [column]
         for each in [asked] if isinstance(asked, str) or callable(asked) else asked:
             yield from (
-                _by_callable(table, each, column)
+                _by_callable(inputs, each, column)
                 if callable(each)
-                else _by_name(table, each, columns)
+                else _by_name(inputs, each, columns)
             )
 
 
 def _by_name(
-    table: Table, asked: object, columns: list[str]
+    inputs: Inputs, asked: object, columns: list[str]
 ) -> Iterator[tuple[str, Transform, Dose | None]]:
     head, _, chance = str(asked).partition("@")
     name, _, span = (part.strip() for part in head.partition("="))
     if name not in TRANSFORMS:
         raise not_found("transform", name, TRANSFORMS)
     transform = TRANSFORMS[name]
-    suited = [column for column in columns if table.inputs[column] in transform.kinds]
+    suited = [column for column in columns if inputs[column] in transform.kinds]
     if not suited:
         raise InputError(
             f"{name} changes {' or '.join(transform.kinds)} inputs, and there is none among "
@@ -103,15 +107,15 @@ def _dose(transform: Transform, span: str, chance: str) -> Dose:
 
 
 def _by_callable(
-    table: Table, function: Any, column: str | None
+    inputs: Inputs, function: Any, column: str | None
 ) -> Iterator[tuple[str, Transform, Dose | None]]:
-    rich = [name for name, kind in table.inputs.items() if kind in ENCODED]
+    rich = [name for name, kind in inputs.items() if kind in ENCODED]
     if column is None and len(rich) != 1:
         raise InputError(
             "It is not clear which column the function should change. "
             "Name it, as in transforms={'column': function}."
         )
     column = column or rich[0]
-    transform = from_callable(function, table.inputs[column])
+    transform = from_callable(function, inputs[column])
     is_fitted = transform.grid and column in rich
     yield column, transform, None if is_fitted else (0.0 if transform.grid else 1.0, 1.0, 1.0)

@@ -40,7 +40,7 @@ def packed(sample: Any, original: bytes) -> bytes:
         from PIL import Image
 
         settings = (
-            {"format": "JPEG", "quality": 95}
+            {"format": "JPEG", "quality": 95, "subsampling": 0}
             if was == "jpg"
             else {"format": "PNG", "compress_level": 1}
         )

@@ -53,8 +53,8 @@ def fit_recipe(
     if min(len(train), len(used), len(unused)) < LEAST_ROWS:
         raise InputError(
             f"Fitting transforms takes {LEAST_ROWS} train rows and {2 * LEAST_ROWS} dev rows, in "
-            f"several groups if there are any. There are {len(train):,} and {len(dev):,}. Add rows, "
-            "or give each transform its strength, as in zoom=1.2:1.5."
+            f"several groups if there are any. There are {len(train):,} and {len(dev):,}. Add "
+            "rows, or give each transform its strength, as in zoom=1.2:1.5."
         )
     target = dev.take(used)
     source = _with_label_mix(train, target, max(map(_rows_for, kinds)), rng)

@@ -20,14 +20,14 @@ def opencv() -> Any:
 
 
 def zoom(image: Array, factor: float, rng: Generator) -> Array:
-    """Magnify about the centre, keeping the size."""
-    centre = (np.array(image.shape[1::-1]) - 1) / 2
-    return _moved(image, factor, centre * (1 - factor))
+    """Magnify about a point near the centre, keeping the size."""
+    fixed = (np.array(image.shape[1::-1]) - 1) * rng.uniform(0.3, 0.7, 2)
+    return _moved(image, factor, fixed * (1 - factor))
 
 
 def shift(image: Array, reach: float, rng: Generator) -> Array:
-    """Move by up to `reach` each way."""
-    return _moved(image, 1.0, rng.uniform(-reach, reach, 2) * min(image.shape[:2]))
+    """Move by up to `reach` each way, in whole pixels so that nothing blurs."""
+    return _moved(image, 1.0, np.rint(rng.uniform(-reach, reach, 2) * min(image.shape[:2])))
 
 
 def motion_blur(image: Array, length: float, rng: Generator) -> Array:
@@ -42,6 +42,11 @@ def defocus(image: Array, radius: float, rng: Generator) -> Array:
     """Gaussian blur."""
     sigma = radius * min(image.shape[:2])
     return opencv().GaussianBlur(image, (0, 0), sigma) if sigma > 0.2 else image
+
+
+def sharpen(image: Array, amount: float, rng: Generator) -> Array:
+    """Add `amount` times the finest detail, as cameras and scanners do."""
+    return opencv().addWeighted(image, 1 + amount, opencv().blur(image, (3, 3)), -amount, 0)
 
 
 def low_resolution(image: Array, scale: float, rng: Generator) -> Array:
@@ -84,7 +89,9 @@ def shrunk(image: Array, scale: float) -> Array:
 def _moved(image: Array, factor: float, offset: Array) -> Array:
     cv2 = opencv()
     matrix = np.column_stack([factor * np.eye(2), offset])
-    return cv2.warpAffine(image, matrix, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(
+        image, matrix, image.shape[1::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def _toned(image: Array, curve: Array) -> Array:

@@ -17,8 +17,11 @@ from errorladder._metrics import estimate_loss, metric_named
 from errorladder._models.features.audio import audio_features
 from errorladder._models.features.image import image_features
 from errorladder._models.properties import audio_properties, image_properties
+from errorladder._synthesis.image import opencv
 
 _SHUFFLES = 200
+_SCALES = 3
+_FEW = 16  # Dimensions of a block that each mean something, unlike an embedding's.
 _SIZES = ("width", "height")  # No transform changes these.
 
 
@@ -35,7 +38,7 @@ class Describer:
         if self.kind == "audio":
             return np.array([*audio_properties(*sample).values()]), audio_features(*sample)
         readable = [value for name, value in image_properties(sample).items() if name not in _SIZES]
-        return np.array(readable), image_features(sample)
+        return np.array(readable), _texture(sample), image_features(sample)
 
     def _of_text(self, text: str) -> Array:
         trigrams, letters = _trigrams(text), sum(map(str.isalpha, text))
@@ -43,6 +46,23 @@ class Describer:
         signs = sum(not (sign.isalnum() or sign.isspace()) for sign in text) / max(1, len(text))
         strange = sum(each not in self.trigrams for each in trigrams) / max(1, len(trigrams))
         return np.sqrt([capitals, signs, strange])
+
+
+def _texture(image: Array) -> Array:
+    """What tells one blur from another: the detail at each scale, and how evenly it points."""
+    cv2 = opencv()
+    grey = (image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)).astype(
+        np.float32
+    )
+    whole, found = grey.var() + 1, []
+    for _ in range(_SCALES):
+        bends = (cv2.Sobel(grey, -1, *order).ravel() for order in ((2, 0), (0, 2), (1, 1)))
+        across, down, both = bends
+        detail = across @ across + down @ down + 2 * both @ both + len(both)
+        pointed = np.hypot(across @ across - down @ down, 2 * both @ (across + down))
+        found += [np.log(detail / len(both) / whole), pointed / detail]
+        grey = cv2.pyrDown(grey)
+    return np.array(found)
 
 
 def _trigrams(text: str) -> list[str]:
@@ -54,34 +74,45 @@ Description = tuple[Array, ...]
 
 
 class Judge:
-    """How far a set of samples lies from dev's, on a scale that train and dev fix."""
+    """How far a set of samples lies from dev's, in spreads of the distance between like sets.
 
-    def __init__(self, train: Sequence[Description], dev: Sequence[Description]) -> None:
-        blocks = [np.array(block, dtype=np.float64) for block in zip(*train, *dev, strict=True)]
-        self._centre = np.hstack([block.mean(axis=0) for block in blocks])
-        self._scale = np.hstack(
-            [_scale(block, is_readable=not at) for at, block in enumerate(blocks)]
-        )
-        self._train, self._dev = self.matrix(train), self.matrix(dev)
-        self._within_dev = _mean_within(self._dev)
+    Each block of a description is judged apart, so that a wide one is not drowned by a narrow one.
+    """
 
-    def matrix(self, descriptions: Sequence[Description]) -> Array:
-        """The descriptions as scaled rows."""
-        rows = np.array([np.concatenate(parts) for parts in descriptions])
-        return ((rows - self._centre) * self._scale).astype(np.float32)
+    def __init__(self, train: Sequence[Description], dev: Sequence[Description], seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        pairs = zip(_blocks(train), _blocks(dev), strict=True)
+        self._judges = [_BlockJudge(ours, theirs, rng) for ours, theirs in pairs]
 
     def distance(self, descriptions: Sequence[Description]) -> float:
-        """The energy distance to dev, which is zero on average for samples like dev's."""
-        rows = self.matrix(descriptions)
-        return float(2 * _distances(rows, self._dev).mean() - _mean_within(rows) - self._within_dev)
+        """Near zero, give or take one, for samples like dev's."""
+        pairs = zip(self._judges, _blocks(descriptions), strict=True)
+        return sum(judge.distance(block) for judge, block in pairs) / len(self._judges) ** 0.5
 
-    def chance(self, rng: np.random.Generator) -> float:
-        """The spread of the distance between two sets that do not differ."""
-        both = np.vstack([self._train, self._dev])
-        sizes = [len(self._train), len(self._dev)]
-        signs = np.repeat([1 / sizes[0], -1 / sizes[1]], sizes)
+
+class _BlockJudge:
+    def __init__(self, train: Array, dev: Array, rng: np.random.Generator) -> None:
+        both = np.vstack([train, dev])
+        spread = both.std(axis=0)
+        damped = spread + 0.2 * spread.mean() * (len(spread) > _FEW)
+        self._centre, self._spread = both.mean(axis=0), np.where(spread > 1e-6, damped, np.inf)
+        self._dev, both = self._scaled(dev), self._scaled(both)
+        self._within_dev = _mean_within(self._dev)
+        signs = np.repeat([1 / len(train), -1 / len(dev)], [len(train), len(dev)])
         shuffled = rng.permuted(np.tile(signs, (_SHUFFLES, 1)), axis=1)
-        return float(((shuffled @ _distances(both, both)) * shuffled).sum(axis=1).std())
+        self._chance = ((shuffled @ _distances(both, both)) * shuffled).sum(axis=1).std() or 1.0
+
+    def distance(self, block: Array) -> float:
+        rows = self._scaled(block)
+        energy = 2 * _distances(rows, self._dev).mean() - _mean_within(rows) - self._within_dev
+        return float(energy / self._chance)
+
+    def _scaled(self, block: Array) -> Array:
+        return ((block - self._centre) / self._spread).astype(np.float32)
+
+
+def _blocks(descriptions: Sequence[Description]) -> list[Array]:
+    return [np.array(block) for block in zip(*descriptions, strict=True)]
 
 
 def told_apart(first: Array, second: Array, seed: int) -> Estimate:
@@ -96,13 +127,6 @@ def told_apart(first: Array, second: Array, seed: int) -> Estimate:
     table = Table(rows, Roles(), "binary", {}, np.zeros_like(truth), truth, ("0", "1"), 1, outputs)
     metric = metric_named("roc_auc")
     return metric.own_scale(estimate_loss(metric, table, seed))
-
-
-def _scale(block: Array, *, is_readable: bool) -> Array:
-    """Puts dimensions on a par, and gives each block the same say however wide it is."""
-    spread = block.std(axis=0)
-    spread = np.where(spread > 1e-9, spread + (0 if is_readable else 0.2 * spread.mean()), np.inf)
-    return 1 / (spread * np.sqrt(len(spread)))
 
 
 def _distances(first: Array, second: Array) -> Array:

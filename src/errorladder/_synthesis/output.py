@@ -2,8 +2,9 @@
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from errorladder._core.atomic import atomic_path
 from errorladder._core.errors import InputError
 from errorladder._core.provenance import ORIGINAL, PROVENANCE
 from errorladder._core.table import Table
+from errorladder._io.media import with_whole_paths
 from errorladder._models.samples import MEDIA, Samples
 from errorladder._synthesis.audio import Clip
 from errorladder._synthesis.codec import opened
@@ -27,7 +29,7 @@ class Handover:
     """Synthetic rows with the user's own columns. `whole` is the table that train is part of."""
 
     def __init__(self, maker: Maker, whole: Table) -> None:
-        self.maker, roles = maker, whole.roles
+        self.maker, roles = replace(maker, train=with_whole_paths(maker.train)), whole.roles
         self._stale = [*roles.predictions, *roles.probabilities, roles.score, roles.loss]
         ids = whole.frame[roles.id] if roles.id else pl.int_range(len(whole), eager=True)
         self._ids = ids[whole.rows("train")]
@@ -36,7 +38,7 @@ class Handover:
     def batches(
         self, executor: Executor | None = None, folder: Path | None = None
     ) -> Iterator[pl.DataFrame]:
-        """Frames of whole rows. Changed media are bytes, unless there is a folder to put them in."""
+        """Frames of whole rows. Changed media are bytes, unless they have a folder to go in."""
         if not self.maker.recipe:
             return
         train, count = self.maker.train, 0
@@ -49,7 +51,7 @@ class Handover:
                 fresh = named if self._next_id is None else numbers + self._next_id
                 frame = frame.with_columns(fresh.alias(train.roles.id))
             count += frame.height
-            frame = frame.with_columns(self._absolute(frame))
+
             own = [name for name in frame.columns if name not in (*self._stale, *PROVENANCE)]
             yield frame.select(*own, *PROVENANCE)
 
@@ -75,24 +77,11 @@ class Handover:
             raise
         return path, count
 
-    def _absolute(self, frame: pl.DataFrame) -> Iterable[pl.Series]:
-        """Paths in the media columns that the recipe leaves alone, so that they hold anywhere."""
-        train = self.maker.train
-        for name, kind in train.inputs.items():
-            if kind in MEDIA and name not in self.maker.media and frame.schema[name] == pl.String:
-                yield pl.Series(
-                    name,
-                    [path and str(train.folder.absolute() / path) for path in frame[name]],
-                    pl.String,
-                )
-
 
 def check_out(out: Path) -> None:
     """Refuse a folder that could not take the rows, before any work is done."""
-    if (
-        (out.exists()
-        and not out.is_dir())
-        or (not out.exists() and out.suffix in (".html", ".json", ".md", ".csv", ".parquet"))
+    if (out.exists() and not out.is_dir()) or (
+        not out.exists() and out.suffix in (".html", ".json", ".md", ".csv", ".parquet")
     ):
         raise InputError(
             f"out is the folder for the synthetic rows, and {out} names a file. Give a folder."

@@ -114,7 +114,11 @@ def recipe_in_words(recipe: Recipe) -> str:
         "number" in it.transform.kinds for it in recipe
     )
     parts = [
-        f"{it.name.replace('_', ' ')}{f' in {it.column}' * several}{f' ({it.strength})' * bool(it.strength)}"
+        it.name.replace("_", " ")
+        + (f" in {it.column}" if several else "")
+        + (f" ({it.strength})" if it.strength else "")
         for it in recipe[:4]
-    ] + [f"{len(recipe) - 4} more"] * (len(recipe) > 4)
+    ]
+    if len(recipe) > 4:
+        parts.append(f"{len(recipe) - 4} more")
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -21,7 +21,7 @@ from errorladder._synthesis.recipe import Recipe, row_seeds, transformed, transf
 from errorladder._synthesis.transforms import TRANSFORMS
 
 _MEDIA_CHUNK, _TEXT_CHUNK, _TABLE_CHUNK = 32, 2_000, 100_000
-_ENOUGH_ROWS, _MOST_COPIES = 10_000, 4
+_ENOUGH_ROWS, _MOST_COPIES = 16_000, 4
 ROW = "synthetic_row"  # A working column: the original's position in train.
 
 
@@ -71,7 +71,7 @@ class Maker:
         return originals.with_columns(chunk.drop(ROW))
 
     def stored(self, chunk: pl.DataFrame, folder: Path) -> pl.DataFrame:
-        """The chunk with its media in train's own form: bytes, or the paths of files in `folder`."""
+        """The chunk with its media as train has them: bytes, or paths of files in `folder`."""
         for place, column in enumerate(self.media):
             dtype = self.train.frame.schema[column]
             if isinstance(dtype, pl.Struct) and "bytes" in dtype.to_schema():

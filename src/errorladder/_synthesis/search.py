@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,17 @@ from errorladder._synthesis.recipe import Ingredient, Recipe, in_order, row_seed
 
 _MOST_INGREDIENTS = 4
 _CHANCES = (0.15, 0.3, 0.5, 0.75, 1.0)
+_HALF, _ALL = _CHANCES.index(0.5), _CHANCES.index(1.0)
+_FIRST = itemgetter(0)
 _CHUNK = 32
+_PASSES = 2
+_LEAST_MOVE = 0.3
 _CLEAR = 4.0  # Train and dev differ when they lie this many spreads of chance apart.
-_LEAST_GAIN = 0.02  # An ingredient must remove this share of the first distance.
+_LEAST_GAIN = 0.02  # An ingredient must remove this share of the first distance,
+_BEYOND_CHANCE = 2.0  # and this many spreads of chance.
+
+
+Move = tuple[float, float, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,21 +34,25 @@ class _Setting:
     base: Ingredient
     start: float
     end: float
-    often: int = _CHANCES.index(0.5)
+    often: int
 
     def ingredient(self) -> Ingredient:
         low, high = sorted(map(self.base.transform.strength_at, (self.start, self.end)))
         return replace(self.base, low=low, high=high, chance=_CHANCES[self.often])
 
-    def moves(self) -> Iterator[Callable[["_Setting"], "_Setting"]]:
-        """The small changes to try. Each is repeated for as long as it helps."""
-        steps = [(0.0, 0.0, 1), (0.0, 0.0, -1)]
+    def moves(self) -> list[Move]:
+        """The small changes to try. Often and weak can look much like seldom and strong."""
+        moves = [(0.0, 0.0, 1), (0.0, 0.0, -1)]
         if self.base.transform.grid:
-            steps += [(a * s, b * s, 0) for a, b in ((1, 1), (1, 0), (0, 1)) for s in (0.5, -0.5)]
-        for start, end, often in steps:
-            yield lambda it, a=start, b=end, c=often: _Setting(
-                it.base, it.start + a, it.end + b, it.often + c
-            )  # type: ignore[misc]
+            weaker = 0.5 if self.start < self.base.transform.neutral else -0.5
+            moves += [(weaker, weaker, 1), (2 * weaker, 2 * weaker, 1), (-weaker, -weaker, -1)]
+            moves += [
+                (a * by, b * by, 0) for a, b in ((1, 1), (1, 0), (0, 1)) for by in (0.5, -0.5)
+            ]
+        return moves
+
+    def moved(self, start: float, end: float, often: int) -> "_Setting":
+        return _Setting(self.base, self.start + start, self.end + end, self.often + often)
 
     @property
     def is_valid(self) -> bool:
@@ -58,8 +71,7 @@ class Search:
         self._samples, self._describe = train, describe
         self._seeds: list[int] = row_seeds(seed, 0, np.arange(len(train))).tolist()
         self._known: dict[tuple[Any, ...], Description] = {}
-        self.judge = Judge(self.described(()), [*map_in_order(describe, dev)])
-        self._chance = self.judge.chance(np.random.default_rng(seed))
+        self.judge = Judge(self.described(()), [*map_in_order(describe, dev)], seed)
 
     def described(self, recipe: Recipe) -> list[Description]:
         """The sample under a recipe. A row that comes out as it did before is not worked again."""
@@ -79,48 +91,67 @@ class Search:
     def run(self, fixed: Recipe, candidates: Recipe, has_time: Callable[[], bool]) -> Recipe:
         """Add to `fixed` whichever candidate brings train closest, for as long as one does."""
 
+        found: dict[tuple[Any, ...], float] = {}
+
         def distance(settings: Sequence[_Setting]) -> float:
-            recipe = [*fixed, *(setting.ingredient() for setting in settings)]
-            return self.judge.distance(self.described(recipe)) if has_time() else math.inf
+            key = tuple((it.base.stream, it.start, it.end, it.often) for it in settings)
+            if key not in found and has_time():
+                recipe = [*fixed, *(setting.ingredient() for setting in settings)]
+                found[key] = self.judge.distance(self.described(recipe))
+            return found.get(key, math.inf)
 
         chosen: list[_Setting] = []
         left, now = list(candidates), distance([])
-        enough = max(_LEAST_GAIN * now, self._chance)
-        while left and len(chosen) < _MOST_INGREDIENTS and now > _CLEAR * self._chance:
-            walks = [self._walk(each, chosen, now, distance) for each in left]
-            walks = sorted(
-                (walk for walk in walks if walk[0] < now - enough / 2), key=lambda walk: walk[0]
-            )
-            tuned = [_tuned([*chosen, setting], [-1], distance) for _, setting in walks[:2]]
-            best, settings = min(tuned, key=lambda pair: pair[0], default=(now, chosen))
+        enough = max(_LEAST_GAIN * now, _BEYOND_CHANCE)
+        while left and len(chosen) < _MOST_INGREDIENTS and now > _CLEAR:
+            # Half of the rows is near enough to any share to show whether a transform helps.
+            walks = [self._walk(each, _HALF, chosen, now, distance) for each in left]
+            walks = sorted((walk for walk in walks if walk[0] < now - enough / 2), key=_FIRST)[:3]
+            starts = [
+                min(walk, self._walk(walk[1].base, _ALL, chosen, now, distance), key=_FIRST)
+                for walk in walks
+            ]
+            tuned = [
+                _tuned([*chosen, it], [-1], distance) for _, it in sorted(starts, key=_FIRST)[:2]
+            ]
+            best, settings = min(tuned, key=_FIRST, default=(now, chosen))
             if best > now - enough:
                 break
             now, chosen = min(
                 (best, settings),
                 _tuned(settings, range(len(chosen)), distance),
-                key=lambda pair: pair[0],
+                key=_FIRST,
             )
             left = [each for each in left if each is not chosen[-1].base]
         for setting in chosen[:-1]:  # An early choice may have stood in for a later one.
             others = [each for each in chosen if each is not setting]
             if distance(others) < now + enough / 2:
                 chosen = others
-        return in_order([*fixed, *(setting.ingredient() for setting in chosen)])
+        # The less sure the match, the wider the range that a model should be ready for.
+        margin = 0.5 if now > _CLEAR else 0.25
+        return in_order([*fixed, *(it.moved(-margin, margin, 0).ingredient() for it in chosen)])
 
     def _walk(
-        self, base: Ingredient, chosen: list[_Setting], now: float, distance: "_Distance"
+        self,
+        base: Ingredient,
+        often: int,
+        chosen: list[_Setting],
+        now: float,
+        distance: "_Distance",
     ) -> tuple[float, _Setting]:
         """Turn one transform up from neutral, each way, until that clearly stops helping."""
         grid, neutral = base.transform.grid, base.transform.neutral
-        stronger = [_Setting(base, at, at + 1) for at in range(neutral, max(1, len(grid) - 1))]
-        weaker = [_Setting(base, at - 1, at) for at in range(neutral, 0, -1)]
+        stronger = [
+            _Setting(base, at, at + 1, often) for at in range(neutral, max(1, len(grid) - 1))
+        ]
+        weaker = [_Setting(base, at - 1, at, often) for at in range(neutral, 0, -1)]
         best = (math.inf, stronger[0])
         for way in (stronger, weaker):
             lowest = now
             for setting in way:
                 found = distance([*chosen, setting])
-                best = min(best, (found, setting), key=lambda pair: pair[0])
-                if found > lowest + self._chance / 2:
+                best = min(best, (found, setting), key=_FIRST)
+                if found > lowest + 1:
                     break
                 lowest = min(lowest, found)
         return best
@@ -134,12 +165,12 @@ def _tuned(
 ) -> tuple[float, list[_Setting]]:
     """Move some of the settings, one small step at a time, while the distance falls."""
     settings, best = list(settings), distance(settings)
-    for index in which:
+    for index in [*which] * _PASSES:  # A pass that changes nothing is repeated from memory.
         for move in settings[index].moves():
-            while (moved := move(settings[index])).is_valid:
+            while (moved := settings[index].moved(*move)).is_valid:
                 trial = list(settings)
                 trial[index] = moved
-                if not (found := distance(trial)) < best:
+                if not (found := distance(trial)) < best - _LEAST_MOVE:
                     break
                 settings, best = trial, found
     return best, settings

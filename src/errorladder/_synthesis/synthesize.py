@@ -33,7 +33,7 @@ def plan_synthesis(
     train, dev = table.part("train"), table.part("dev")
     if not len(train):
         raise InputError("Synthetic rows come from train rows, and there are none. Split first.")
-    fit = fit_recipe(train, dev, choices(table, transforms, noise), seed)
+    fit = fit_recipe(train, dev, choices(table.inputs, transforms, noise), seed)
     maker = Maker(train, fit.recipe, copies or default_copies(train), seed)
     unused = dev.take(fit.unused)
 

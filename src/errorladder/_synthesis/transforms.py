@@ -55,8 +55,8 @@ class _UserFunction:
             isinstance(changed, np.ndarray) and changed.dtype.kind == given.dtype.kind
         ):
             raise InputError(
-                f"The transform {_name(self.function)} was given an array of {given.dtype} and returned "
-                f"{getattr(changed, 'dtype', type(changed).__name__)}. Return the same type."
+                f"The transform {_name(self.function)} was given an array of {given.dtype} and "
+                f"returned {getattr(changed, 'dtype', type(changed).__name__)}. Keep the type."
             )
         if isinstance(sample, audio.Clip):
             return audio.Clip(changed.astype(np.float32), sample.rate)
@@ -85,27 +85,32 @@ _ANY, _POSITIVE = (-np.inf, np.inf), (1e-9, np.inf)
 _SIDE, _SNR = "of the side", "dB signal to noise"
 _RATIOS, _DECIBELS = (50, 35, 25, 20, 15, 10, 5, 0, -5, -10), (-200, 200)
 _FACTORS = (0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2, 3)
+_ZOOMS = (0.4, 0.55, 0.7, 0.85, 1, 1.15, 1.3, 1.5, 1.75, 2.1, 2.6)
+_GRAINS = (0, 0.015, 0.03, 0.06, 0.1, 0.17, 0.27, 0.4)
+_CUTS = (16_000, 7_000, 4_500, 3_400, 2_500, 1_800, 1_200, 800)
+_TYPOS = (0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.18, 0.27)
 
 # In the order that they are applied, which is the order that the world applies them in.
 TRANSFORMS = {
     transform.name: transform
     for transform in (
-        _named("image", image.zoom, "times", (0.4, 0.55, 0.7, 0.85, 1, 1.15, 1.3, 1.5, 1.75, 2.1, 2.6), 4, (0.01, 100)),
+        _named("image", image.zoom, "times", _ZOOMS, 4, (0.01, 100)),
         _named("image", image.shift, _SIDE, (0, 0.04, 0.08, 0.14, 0.22, 0.33)),
         _named("image", image.motion_blur, _SIDE, (0, 0.02, 0.04, 0.07, 0.12, 0.2, 0.3, 0.45)),
         _named("image", image.defocus, _SIDE, (0, 0.004, 0.008, 0.015, 0.025, 0.04, 0.06, 0.1)),
         _named("image", image.brightness, "times", _FACTORS, 5, (0, 255)),
         _named("image", image.contrast, "times", _FACTORS, 5, (0, 255)),
         _named("image", image.low_resolution, "of the size", (1, 0.7, 0.5, 0.35, 0.25, 0.16, 0.1)),
-        _named("image", image.pixel_noise, "of white", (0, 0.015, 0.03, 0.06, 0.1, 0.17, 0.27, 0.4)),
+        _named("image", image.pixel_noise, "of white", _GRAINS),
+        _named("image", image.sharpen, "times the detail", (0, 0.3, 0.6, 1, 1.6, 2.5), 0, (0, 50)),
         _named("image", image.jpeg, "quality", (100, 70, 45, 25, 14, 8, 4), 0, (1, 100)),
         _named("audio", audio.reverberation, "s", (0, 0.1, 0.2, 0.35, 0.6, 1, 1.6), 0, (0, 30)),
         Transform(BACKGROUND, ("audio",), None, _SNR, _RATIOS, 0, _DECIBELS),
         _named("audio", audio.hiss, _SNR, _RATIOS, 0, _DECIBELS),
         _named("audio", audio.high_pass, "Hz", (0, 80, 160, 300, 500, 800, 1200), 0, (0, np.inf)),
-        _named("audio", audio.low_pass, "Hz", (16000, 7000, 4500, 3400, 2500, 1800, 1200, 800), 0, (1, np.inf)),
+        _named("audio", audio.low_pass, "Hz", _CUTS, 0, (1, np.inf)),
         _named("audio", audio.gain, "dB", (-36, -26, -18, -11, -5, 0, 5, 11, 18, 26), 5, _DECIBELS),
-        _named("text", text.typos, "of the letters", (0, 0.01, 0.025, 0.05, 0.08, 0.12, 0.18, 0.27)),
+        _named("text", text.typos, "of the letters", _TYPOS),
         _named("text", text.no_punctuation),
         _named("text", text.lower_case),
         _named("text", text.upper_case),

@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import errorladder as el
+
+
+def test_picked_rows_are_those_that_the_model_would_get_wrong(world):
+    pool = world.rows(5_000)
+    picked = el.pick_rows(
+        world.frame(world.rows(hard=1)), pool=pool.drop("label"), rows=200, on=["hard", "size", "x"]
+    )
+    wrong = (world.logit(pool) > 0) != pool["label"].to_numpy()
+    assert wrong[picked.positions].mean() > 2 * wrong.mean()
+    assert picked.frame.equals(pool.drop("label")[picked.positions])
+    assert "hard" in picked.traits
+
+
+def test_picking_needs_predictions_and_shared_inputs(world):
+    frame = world.frame(world.rows())
+    with pytest.raises(el.InputError, match="predictions"):
+        el.pick_rows(frame.drop("prediction", "p_0", "p_1"), pool=world.rows())
+    with pytest.raises(el.InputError, match="none of the inputs"):
+        el.pick_rows(frame, pool=pl.DataFrame({"other": np.arange(50.0)}))
+
+
+def test_weights_follow_the_true_density_ratio(world):
+    frame = world.frame(world.rows(hard=0.7))
+    found = el.target_weights(frame, on=["hard", "x"])
+    hard = frame.filter(split="train")["hard"].to_numpy()
+    assert np.corrcoef(np.log(found.weights), hard)[0, 1] > 0.85
+    assert np.average(hard, weights=found.weights) == pytest.approx(0.7, abs=0.15)
+    assert found.effective_rows == pytest.approx(2_000 * np.exp(-0.49), rel=0.2)
+    assert found.balance["hard"][1] < found.balance["hard"][0] / 3
+    assert found.frame.filter(split="dev")["target_weight"].unique().to_list() == [1]
+
+
+def test_like_sets_get_even_weights_despite_a_column_that_names_them(world):
+    frame = world.frame(world.rows()).drop("decoy").with_columns(source=pl.col("split") == "dev")
+    found = el.target_weights(frame)
+    assert found.effective_rows > 0.95 * found.rows
+    assert "'source'" in found.notes[0]
+
+
+def test_the_commands_write_their_rows(world, cli, tmp_path):
+    data, pool = tmp_path / "data.parquet", tmp_path / "pool.csv"
+    world.frame(world.rows(hard=1)).write_parquet(data)
+    world.rows().drop("label").write_csv(pool)
+    picked = cli("pick", data, "--pool", pool, "--rows", 50, "--out", tmp_path / "p.csv", "--json")
+    assert (
+        len(json.loads(picked.stdout)["positions"]) == pl.read_csv(tmp_path / "p.csv").height == 50
+    )
+    assert "count as" in cli("weights", data, "--on", "hard", "--out", tmp_path / "w.csv").stdout
+    assert pl.read_csv(tmp_path / "w.csv")["target_weight"].mean() == pytest.approx(1)
+    assert cli("weights", data, "--out", data).exit_code == 2

@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+import errorladder as el
+
+
+def renders(models, quirk, rows=1_500):
+    """Each 3D model is of one class, and its renders share a quirk that a model can memorize."""
+    rng = np.random.default_rng(0)
+    model = rng.integers(models, size=rows)
+    inputs = rng.normal(size=(rows, 6)) + quirk * rng.normal(size=(models, 6))[model]
+    inputs[:, 0] += 2 * (model % 2)
+    return pl.DataFrame(inputs).with_columns(car=pl.Series(model), label=pl.Series(model % 2))
+
+
+def check(frame, **options):
+    return el.check_ingredients(frame, source="car", model=KNeighborsClassifier(15), **options)
+
+
+def test_twenty_models_that_can_be_memorized_are_narrow():
+    found = check(renders(20, quirk=2))
+    assert (found.verdict, found.sources) == ("narrow", 20)
+    assert found.overfit.value == pytest.approx(found.unseen.value - found.seen.value)
+    assert found.overfit.low > 0
+
+
+def test_sources_that_leave_no_mark_are_broad():
+    found = check(renders(60, quirk=0))
+    assert found.verdict == "broad"
+    assert found.overfit.low < 0 < found.overfit.high
+
+
+def test_a_handful_is_never_called_broad():
+    assert check(renders(6, quirk=0)).verdict == "unclear"
+
+
+def test_one_source_that_makes_most_rows_is_narrow_by_count():
+    frame = renders(50, quirk=0).with_columns(
+        car=pl.when(pl.int_range(pl.len()) < 100).then("car").otherwise(-1)
+    )
+    found = check(frame, measure=False)
+    assert found.narrow
+    assert found.effective_sources < 1.2
+    assert found.reuse["-1"] == 1_400
+
+
+def test_the_command_counts_and_names_a_missing_column(cli, tmp_path):
+    renders(20, quirk=0).write_csv(tmp_path / "rows.csv")
+    done = cli("ingredients", tmp_path / "rows.csv", "--source", "car", "--no-measure", "--json")
+    assert json.loads(done.stdout)["sources"] == 20
+    assert (
+        "Did you mean 'car'" in cli("ingredients", tmp_path / "rows.csv", "--source", "cars").stderr
+    )

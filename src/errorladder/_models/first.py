@@ -17,6 +17,7 @@ from errorladder._models.per_label import PerLabel
 from errorladder._models.samples import ENCODED
 
 MOST_TREE_CLASSES = 20  # Boosting grows a tree for each class in each round.
+_THREADED_ROWS = 50_000  # With fewer, threads mostly wait for each other.
 _TRIAL_ROWS = 200, 5_000  # The fewest and most train rows on which trees are tried.
 
 
@@ -87,6 +88,7 @@ def _trees(table: Table, seed: int) -> FirstModel:
         min_child_samples=int(np.clip(rows // 30, 2, 20)),
         colsample_bytree=0.8 if len(table.inputs) > 4 else 1.0,
         reg_lambda=1.0 if regression else 3.0,
+        n_jobs=1 if rows < _THREADED_ROWS else 0,  # 0 is as many as OpenMP allows.
         deterministic=True,
         force_col_wise=True,
         random_state=seed,

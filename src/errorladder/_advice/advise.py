@@ -10,13 +10,13 @@ from typing import Any
 from errorladder._advice.advice import Advice, Attempt, Status, Verdict
 from errorladder._advice.budget import DEFAULT_FITS
 from errorladder._advice.changes import Candidate, plan_changes, propose_changes, read_candidates
-from errorladder._advice.curve import plan_curve, propose_more_data, read_curve
+from errorladder._advice.curve import dev_is_like_train, plan_curve, propose_more_data, read_curve
 from errorladder._advice.fitting import Outcomes, expected_seconds, fit_baseline, run_batches
 from errorladder._advice.offline import PlanFolder
 from errorladder._advice.pilots import PILOTS, Pilot, affordable_pilots, run_pilots
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.target import Pass, plan_target, propose_target_data
+from errorladder._advice.target import Pass, plan_target, propose_target_data, read_target
 from errorladder._advice.trials import Batch, Run
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
@@ -102,11 +102,15 @@ def read_advice(
     candidates = read_candidates(study, outcomes)
     proposals = [*propose_changes(study, candidates)]
     proposals += [found for found in piloted.values() if isinstance(found, Proposal)]
-    curve = read_curve(study, outcomes)
+    added = read_target(study, crossfits, outcomes)
+    alike = dev_is_like_train(study, outcomes)
+    larger = [(len(study.train) + fit.added, fit.outputs) for fit in added if fit.weight == 1]
+    curve, weight = read_curve(study, outcomes, larger, alike=alike), None
     if curve:
         proposals.append(propose_more_data(study, curve, settings.more_data))
-    target = propose_target_data(study, crossfits, outcomes, settings.target_rows, curve)
-    proposals += [target[0]] if target else []
+    if added:
+        target, weight = propose_target_data(study, added, settings.target_rows, curve, alike=alike)
+        proposals.append(target)
     steps = ranked([proposal.step for proposal in proposals], settings.costs)
     verdict, needed = _verdict(study, steps)
     if needed:
@@ -126,7 +130,7 @@ def read_advice(
         loss=estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed),
         curve=curve and curve.extended(settings.more_data),
         reach=None if curve is None or wanted is None else curve.rows_to_reach(wanted),
-        target_weight=target[1] if target else None,
+        target_weight=weight,
         floor_at_most=floor,
         bias_at_least=bias,
         dev_rows_needed=needed,
@@ -154,7 +158,12 @@ def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
     if any(gain.low > 0 for gain in gains.values()):
         return "helps", None
     tolerance = default_tolerance(study.metric, study.dev)
-    hopeful = [gain for gain in gains.values() if gain.high > tolerance]
+    # A forecast's upper end is mostly doubt about the curve, which no size of dev would lift.
+    hopeful = [
+        gain
+        for remedy, gain in gains.items()
+        if (gain.value if remedy in ("more_data", "target_data") else gain.high) > tolerance
+    ]
     if not hopeful:
         return "nothing_helps", None
     best = max(hopeful, key=lambda gain: gain.value)

@@ -1,8 +1,9 @@
 """The `more_data` pilot: fit on parts of train, and follow the curve on."""
 
+import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,11 +17,14 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import format_change
 from errorladder._core.table import Outputs
 from errorladder._metrics import estimate_loss, loss_draws, loss_value
+from errorladder._splits.drift import column_drift, some
 
 # Into how many parts train is cut, how many of them are fitted, and the rank of doing so.
 _PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))
 _LEAST_ROWS = 12
 _DRAWS = 300
+_DRIFT_ROWS = 3_000
+_ALIKE = 0.6  # Dev is unlike train if held-out train rows have less than this share of its loss.
 
 
 def plan_curve(study: Study) -> Iterator[Batch]:
@@ -42,8 +46,23 @@ def plan_curve(study: Study) -> Iterator[Batch]:
             yield Batch("more_data", words, trials, rank, len(trials) * parts**-0.7)
 
 
-def read_curve(study: Study, outcomes: Outcomes) -> LearningCurve | None:
-    """The curve through the fits that ran, or None if none did."""
+def dev_is_like_train(study: Study, outcomes: Outcomes) -> bool:
+    """Whether neither the columns nor the model's losses tell dev from train."""
+    table, rng = study.table, study.rng("drift")
+    if table.roles.time is not None or _reachable(study, outcomes) < _ALIKE:
+        return False
+    sides = [some(table.rows(name), _DRIFT_ROWS, rng) for name in ("train", "dev")]
+    drifts = column_drift(table, *sides, [*table.inputs, *table.roles.labels], study.seed)
+    return not any(drift.is_real(0.01 / len(drifts)) for drift in drifts)
+
+
+def read_curve(
+    study: Study, outcomes: Outcomes, larger: Sequence[tuple[int, Outputs]], *, alike: bool
+) -> LearningCurve | None:
+    """The curve through the fits that ran, or None if none did.
+
+    `larger` holds fits on train plus part of dev, which lie on the curve if the two are `alike`.
+    """
     by_size = defaultdict(list)
     for batch, runs in outcomes.of("more_data").items():
         for trial, run in zip(batch.trials, runs, strict=True):
@@ -51,20 +70,11 @@ def read_curve(study: Study, outcomes: Outcomes) -> LearningCurve | None:
                 by_size[batch.words].append((int(trial.rows.sum()), study.on_dev(run)))
     if not by_size:
         return None
-    levels = [*by_size.values(), [(len(study.train), study.baseline)]]
-    levels.sort(key=lambda level: np.mean([rows for rows, _ in level]))
-    outputs = [outputs for level in levels for _, outputs in level]
-    draws = loss_draws(study.metric, study.dev, outputs, _DRAWS, study.seed)
-    losses = np.array([loss_value(study.metric, study.dev.with_outputs(o)) for o in outputs])
-    ends = np.cumsum([len(level) for level in levels])[:-1]
-    points = [
-        Level(round(np.mean([rows for rows, _ in level])), own, drawn.mean(axis=1))
-        for level, own, drawn in zip(
-            levels, np.split(losses, ends), np.split(draws, ends, axis=1), strict=True
-        )
-    ]
+    smaller = sorted((_level(study, fits) for fits in by_size.values()), key=lambda p: p.rows)
+    base = _level(study, [(len(study.train), study.baseline)])
+    beyond = [_level(study, larger)] if alike and larger else []
     now = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
-    return learning_curve(points, now, study.loss(study.run, "train"), study.metric.is_rate)
+    return learning_curve(smaller, base, beyond, now, 1.0 if alike else _reachable(study, outcomes))
 
 
 def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Proposal:
@@ -84,3 +94,25 @@ def _is_scorable(study: Study, outputs: Outputs) -> bool:
         return math.isfinite(loss_value(study.metric, study.dev.with_outputs(outputs)))
     except InputError:
         return False
+
+
+def _level(study: Study, fits: Sequence[tuple[int, Outputs]]) -> Level:
+    """The seed gives every level the same draws of dev."""
+    sizes, outputs = zip(*fits, strict=True)
+    losses = [loss_value(study.metric, study.dev.with_outputs(own)) for own in outputs]
+    draws = loss_draws(study.metric, study.dev, outputs, _DRAWS, study.seed)
+    return Level(round(np.mean(sizes)), np.array(losses), draws.mean(axis=1))
+
+
+def _reachable(study: Study, outcomes: Outcomes) -> float:
+    """The share of the dev loss that held-out train rows show too. The rest is mismatch."""
+    losses = []
+    for batch, runs in outcomes.of("more_data").items():
+        for trial, run in zip(batch.trials, runs, strict=True):
+            if trial.probed and (scored := study.scored(run, "train")):
+                unseen = ~trial.rows[study.probed_rows[study.probed.rows("train")]]
+                with contextlib.suppress(InputError):  # They may lack a class.
+                    held_out = loss_value(study.metric, scored.take(np.flatnonzero(unseen)))
+                    losses.append((held_out, study.loss(run, "dev") or 0.0))
+    on_train, on_dev = np.mean(losses, axis=0) if losses else (1.0, 1.0)
+    return float(on_train / on_dev) if 0 <= on_train < on_dev else 1.0

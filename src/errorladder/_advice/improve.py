@@ -28,6 +28,7 @@ from errorladder._models.thresholded import Thresholded
 
 _MOST_ROUNDS = 6
 _ROUND_SHARE = 0.6  # Of the time left, what one round may take.
+_USERS_OWN = ("fix_labels",)  # Whether a label is wrong is for the user to say.
 _USERS_PILOTS_FITS = 8  # About what the learning curve and the target rows cost.
 
 
@@ -105,7 +106,7 @@ def _try_changes(
 ) -> tuple[list[tuple[Proposal, Run | None]], bool]:
     """The changes that need no user, each with its run if known, and whether time ran short."""
     pilots, _ = affordable_pilots(study)
-    pilots = [pilot for pilot in pilots if not pilot.fits or pilot not in piloted]
+    pilots = [p for p in pilots if p.remedy not in _USERS_OWN and not (p.fits and p in piloted)]
     reserve = sum(pilot.fits for pilot in pilots) * study.run.seconds
     model = study.learner.model
     has_threshold = isinstance(model, Thresholded)
@@ -154,8 +155,11 @@ def _users_steps(
     """What only the user can do for the final model, measured as far as time allows."""
     crossfits = plan_target(study, settings.target_rows)
     batches = [batch for batch in (*plan_curve(study), *crossfits) if batch.rank < 3]
-    manual = {p: f for p, f in piloted.items() if isinstance(f, Proposal) and not f.learner}
+    manual: dict[Pilot, Proposal | str | None] = {
+        p: f for p, f in piloted.items() if isinstance(f, Proposal) and not f.learner
+    }
     outcomes = run_batches(study, batches)
+    manual |= run_pilots(study, [p for p in affordable_pilots(study)[0] if p.remedy in _USERS_OWN])
     return read_advice(study, settings, batches, crossfits, outcomes, manual).steps
 
 

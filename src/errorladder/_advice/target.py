@@ -1,5 +1,6 @@
 """The `target_data` pilot: add part of dev to train, and score the rest."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
@@ -12,12 +13,14 @@ from errorladder._advice.subsets import folds, periods
 from errorladder._advice.trials import Batch, Run, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
-from errorladder._core.estimate import Estimate
+from errorladder._core.estimate import Estimate, format_change
 from errorladder._core.table import MISSING, Array, Outputs
-from errorladder._metrics import paired_gain
+from errorladder._metrics import loss_value, paired_gain
 
 _MOST_BOOST = 10
 _LEAST_DEV_ROWS = 20
+_CLEAR_LEAD = 0.5  # Of the margin of error. With less, a weight is not worth the trouble.
+_USUAL_LUCK = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,17 @@ class Pass:
     added: Sequence[Array]
     scorer: Array
     rank: float
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """What adding some dev rows at some weight did: the outputs, their loss, and the gain."""
+
+    weight: float
+    added: int
+    outputs: Outputs
+    loss: float
+    gain: Estimate
 
 
 def plan_target(study: Study, target_rows: int) -> dict[Batch, Pass]:
@@ -65,34 +79,80 @@ def _passes(study: Study, target_rows: int) -> Iterator[Pass]:
     yield from (p for p in passes if all(0 < added.sum() < len(dev) for added in p.added))
 
 
-def measured_gains(
-    study: Study, planned: dict[Batch, Pass], outcomes: Outcomes
-) -> Iterator[tuple[float, float, Estimate]]:
-    """For each cross-fit that ran: the weight of the added rows, how many, and their gain."""
+def read_target(study: Study, planned: dict[Batch, Pass], outcomes: Outcomes) -> list[CrossFit]:
+    """The cross-fits that ran."""
+    found = []
     for batch, runs in outcomes.of("target_data").items():
         cross = planned[batch]
         rows = np.flatnonzero(cross.scorer != MISSING)
         before, after = study.baseline.take(rows), _stitched(runs, cross.scorer[rows], rows)
+        scored = study.dev.without_columns().take(rows).with_outputs(after)
         try:
-            gain = paired_gain(study.metric, study.dev.take(rows), before, after, seed=study.seed)
+            gain = paired_gain(study.metric, scored, before, after, seed=study.seed)
         except InputError:  # The scored rows may lack a class that the metric needs.
             continue
-        yield batch.trials[0].boost, float(np.mean([added.sum() for added in cross.added])), gain
+        added = round(np.mean([added.sum() for added in cross.added]))
+        loss = loss_value(study.metric, scored)
+        found.append(CrossFit(batch.trials[0].boost, added, after, loss, gain))
+    return found
 
 
 def propose_target_data(
     study: Study,
-    planned: dict[Batch, Pass],
-    outcomes: Outcomes,
-    target_rows: int,
+    crossfits: Sequence[CrossFit],
+    rows: int,
     curve: LearningCurve | None,
-) -> tuple[Proposal, float] | None:
-    """The step to `target_rows` more target rows, and the weight to give them."""
-    gains = list(measured_gains(study, planned, outcomes))
-    if not gains:
-        return None
-    weight, _, gain = max(gains, key=lambda found: found[2].value)
-    return Proposal(Step("target_data", "Collect", "", gain)), weight
+    *,
+    alike: bool,
+) -> tuple[Proposal, float]:
+    """The step to this many more target rows, and the weight to give them."""
+    luck = curve.trend.luck if curve else _USUAL_LUCK
+    gains = {
+        weight: _mean([_scaled(cross, rows, luck) for cross in crossfits if cross.weight == weight])
+        for weight in sorted({cross.weight for cross in crossfits})
+    }
+    plain, weight = min(gains), max(gains)
+    lead = gains[weight].value - gains[plain].value
+    margin = max(cross.gain.high - cross.gain.value for cross in crossfits)
+    if lead <= margin * (_CLEAR_LEAD if alike else _CLEAR_LEAD / 3):
+        weight = plain
+    gain, added = gains[weight], max(cross.added for cross in crossfits)
+    why = f"Measured by adding {added:,} dev rows to train and scoring the others."
+    if weight != plain:
+        plainly = format_change(gains[plain].value, rate=study.metric.is_rate)
+        why += f" Without the weight it gains {plainly}."
+    elif alike and curve and weight == 1:
+        gain = curve.gain(len(study.train) + rows)
+        why = "Dev looks like train, so these are simply more rows on the learning curve."
+    action = f"Add {rows:,} rows like dev to train" + f", with weight {weight:g}" * (weight > 1)
+    return Proposal(Step("target_data", action, why, gain)), weight
+
+
+def _scaled(cross: CrossFit, rows: int, luck: float) -> Estimate:
+    """The gain from `rows` rows rather than those added, which also depends on which they are."""
+    gain, ratio = cross.gain, rows / cross.added
+
+    def at_scale(value: float, growth: float, fall: float) -> float:
+        """Gains grow as a power of the rows, but the loss that is left falls only slowly."""
+        if ratio <= 1 or value <= 0:
+            return value * min(ratio, 1) ** growth
+        return value + min(value * (ratio**growth - 1), abs(cross.loss) * (1 - ratio**-fall))
+
+    value = at_scale(gain.value, 0.6, 0.3)
+    lows = at_scale(gain.low, 0.1, 0.05), at_scale(gain.low, 1.0, 0.6)
+    highs = at_scale(gain.high, 0.1, 0.05), at_scale(gain.high, 1.0, 0.6)
+    chance = math.hypot(2 * luck * cross.loss, 0.05 * cross.loss, 0.1 * value)
+    below, above = math.hypot(value - min(lows), chance), math.hypot(max(highs) - value, chance)
+    most = cross.loss + gain.value if cross.loss >= 0 else math.inf
+    return Estimate(value, value - below, min(value + above, most), gain.n)
+
+
+def _mean(gains: Sequence[Estimate]) -> Estimate:
+    """Cross-fits share their dev rows, so their mean is no surer than each of them."""
+    value, low, high = np.mean(
+        [(gain.value, gain.low, gain.high) for gain in gains], axis=0
+    ).tolist()
+    return Estimate(value, low, high, gains[0].n)
 
 
 def _stitched(runs: Sequence[Run], scorer: Array, rows: Array) -> Outputs:

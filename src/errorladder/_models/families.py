@@ -42,19 +42,19 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     outputs = 1 if table.task in ("binary", "regression") else len(table.classes)
     boosted = "lightgbm" in {library(part) for _, part in estimators(strong)}
     name = "gradient-boosted trees" if boosted else f"a {type(strong).__name__}"
-    cost = outputs * (4e-6 + 4e-7 * width if boosted else 2e-7 * width)
+    cost = outputs * (5e-6 + 3e-7 * width if boosted else 2e-7 * width)
     has_steps = isinstance(model, Pipeline) and len(model) > 1
     reads_all = not has_steps or not (takes_texts(model) or _may_drop_columns(model, table))
     front = model if has_steps else first
 
-    found = [Family(name, _with_last(front, strong), cost, 0.03 + 0.03 * outputs, boosted)]
+    found = [Family(name, _with_last(front, strong), cost, 0.03 + 0.015 * outputs, boosted)]
     if has_steps and reads_all and not {*table.inputs.values()} <= _WIDTHS.keys():
         found.append(Family(f"{name} on built-in features", first, cost + 3e-4, blends=False))
     if not boosted or table.task == "multilabel":
         return found
     regression = table.task == "regression"
     forest = _with_last(front, _forest(regression, seed))
-    found.append(Family("a forest of extra trees", forest, 4e-5 + 1.2e-6 * width, 0.1))
+    found.append(Family("a forest of extra trees", forest, 4e-5 + 8e-7 * width, 0.08))
     if reads_all:
         scaled = FirstModel([("columns", Columns.of(table, None, seed)), ("model", strong)])
         linear = _with_last(scaled, _linear(regression))

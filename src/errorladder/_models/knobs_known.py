@@ -139,11 +139,12 @@ def model_turns(model: Any, knobs: Knobs | None = None) -> list[Turn]:
     given = list(_given_turns(model, knobs or {}))
     named = {turn.setting for turn in given}
     final, _ = final_step(model)
+    listed = model.get_params() if hasattr(model, "get_params") else {}
     known = [
         replace(turn, rank=turn.rank + bool(given) + (not prefix.startswith(final)))
         for prefix, part in estimators(model)
         for turn in turns(_knobs_of(part), part.get_params(deep=False), prefix)
-        if turn.setting not in named
+        if turn.setting not in named and (turn.setting in listed or _takes_any_setting(part))
     ]
     return sorted(given + known, key=lambda turn: turn.rank)
 

@@ -116,6 +116,46 @@ def test_bias_cannot_be_read_once_the_floor_is_beaten():
     assert found.gaps[BIAS].verdict == "unknown"
 
 
+def test_a_forest_that_beats_the_floor_has_no_sure_variance():
+    found = el.ladder(floor=0.1, train=0, dev=0.08)
+    variance = found.gaps[VARIANCE]
+    assert (variance.verdict, variance.low, variance.high) == ("unclear", 0, 0.08)
+    assert found.focus is None
+    assert "beats the given floor" in found.answer
+    assert "needs a floor" not in str(found)
+    assert found.steps[0].remedy == "more_data"
+
+
+@pytest.mark.parametrize("floor", [0.98, 0.02])
+def test_the_floor_of_a_score_is_understood_on_either_scale(floor):
+    assert el.ladder(floor=floor, train=0.95, dev=0.9, metric="f1").floor.value == 0.02
+
+
+def test_a_score_given_as_the_floor_of_a_table_is_refused():
+    with pytest.raises(el.InputError, match=r"give the floor as 2\.0%"):
+        el.diagnose(table_with_errors(500, train=2, dev=10), metric="accuracy", floor="98%")
+
+
+def test_errors_that_could_be_accuracies_are_queried():
+    assert "metric='accuracy'" in el.ladder(train=0.74, dev=0.7, metric="auto").notes[0]
+
+
+def test_a_large_rise_past_a_missing_rung_leads_the_answer():
+    found = el.ladder(floor=0, train=0.02, dev=0.025, production=0.2)
+    assert "17.5 points higher in production" in found.answer
+    assert [step.remedy for step in found.steps] == ["change_goal", "capacity"]
+    assert found.focus == BIAS
+
+
+def test_an_incomplete_ladder_does_not_say_that_all_is_well():
+    assert "no step" not in str(el.ladder(floor=0, dev=0.3))
+
+
+def test_a_constant_guess_is_called_one():
+    table = pl.DataFrame({"label": [1] * 255 + [0] * 345, "prediction": 0})
+    assert "no better than a constant guess" in el.diagnose(table).answer
+
+
 def test_a_floor_on_each_distribution_tells_harder_from_mismatch():
     figures = {"train": 0.02, "train_dev": 0.025, "dev": 0.1}
     assert el.ladder(floor=0.02, **figures).focus == MISMATCH
@@ -139,7 +179,8 @@ def test_a_negative_gap_is_shown_and_explained():
         ({"train": "abc"}, "such as 0.05"),
         ({"train": float("nan")}, "such as 0.05"),
         ({"train": 0.99, "dev": 0.9}, "metric='accuracy'"),
-        ({"floor": 0.02, "train": 0.99, "dev": 0.9, "metric": "accuracy"}, "write 98"),
+        ({"floor": 0.99, "train": 0.9, "dev": 0.91}, "metric='accuracy'"),
+        ({"floor": 0.98, "train": 0.05, "dev": 0.1}, "give the floor as 2.0%"),
         ({"dev": 0.1, "n": 0}, "count of rows"),
         ({"dev": 0.8, "n": 100, "metric": "f1"}, "error and accuracy only"),
         ({}, "no figures"),

@@ -1,11 +1,12 @@
 """`ladder`: a diagnosis from figures alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 from errorladder._core.errors import InputError
-from errorladder._core.estimate import Estimate, format_value
+from errorladder._core.estimate import Estimate
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.table import SETS
 from errorladder._diagnosis.floor import as_floor
@@ -28,8 +29,8 @@ def ladder(
 ) -> Ladder:
     """Read the gaps between figures that you already have.
 
-    Write a rate as `0.015` or `"1.5%"`. All figures, the floor's too, are on the metric's own
-    scale: with `metric="accuracy"`, give accuracies. The result holds losses.
+    Write a rate as `0.015` or `"1.5%"`. Figures are on the metric's own scale: with
+    `metric="accuracy"`, give accuracies, and the floor as 98% or as 2%. The result holds losses.
 
     Args:
         floor: The best possible figure, such as people's. Several give the best of them, and
@@ -44,7 +45,7 @@ def ladder(
         tolerance: The largest gap that is not worth acting on. By default it is one point for a
             rate, and otherwise 2% of the highest loss.
     """
-    chosen = metric_named(metric)
+    chosen = metric_named("error" if metric == "auto" else metric)
     given = zip(SETS, (train, train_dev, dev, test, production), strict=True)
     figures = {str(name): figure for name, figure in given if figure is not None}
     if not figures:
@@ -55,9 +56,17 @@ def ladder(
         least = parse_figure(tolerance, name="tolerance", rate=chosen.is_rate)
     else:
         least = tolerance_for(chosen, None if chosen.is_rate else highest)
-    return build_ladder(
+    found = build_ladder(
         rungs, chosen, least, floor=as_floor(_as_loss(floor, chosen, highest), chosen)
     )
+    if chosen.name == "error" and min(rung.value for rung in rungs.values()) > 0.5:
+        doubt = (
+            "These are read as errors. For accuracies, say metric='accuracy' (--metric accuracy)."
+        )
+        if found.floor_beaten and found.floor and found.floor.value >= 0.9:
+            raise InputError(f"Every figure is above 50%, and the floor is the highest. {doubt}")
+        return replace(found, notes=(doubt, *found.notes))
+    return found
 
 
 def _as_loss(floor: Any, metric: Metric, highest: float) -> Any:
@@ -69,11 +78,8 @@ def _as_loss(floor: Any, metric: Metric, highest: float) -> Any:
     if not isinstance(floor, Real | str) or str(floor).lower().endswith(".json"):
         return floor
     loss = loss_from_figure(str(floor), "The floor", metric)
-    if loss == metric.best:  # Nobody means a best possible score of 0, so it is a loss.
-        return 0.0
-    if metric.higher_is_better and loss > max(0.5, 2 * highest):
-        raise InputError(
-            f"The floor is read as {metric.title}, like the other figures, and {floor} is well "
-            f"below. If that is its {metric.loss_title}, write {format_value(loss, rate=True)}."
-        )
+    # Nobody means a best possible score far below the model's, so that figure is a loss already.
+    is_far_below = metric.is_rate and loss > max(0.75, highest + 0.25)
+    if metric.best is not None and (loss == metric.best or is_far_below):
+        loss = round(metric.best - loss, 15)
     return Estimate.exact(loss)

@@ -14,7 +14,7 @@ GapName = Literal["avoidable_bias", "variance", "data_mismatch", "dev_overfittin
 GAPS: tuple[GapName, ...] = get_args(GapName)
 
 _LEVELS = ("floor", "train", "train_dev", "dev", "test", "production")  # Gap i: level i to i + 1.
-_ROUNDING = 1e-9  # In floats, 0.16 - 0.15 exceeds 0.01.
+ROUNDING = 1e-9  # In floats, 0.16 - 0.15 exceeds 0.01.
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,8 @@ def read_gaps(
     """Turn rungs into gaps, which add up to the last rung less the floor."""
     held_out = rungs.get("train_dev") or rungs.get("dev")
     like_train = "train_dev" in rungs or target_floor is None
-    beaten = (like_train and _beats(held_out, floor)) or _beats(rungs.get("dev"), target_floor)
+    beaten_on_train = like_train and _beats(held_out, floor)
+    beaten = beaten_on_train or _beats(rungs.get("dev"), target_floor)
     if beaten:
         floor = target_floor = None
     harder = difference(target_floor, floor) if floor and target_floor else None
@@ -99,6 +100,9 @@ def read_gaps(
         else:
             gaps["variance"] = gap
 
+    if beaten_on_train and (rise := gaps["variance"].size) and gaps["variance"].verdict != "absent":
+        # The true floor may lie anywhere up to the held-out loss, and variance starts at it.
+        gaps["variance"] = Gap("unclear", rise.value, min(0.0, rise.low), rise.high)
     if dev_like_test is False and gaps["dev_overfitting"].verdict == "present":
         gaps["dev_overfitting"] = replace(gaps["dev_overfitting"], verdict="unclear")
     return Reading(gaps, tuple(combined), beaten, harder)
@@ -106,7 +110,7 @@ def read_gaps(
 
 def judge(size: Estimate, tolerance: float, ends: Sequence[Estimate] = ()) -> Gap:
     """The verdict on a gap of this size, which lies between the estimates in `ends`."""
-    bar = tolerance * (1 + _ROUNDING) + _ROUNDING**2
+    bar = tolerance * (1 + ROUNDING) + ROUNDING**2
     if size.low > bar:
         return Gap("present", size.value, size.low, size.high)
     if size.high <= bar:
@@ -135,7 +139,7 @@ def _rows_needed(ends: Sequence[Estimate], distance: float) -> int | None:
 
 
 def _beats(rung: Estimate | None, floor: Estimate | None) -> bool:
-    return rung is not None and floor is not None and difference(floor, rung).low > _ROUNDING
+    return rung is not None and floor is not None and difference(floor, rung).low > ROUNDING
 
 
 def _higher(first: Estimate, second: Estimate) -> Estimate:

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from errorladder._core.advice import Step
-from errorladder._core.estimate import Estimate
+from errorladder._core.errors import InputError
+from errorladder._core.estimate import Estimate, format_value
 from errorladder._diagnosis import ladder_chart, ladder_words
 from errorladder._diagnosis.floor import Floor
-from errorladder._diagnosis.gaps import Combined, Gap, GapName, by_size, read_gaps
+from errorladder._diagnosis.gaps import ROUNDING, Combined, Gap, GapName, by_size, read_gaps
 from errorladder._diagnosis.steps import method_steps, step_cards
 from errorladder._metrics import Metric
 from errorladder._render.blocks import Answer, Block, Section, Text
@@ -53,13 +54,22 @@ class Ladder(Result):
     def no_better_than_guessing(self) -> bool:
         """Whether dev's loss fails to fall below that of a constant guess."""
         dev = self.rungs.get("dev")
-        return dev is not None and bool(self.baseline) and dev.value >= (self.baseline or 0)
+        return bool(dev and self.baseline and dev.value >= self.baseline * (1 - ROUNDING))
+
+    @property
+    def largest_joined(self) -> Combined | None:
+        """Gaps that cannot be told apart, where their sum is present and outweighs the focus."""
+        least = (self.gaps[self.focus].value or 0) if self.focus else 0
+        present = [joined for joined in self.combined if joined.total.verdict == "present"]
+        largest = max(present, key=lambda joined: joined.total.value or 0, default=None)
+        return largest if largest and (largest.total.value or 0) > least else None
 
     def blocks(self) -> Sequence[Block]:
+        steps = Section("What to do next", [step_cards(self.steps, rate=self.rate)])
         return [
             Answer(self.answer, ladder_words.support(self)),
             ladder_chart.waterfall(self),
-            Section("What to do next", [step_cards(self.steps, rate=self.rate)]),
+            *([steps] if self.steps else []),
             *(Text(note, "muted") for note in self.notes),
             ladder_chart.details(self),
         ]
@@ -76,12 +86,14 @@ def build_ladder(
     dev_like_test: bool | None = None,
 ) -> Ladder:
     """Read these rungs, which come in ladder order."""
-    floors = {"floor": floor.train, "target_floor": floor.target} if floor else {}
+    on_train, on_target = (floor.train, floor.target) if floor else (None, None)
+    if on_train and metric.is_rate:
+        _refuse_score_as_floor(on_train.value, rungs, metric)
     reading = read_gaps(
         rungs,
         tolerance,
-        floor=floors.get("floor"),
-        target_floor=floors.get("target_floor"),
+        floor=on_train,
+        target_floor=on_target,
         train_like_dev=train_like_dev,
         dev_like_test=dev_like_test,
     )
@@ -89,8 +101,8 @@ def build_ladder(
         metric=metric.name,
         loss_title=metric.loss_title,
         rate=metric.is_rate,
-        floor=floors.get("floor"),
-        target_floor=floors.get("target_floor"),
+        floor=on_train,
+        target_floor=on_target,
         floor_source=floor.source if floor else None,
         floor_beaten=reading.floor_beaten,
         dev_harder=reading.dev_harder,
@@ -107,3 +119,13 @@ def build_ladder(
         steps=tuple(method_steps(ladder)),
         notes=tuple(ladder_words.notes(ladder, dev_like_test=dev_like_test)),
     )
+
+
+def _refuse_score_as_floor(floor: float, rungs: Mapping[str, Estimate], metric: Metric) -> None:
+    """People's 98% accuracy, taken for their error, would be a floor that any model beats."""
+    if floor > 0.5 and all(floor > rung.high + 0.25 for rung in rungs.values()):
+        given, meant = (format_value(loss, rate=True) for loss in (floor, 1 - floor))
+        raise InputError(
+            f"The floor is a loss, and {given} is far above the model's own {metric.loss_title}. "
+            f"If the best possible score is {given}, give the floor as {meant}."
+        )

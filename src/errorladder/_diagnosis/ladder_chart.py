@@ -53,7 +53,8 @@ def _bars(ladder: "Ladder") -> Iterator[Bar]:
                 yield Bar("Dev is harder", harder, start - harder.value, "muted", change=True)
             yield Bar(title.capitalize(), gap.size, start, _TONES[gap.verdict], gap.verdict, True)
         elif name == "train":
-            yield Bar(title.capitalize(), None, tone="muted", note="needs a floor", change=True)
+            lacks = "floor beaten" if ladder.floor_beaten else "needs a floor"
+            yield Bar(title.capitalize(), None, tone="muted", note=lacks, change=True)
         yield Bar(set_title(name).capitalize(), rung)
 
 

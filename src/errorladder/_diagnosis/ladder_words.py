@@ -1,9 +1,9 @@
 """A ladder in plain sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
+from errorladder._core.estimate import format_change, format_estimate, format_value
 from errorladder._core.table import set_title
 from errorladder._diagnosis.gaps import Gap, GapName, by_size
 
@@ -38,24 +38,29 @@ def answer(ladder: "Ladder") -> str:
     gaps = ladder.gaps
     last_name = "dev" if "dev" in ladder.rungs else [*ladder.rungs][-1]
     level = format_value(ladder.rungs[last_name].value, rate=ladder.rate)
-    standing = f"{set_title(last_name).capitalize()} {ladder.loss_title} is {level}"
+    where, what = set_title(last_name), ladder.loss_title
+    subject = f"On {where}, {what}" if what[0].isdigit() else f"{where.capitalize()} {what}"
+    standing = f"{subject} is {level}"
     if ladder.no_better_than_guessing:
         standing += ", no better than a constant guess"
 
+    if joined := ladder.largest_joined:
+        size = _size(ladder, joined.total)
+        if joined.names[0] == "avoidable_bias":
+            return f"{standing}, which is {size} above the floor."
+        if joined.names[-1] == "real_world":
+            return f"{standing}, but it is {size} higher in production."
+        either = _in_prose(joined.names, "or")
+        return f"{standing}, with {size} of {either}; these sets cannot tell which."
     if ladder.focus:
         size = _size(ladder, gaps[ladder.focus])
         return f"{standing}, and the largest gap is {GAP_TITLES[ladder.focus]}: {size}."
-    for joined in ladder.combined:
-        if joined.total.verdict == "present":
-            size = _size(ladder, joined.total)
-            if joined.names[0] == "avoidable_bias":
-                return f"{standing}, which is {size} above the floor."
-            either = " or ".join(GAP_TITLES[name] for name in joined.names)
-            return f"{standing}, with {size} of {either}; these sets cannot tell which."
     if ladder.needs_train_dev:
         return (
             f"{standing}, and without a train-dev set variance and mismatch cannot be told apart."
         )
+    if ladder.floor_beaten:
+        return f"{standing}. The model beats the given floor, so what is left to gain is not known."
     if unclear := by_size(gaps, "unclear"):
         return f"{standing}, and it cannot be told yet whether {GAP_TITLES[unclear[0]]} matters."
     if gaps["variance"].verdict == "absent":
@@ -70,20 +75,21 @@ def answer(ladder: "Ladder") -> str:
 
 def support(ladder: "Ladder") -> str:
     """What the focus means, and what else is there."""
-    if not ladder.focus:
-        return ""
-    others = [GAP_TITLES[name] for name in by_size(ladder.gaps, "present")[1:]]
-    also = f" Also present: {' and '.join(others)}." if others else ""
-    return f"That is, {MEANINGS[ladder.focus]}.{also}"
+    others, said = by_size(ladder.gaps, "present"), []
+    if ladder.focus and not ladder.largest_joined:
+        said.append(f"That is, {MEANINGS[others.pop(0)]}.")
+    if others:
+        said.append(f"Also present: {_in_prose(others, 'and')}.")
+    return " ".join(said)
 
 
 def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
     """The assumptions made, what is missing, and why a gap is negative."""
     rungs, gaps = ladder.rungs, ladder.gaps
     if "train" not in rungs:
-        yield "Add the model's predictions on its train rows to tell bias from variance."
+        yield "Score the model on its train rows too, to tell bias from variance."
     elif ladder.needs_train_dev:
-        yield "Train and dev differ in their inputs, so only the sum of two gaps is known."
+        yield "Train and dev differ, so only the sum of two gaps is known."
     elif "train_dev" not in rungs and "dev" in rungs:
         yield "With no train-dev set, variance assumes that train and dev share one distribution."
 
@@ -104,7 +110,7 @@ def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
         size = format_estimate(ladder.dev_harder, rate=ladder.rate, change=True)
         yield f"The floor changes by {size} from train to dev, which is not counted as a gap."
     if dev_like_test is False and "test" in rungs:
-        yield "Dev and test differ in their inputs, so a rise between them need not be overfitting."
+        yield "Dev and test differ, so a rise between them need not be overfitting."
     for name, reason in _WHEN_NEGATIVE.items():
         if size_found := gaps[name].size:
             if size_found.high < 0:
@@ -113,5 +119,10 @@ def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
                 yield f"{GAP_TITLES[name].capitalize()} is negative, but within chance of zero."
 
 
+def _in_prose(names: Sequence[GapName], joint: str) -> str:
+    *first, last = (GAP_TITLES[name] for name in names)
+    return f"{', '.join(first)} {joint} {last}" if first else last
+
+
 def _size(ladder: "Ladder", gap: Gap) -> str:
-    return format_change((gap.size or Estimate.exact(0)).value, rate=ladder.rate)
+    return format_change(gap.value or 0, rate=ladder.rate)

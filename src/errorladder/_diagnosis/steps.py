@@ -49,6 +49,9 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
             "Train and dev differ, so variance and mismatch cannot be told apart. "
             "`errorladder split --add-train-dev` holds one out of train.",
         )
+    elif (joined := ladder.largest_joined) and joined.names[-1] == "real_world":
+        size = format_change(joined.total.value or 0, rate=ladder.rate)
+        yield from _remedies("real_world", f"The loss is {size} higher in production.")
     for name in by_size(gaps, "present"):
         size = format_change(gaps[name].value or 0, rate=ladder.rate)
         yield from _remedies(name, f"It works on {GAP_TITLES[name]}, which is {size}.")
@@ -56,6 +59,9 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
     settled = ladder.focus is None and gaps["variance"].verdict == "absent"
     if settled and gaps["avoidable_bias"].verdict == "unknown":
         yield from _remedies("avoidable_bias", "Variance is absent, so any gain lies in bias.")
+    if ladder.floor_beaten and gaps["variance"].verdict == "unclear" and not ladder.needs_train_dev:
+        size = format_change(gaps["variance"].high or 0, rate=ladder.rate)
+        yield from _remedies("variance", f"It may help, since variance could be as much as {size}.")
     for name in by_size(gaps, "unclear"):
         if rows := gaps[name].rows_needed:
             yield Step(

@@ -111,6 +111,19 @@ def test_the_label_mix_explains_a_gap_in_f1_that_error_does_not_show(world):
     assert found.causes[0].share > 0.8
 
 
+def test_relabelled_rows_are_not_taken_for_a_new_label_mix(world):
+    found = world.explain(world.frame(world.rows(offset=5)))
+    assert found.causes
+    assert "label_mix" not in [cause.kind for cause in found.causes]
+
+
+def test_another_population_is_not_taken_for_a_broken_input(world):
+    dev = world.rows().with_columns(pl.col("size") + 12, idle=pl.col("size"), decoy=-pl.col("size"))
+    found = world.explain(world.frame(dev))
+    assert first(found) == ("size", "unseen")
+    assert "fix_input" not in [step.remedy for step in found.steps]
+
+
 @pytest.mark.parametrize("metric", ["roc_auc", "log_loss", "balanced_error"])
 def test_other_metrics_give_the_same_cause(world, metric):
     assert first(world.explain(world.frame(world.rows(hard=1)), metric)) == ("hard", "harder")
@@ -252,7 +265,8 @@ def test_new_vocabulary_is_blamed(world):
 def test_no_gap_loads_no_scikit_learn(world, tmp_path):
     world.frame(world.rows()).write_parquet(tmp_path / "rows.parquet")
     script = (
-        "import sys; from errorladder._io import load; from errorladder._metrics import choose_metric;"
+        "import sys; from errorladder._io import load;"
+        "from errorladder._metrics import choose_metric;"
         "from errorladder._diagnosis.mismatch import explain_mismatch; table = load(sys.argv[1]);"
         "assert explain_mismatch(table, choose_metric('error', table)).harmless;"
         "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)"

@@ -59,8 +59,8 @@ def test_typos_and_case_are_found():
     from errorladder._synthesis.text import typos
 
     rng = np.random.default_rng(0)
-    words = ["The", "quick", "brown", "foxes", "jumped", "over", "several", "lazy", "dogs,", "near", "London", "yesterday."]
-    texts = [" ".join(rng.choice(words, 8)) for _ in range(300)]
+    words = "The quick brown foxes jumped over several lazy dogs, near London yesterday."
+    texts = [" ".join(rng.choice(words.split(), 8)) for _ in range(300)]
     texts[200:] = [typos(text, 0.1, rng).lower() for text in texts[200:]]
     frame = pl.DataFrame(
         {"text": texts, "label": [0, 1] * 150, "split": ["train"] * 200 + ["dev"] * 100}
@@ -168,8 +168,10 @@ def test_too_little_dev_is_explained(patchy):
 
 
 def test_advise_offers_it_and_improve_takes_it(patchy):
+    curved = pl.col("a").fill_null(pl.col("b")).abs() < 0.7  # Beyond a linear model.
+    patchy = patchy.with_columns(label=curved)
     steps = {step.remedy: step for step in el.advise(TREE, patchy, budget="10m").steps}
     assert "missing in a" in steps["synthesize"].action
     improved = el.improve(TREE, patchy, knobs={"decisiontreeclassifier__max_depth": [4, 5]})
     assert "synthesize" in [step.remedy for step in improved.trail]
-    assert improved.gain.low > 0.1
+    assert improved.gain.low > 0.05

@@ -34,7 +34,8 @@ def choices(
     """Settle what may be done to each column. A dict gives each column its own transforms."""
     if noise and "audio" not in inputs.values():
         raise InputError("noise was given, but no input holds audio. Leave noise out.")
-    fixed, candidates = [], []
+    fixed: list[Ingredient] = []
+    candidates: list[Ingredient] = []
     for stream, (column, transform, dose) in enumerate(_requests(inputs, transforms, noise)):
         if transform.name == BACKGROUND:
             if noise is None:
@@ -54,9 +55,9 @@ def _requests(
 ) -> Iterator[tuple[str, Transform, Dose | None]]:
     if transforms is None:
         unused = "hiss" if noise else BACKGROUND  # Real noise beats made-up noise.
-        for column, kind in inputs.items():
+        for name, kind in inputs.items():
             suited = (each for each in TRANSFORMS.values() if kind in each.kinds)
-            yield from ((column, each, None) for each in suited if each.name != unused)
+            yield from ((name, each, None) for each in suited if each.name != unused)
         return
     by_column = transforms.items() if isinstance(transforms, Mapping) else [(None, transforms)]
     for column, asked in by_column:

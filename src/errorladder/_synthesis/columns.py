@@ -47,7 +47,7 @@ def read_off(train: pl.Series, dev: pl.Series, level: float) -> Iterator[tuple[s
                 yield "number_noise", spread, 1.0
             if chance:
                 yield "rounding", step, chance
-    if chance := _excess(*blanks, z):
+    if chance := _excess(blanks[0], blanks[1], z):
         yield "missing", 1.0, chance
 
 

@@ -132,7 +132,8 @@ def _with_label_mix(train: Table, target: Table, most: int, rng: np.random.Gener
     keys = rng.exponential(size=len(train))
     if train.is_classification and train.truth is not None and target.truth is not None:
         wanted, held = (
-            np.bincount(side.truth, minlength=len(train.classes)) for side in (target, train)
+            np.bincount(truth, minlength=len(train.classes))
+            for truth in (target.truth, train.truth)
         )
         keys *= held[train.truth] / (wanted[train.truth] + 0.5)
     return train.take(np.argsort(keys)[:most])

@@ -75,8 +75,9 @@ class Maker:
         for place, column in enumerate(self.media):
             dtype = self.train.frame.schema[column]
             if isinstance(dtype, pl.Struct) and "bytes" in dtype.to_schema():
-                empty = {name: pl.lit(None, kind) for name, kind in dtype.to_schema().items()}
-                cells = pl.struct(**empty | {"bytes": pl.col(column)})
+                parts = dtype.to_schema().items()
+                empty = (pl.lit(None, kind).alias(name) for name, kind in parts if name != "bytes")
+                cells = pl.struct(pl.col(column).alias("bytes"), *empty).cast(dtype)
                 chunk = chunk.with_columns(cells.alias(column))
             elif dtype != pl.Binary:
                 named = zip(chunk[column], chunk[SEED], strict=True)
@@ -99,7 +100,7 @@ class Maker:
             for start in range(0, len(self.train), size):
                 rows = np.arange(start, min(start + size, len(self.train)))
                 contents = (
-                    pl.Series(name, [_bytes(samples, row) for row in rows], pl.Binary)
+                    pl.Series(name, [_bytes(samples, row) for row in rows.tolist()], pl.Binary)
                     for name, samples in media.items()
                 )
                 yield (

@@ -23,7 +23,7 @@ from errorladder._synthesis.output import Handover
 from errorladder._synthesis.result import Synthesis
 from errorladder._synthesis.rows import ROW, Maker, default_copies
 
-_EXAMPLES = 4
+_EXAMPLES = 5
 
 
 def plan_synthesis(

@@ -65,7 +65,10 @@ class Bins:
             values = [sql_value(value) for levels, wanted in named if wanted for value in levels]
             listed = f"IN ({', '.join(values)})" if len(values) > 1 else f"= {''.join(values)}"
             parts = [f"{name} {listed}"] if values else []
-        return " OR ".join(parts + [f"{name} IS NULL"] * bool(chosen[-1]))
+        parts += [f"{name} IS NULL"] * bool(chosen[-1])
+        if self.edges is not None and len(parts) > 1:
+            parts = [f"({part})" if " AND " in part else part for part in parts]
+        return " OR ".join(parts)
 
 
 def cut(values: pl.Series, known: pl.Series, sides: Sides, *, ordered: bool) -> Bins:

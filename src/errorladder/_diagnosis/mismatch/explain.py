@@ -56,7 +56,8 @@ def explain_mismatch(
     gap = gap or _gap(table, reference, metric, seed)
     has_gap = gap is not None and gap.low > 0
     if gap and has_gap:
-        has_gap = gap.value > (default_tolerance(metric, table) if tolerance is None else tolerance)
+        tolerance = default_tolerance(metric, table) if tolerance is None else tolerance
+        has_gap = gap.value > tolerance and gap.low > tolerance / 2
 
     most = affordable_rows(table, _DECODED_ROWS[has_gap]) if rich_columns(table) else _DRIFT_ROWS
     names: tuple[SetName, ...] = (reference, "dev")

@@ -87,7 +87,24 @@ def _label_leads(sides: Sides, losses: Array, label: Bins, parts: list[Part], ga
     """
     costly = [part for part in parts if _costs(sides, part, gap)]
     rival = max(costly, key=lambda part: part.amount.value).bins.drift if costly else 0.0
-    return label.drift > rival and _costs(sides, _fit(sides, losses, [label])[0], gap)
+    leads = label.drift > rival and _answers_follow(sides, label)
+    return leads and _costs(sides, _fit(sides, losses, [label])[0], gap)
+
+
+def _answers_follow(sides: Sides, label: Bins) -> bool:
+    """Whether the model's answers moved with the labels. If not, like rows got other labels."""
+    truth, answers = np.asarray(sides.table.truth), sides.table.outputs.predicted
+    if answers is None:
+        return True
+    if sides.table.is_classification:
+        size = len(sides.table.classes) + 1
+        answers = np.bincount(truth, sides.weights * np.where(sides.on_dev, 1, -1), size)[answers]
+    answers = np.nan_to_num(answers)
+    sums = np.bincount(label.codes, sides.weights * answers * ~sides.on_dev, len(label))
+    seen = label.shares[0] > 0
+    expected = np.average(sums[seen] / label.shares[0, seen], weights=label.shares[1, seen])
+    implied, moved = expected - sums.sum(), sides.rise(answers)
+    return bool(moved.value * np.sign(implied) + sides.margin(moved) >= abs(implied) / 2)
 
 
 def _select(sides: Sides, losses: Array, columns: Sequence[Bins]) -> list[Bins]:

@@ -11,7 +11,7 @@ from errorladder._core.table import Array, SetName, Table, set_title
 from errorladder._io.media import media_bytes, thumbnail
 from errorladder._render.blocks import Exhibit
 
-_EXAMPLES = 4
+_EXAMPLES = 5
 _DECODED_BYTES = 20_000_000  # A side's files come to about this much.
 _LONGEST_CLIP = 60_000  # In bytes, which keeps a report small.
 _CLIP_TYPES = {b"RIFF": "audio/wav", b"fLaC": "audio/flac", b"OggS": "audio/ogg"}

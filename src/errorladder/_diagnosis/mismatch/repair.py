@@ -17,6 +17,7 @@ from errorladder._models.learner import Fitted
 
 _LEVEL = 0.02
 _MOST_REPAIRS = 4
+_NEW_TIE = 0.2
 _SCREEN_CELLS = 60_000  # Rows times candidate columns in the first look.
 
 
@@ -50,19 +51,45 @@ def explain_repairs(
     while left and len(accounts) < _MOST_REPAIRS and sides.rise(losses).value > LEAST_SHARE * gap:
         ask = _asker(sides, model, table, few)
         before = ask(None)
-        gains = {repair: sides.weights @ (before - ask(repair)) for repair in left}
+        gains = {repair: float(sides.weights @ (before - ask(repair))) for repair in left}
         best = max(left, key=gains.__getitem__)
         if not accounts:
-            best = _together(sides, ask, possible, sides.weights @ before, gains[best]) or best
+            best = (
+                _together(sides, ask, possible, float(sides.weights @ before), gains[best]) or best
+            )
         gain = _gain(sides, model, table, losses, best, gap, level)
         if gain is None:
             break
-        accounts.append(Account("broken", best.name, sides.mean(gain, sides.on_dev), best.fault))
+        accounts.append(_account(sides, best, sides.mean(gain, sides.on_dev)))
         table = replace(table, frame=table.frame.with_columns(best.columns))
         losses = losses - gain
         mended |= {column.name for column in best.columns}
         left = [each for each in left if each.name not in mended and gains[each] > 0]
     return accounts, losses, mended
+
+
+def _account(sides: Sides, repair: Repair, amount: Amount) -> Account:
+    if repair.name and _has_new_ties(sides, repair.name):
+        evidence = (
+            f"{repair.fault} The model misreads them, but they are likely true, since their ties "
+            "to other inputs changed as well."
+        )
+        return Account("unseen", repair.name, amount, evidence)
+    return Account("broken", repair.name, amount, repair.fault)
+
+
+def _has_new_ties(sides: Sides, name: str) -> bool:
+    """Whether a column's rank correlations changed, which a mere change of units never does."""
+    numbers = [each for each, kind in sides.table.inputs.items() if kind == "number"]
+    if name not in numbers:
+        return False
+    ranks = pl.col(numbers).cast(pl.Float64).rank()
+    ties = []
+    for rows in (np.flatnonzero(sides.on_dev == side) for side in (False, True)):
+        ranked = sides.table.frame.select(numbers)[rows[:: 1 + len(rows) // 5_000]].select(ranks)
+        ties.append(ranked.select(pl.corr(name, it).alias(it) for it in numbers).to_numpy()[0])
+    beyond_chance = max(_NEW_TIE, 5 / np.sqrt(sides.freedom))
+    return np.count_nonzero(np.abs(ties[1] - ties[0]) > beyond_chance) >= 2
 
 
 def _together(

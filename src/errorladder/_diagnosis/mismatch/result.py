@@ -29,7 +29,7 @@ _SHOWN = 12
 _TITLES: dict[CauseKind, str] = {
     "broken": "a broken or rescaled input",
     "harder": "more of the hard inputs",
-    "unseen": "inputs that train never had",
+    "unseen": "values that train lacks",
     "label_mix": "the label mix",
     "relation": "a changed relation to the label",
     "unexplained": "unexplained",
@@ -143,6 +143,9 @@ class Mismatch(Result):
         gap = format_estimate(self.gap, rate=self.is_rate, change=True)
         support = f"Dev's loss is {gap} above {reference}'s. {aside}".strip()
         if first.kind == "unexplained":
+            if self.unmeasured:
+                most = self.unmeasured[0]
+                support += f" The sides differ most in {_subject(most.column, most.aspect)}."
             return Answer("Most of the gap cannot be traced to one input.", support)
         return Answer(f"The main cause is {first.title}.", support)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from errorladder._core.errors import listing
 from errorladder._core.table import Table
 from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
 from errorladder._diagnosis.mismatch.bins import Bins, cut
@@ -70,7 +71,11 @@ def search(
 
     blamed = found.mended | {each.name for each in found.accounts}
     markers = [bins for bins in columns if bins.fills_dev and bins.name not in blamed]
-    found.markers = {bins.name: bins.condition(bins.shares[1] > 0.5) for bins in markers}
+    found.markers = {
+        bins.name: bins.condition(bins.shares[1] > 0.5)
+        for bins in markers
+        if bins.name in whole.inputs
+    }
     if sides.table.rows("train").size:
         return found  # Losses on rows that were trained on say nothing of what is hard.
 
@@ -80,18 +85,25 @@ def search(
         accounts, losses = explain_mix(sides, losses, comparable, _label(sides), gap)
         found.accounts += accounts
     if found.is_open and sides.is_positive(sides.rise(losses), 0.05):
-        _add(found, explain_rise(sides, losses, columns))
+        # A model does not read a property, so its relation to the label cannot have changed.
+        read = [bins for bins in columns if bins.name in whole.inputs or not bins.overlaps]
+        _add(found, explain_rise(sides, losses, read))
     for bins in markers:
         if found.is_open:
             _add(found, explain_marker(sides, losses, bins, gap))
-    if not found.accounts or (
-        found.left.value >= LEAST_SHARE * gap and sides.is_positive(found.left)
-    ):
-        found.doubtful = {bins.name for bins in columns if bins.drift > 0.5}
+    if any(each.kind == "relation" for each in found.accounts):  # Time may be what changed it.
+        found.doubtful = {name for name in drifted if whole.inputs.get(name) == "date"}
+    left = found.left
+    if not found.accounts or (left.value >= LEAST_SHARE * gap and sides.is_positive(left)):
+        apart = sorted(
+            (bins for bins in columns + markers if bins.drift > 0.5), key=lambda it: -it.drift
+        )
+        names = [bins.name for bins in apart if bins.name not in found.markers]
+        found.doubtful |= set(names)
         evidence = "Rows that are alike in every input compared still fail more on dev."
-        if found.doubtful or markers:
-            evidence = "The sides share too few like rows to tell which difference costs."
-        found.accounts.append(Account("unexplained", None, found.left, evidence))
+        if names:
+            evidence = f"The sides share too few rows to tell the cost of {listing(names, 3)}."
+        found.accounts.append(Account("unexplained", None, left, evidence))
     return found
 
 

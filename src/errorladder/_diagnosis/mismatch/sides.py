@@ -165,14 +165,18 @@ def _row_loss(pooled: Table, metric: Metric) -> RowLoss:
 def _cell_reader(pooled: Table, metric: Metric) -> RowLoss:
     """Sorts rows into kinds that the metric treats alike: by class, then by mistake or by score."""
     scores = None if metric.uses_threshold else positive_score(pooled)
-    if scores is None or pooled.truth is None:
-        return lambda table: 2 * table.truth + (table.outputs.predicted != table.truth)  # type: ignore[operator]
-    levels = np.linspace(0, 1, _SCORE_BINS + 1)[1:-1]
-    by_class = [
-        np.quantile(scores[pooled.truth == code], levels) for code in np.unique(pooled.truth)
-    ]
-    edges = np.unique(by_class)
-    return lambda table: (len(edges) + 1) * table.truth + edges.searchsorted(positive_score(table))  # type: ignore[operator,arg-type]
+    edges = np.zeros(1)
+    if scores is not None:
+        levels = np.linspace(0, 1, _SCORE_BINS + 1)[1:-1]
+        classes = np.unique(np.asarray(pooled.truth))
+        edges = np.unique([np.quantile(scores[pooled.truth == code], levels) for code in classes])
+
+    def cells(table: Table) -> Array:
+        truth = np.asarray(table.truth)
+        within = table.outputs.predicted != truth if scores is None else positive_score(table)
+        return (len(edges) + 1) * truth + edges.searchsorted(np.asarray(within))
+
+    return cells
 
 
 def positive_score(table: Table) -> Array | None:

@@ -9,8 +9,10 @@ from errorladder._diagnosis.mismatch.result import Cause
 
 def steps_for(causes: Sequence[Cause], table: Table, target: str | None) -> list[Step]:
     """One step for each cause, in their order. `target` is a condition that all of dev meets."""
-    steps = [step for cause in causes for step in _steps(cause, table, target)]
-    return list({step.action: step for step in reversed(steps)}.values())[::-1]
+    by_action: dict[str, Step] = {}
+    for step in (step for cause in causes for step in _steps(cause, table, target)):
+        by_action.setdefault(step.action, step)
+    return [*by_action.values()]
 
 
 def _steps(cause: Cause, table: Table, target: str | None) -> list[Step]:

@@ -143,3 +143,26 @@ def test_the_command_reads_one_file_per_set_and_never_writes_over_one(cli, tmp_p
 def test_a_table_with_no_predictions_says_what_to_do():
     with pytest.raises(el.InputError, match="prediction"):
         el.diagnose(predictions(train=0, dev=0).drop("prediction"))
+
+
+def test_the_tolerance_can_be_set(cli, tmp_path):
+    predictions(train=0.02, dev=0.1).write_csv(path := tmp_path / "rows.csv")
+    assert el.diagnose(path).focus == "variance"
+    found = json.loads(cli("diagnose", path, "--tolerance", "15%", "--json").stdout)
+    assert (found["tolerance"], found["gaps"]["variance"]["verdict"]) == (0.15, "absent")
+
+
+def test_a_class_with_no_rows_is_named_beside_the_mean_of_the_rest():
+    chances = np.random.default_rng(0).dirichlet([1, 1, 1], 60)
+    table = pl.DataFrame(chances, ["p_a", "p_b", "p_c"]).with_columns(label=pl.Series([*"ab" * 30]))
+    for job in (el.evaluate, el.diagnose):
+        notes = " ".join(job(table, metric="roc_auc").notes)
+        assert "No dev row is labelled 'c'. The ROC AUC of such a class is undefined" in notes
+    assert "undefined" not in str(el.evaluate(table, metric="error"))
+
+
+@pytest.mark.parametrize(("positives", "metric"), [(200, "roc_auc"), (20, "average_precision")])
+def test_scores_alone_get_a_metric_of_ranking(positives, metric):
+    table = pl.DataFrame({"margin": np.arange(400.0), "label": np.arange(400) >= 400 - positives})
+    found = el.evaluate(table, score="margin")
+    assert (found.metric, found.value) == (metric, 1)

@@ -102,3 +102,20 @@ def test_red_wine_as_the_target(real_data):
     )
     found = el.run(table, label="quality", target="colour = 'red'", advise=False)
     assert found.rungs["train"].value < found.rungs["dev"].value < found.baseline
+
+
+def test_the_written_predictions_diagnose_the_same_with_no_options(tmp_path):
+    rng = np.random.default_rng(0)
+    x, user = rng.normal(size=600), rng.integers(60, size=600)
+    stars = (3 + x + rng.normal(size=600)).round().clip(1, 5).astype(int)
+    rows = pl.DataFrame({"x": x, "user": user, "stars": stars, "copy": stars})
+    options = {"group": "user", "weight": "ABS(x)", "ignore": ["copy"], "task": "regression"}
+    first = el.run(rows, label="stars", advise=False, out=tmp_path, **options)
+    path = tmp_path / "predictions.parquet"
+    for again in (el.diagnose(path), el.diagnose(path, label="stars")):
+        assert (again.rungs, again.gaps, again.findings) == (
+            first.rungs,
+            first.gaps,
+            first.findings,
+        )
+    assert el.evaluate(path, label="x").value > first.rungs["dev"].value

@@ -144,3 +144,27 @@ def test_the_evidence_for_mistakes_is_the_g_test(rows, inside, outside):
     counts = [[wrong, rows - wrong], [others, 2000 - others]]
     reference = chi2_contingency(counts, correction=False, lambda_="log-likelihood").statistic / 2
     assert Shuffle(losses).log_ratio(rows, wrong) == pytest.approx(reference, rel=2e-3)
+
+
+def test_no_condition_is_added_that_only_chance_supports():
+    frames = (failing(inputs(seed), "income IS NULL", seed) for seed in range(12))
+    assert {el.diagnose(frame).slices[0].where for frame in frames} == {"income IS NULL"}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("stored", "where"),
+    [
+        (pl.col("age").cast(pl.Decimal(10, 2)), "age > 82"),
+        (pl.col("age").cast(pl.Int128), "age > 82"),
+        (pl.when(pl.col("age") > 82).then(np.inf).otherwise("age").alias("age"), "age > 82"),
+        (pl.col("income").fill_null(np.nan), "income = CAST('NaN' AS DOUBLE)"),
+        (pl.col("note").cast(pl.Categorical), "char_length(CAST(note AS TEXT)) <= 26"),
+    ],
+)
+def test_columns_are_searched_however_they_are_stored(stored, where):
+    table = failing(inputs().with_columns(stored), where)
+    weak = el.diagnose(table).slices[0]
+    found, planted = meets(table, weak.where), meets(table, where)
+    assert weak.rows == found.sum()
+    assert (found & planted).sum() > 0.7 * (found | planted).sum()

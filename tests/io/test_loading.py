@@ -36,6 +36,11 @@ def table(**columns):
         ({"label": RANDOM.poisson(RANDOM.gamma(2, 20, 3000))}, "regression"),
         ({"label": AMOUNTS, "prediction": AMOUNTS + RANDOM.integers(-9, 9, 3000)}, "regression"),
         ({"label": CODES}, "multiclass"),
+        ({"label": CODES, "prediction": (CODES + (AMOUNTS < 300)) % 100}, "multiclass"),
+        (
+            {"label": AMOUNTS * (CODES < 30), "prediction": (AMOUNTS + 3) * (CODES < 30)},
+            "regression",
+        ),
         ({"label": CODES, "prediction": RANDOM.permutation(CODES)}, "multiclass"),
         ({"label": ["the cat sat down", "a dog ran off"]}, "transcript"),
         ({"label": ["does not want it", "wants it very much"] * 3}, "binary"),
@@ -311,3 +316,17 @@ def test_any_frame_gives_a_table_or_an_input_error(label, columns, x, options, t
 def test_a_role_may_name_the_index_of_a_pandas_frame():
     frame = pd.DataFrame({"label": [0, 1]}, index=pd.Index([5, 5], name="user"))
     assert load(frame, group="user").groups.tolist() == [0, 0]
+
+
+def test_sets_under_another_name_are_not_pooled_as_dev():
+    rows = table(phase=["train", "val"] * 2, label=[0, 0, 1, 1], prediction=[0, 1, 1, 0])
+    with pytest.raises(InputError, match="split='phase'"):
+        load(rows)
+    assert load(rows, split="phase").sizes() == {"train": 2, "dev": 2}
+    assert load(rows, ignore=["phase"]).sizes() == {"dev": 4}
+    assert load(rows.with_columns(phase=pl.Series(["train", "bus"] * 2))).sizes() == {"dev": 4}
+
+
+def test_a_column_named_like_a_pattern_is_refused():
+    with pytest.raises(InputError, match="patterns"):
+        load(table(**{"^a$": [1, 2], "label": [0, 1]}))

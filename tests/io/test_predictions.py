@@ -84,10 +84,22 @@ def test_a_regressor_and_several_labels():
         ((CODES,), {}, "nothing to score"),
         (({"dev": CODES}, CODES), {}, "dict with the keys 'dev'"),
         ((LogisticRegression(), X, CODES), {}, "Fit it first"),
-        ((), {"model": LogisticRegression()}, "by position"),
+        ((), {"model": LogisticRegression()}, "Give the model its data"),
+        ((), {"y_pred": [0, 1]}, "has no place"),
+        (([0, 1], [0, 1]), {"group": [1, 2]}, "go in inputs="),
         ((), {}, "Call el.predictions"),
     ],
 )
 def test_mistaken_calls_say_what_to_do(given, options, message):
     with pytest.raises(el.InputError, match=message):
         el.predictions(*given, **options)
+
+
+def test_what_goes_by_position_may_be_named():
+    x, y, answers = np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 1, 1]
+    for names in (("labels", "predicted"), ("y_true", "y_pred"), ("label", "prediction")):
+        named = el.predictions(**dict(zip(names[::-1], (answers, y), strict=True)))
+        assert named.equals(el.predictions(y, answers))
+    model = LogisticRegression().fit(x, y)
+    assert el.predictions(y=y, X=x, model=model).equals(el.predictions(model, x, y))
+    assert el.predictions(model, {"val": (x, y)}).equals(el.predictions(model, dev=(x, y)))

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Unpack
 
+from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._project.diagnosing import diagnose_job
@@ -16,6 +17,7 @@ def diagnose(
     *,
     metric: Any = "auto",
     floor: Any = None,
+    tolerance: Figure | None = None,
     where: str | None = None,
     target: str | None = None,
     model: Any = None,
@@ -34,6 +36,8 @@ def diagnose(
         metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
         floor: The lowest loss in reach, such as people's error: a figure, several, the result of
             `floor`, or `{"train": ..., "target": ...}`. It is a loss, whatever the metric.
+        tolerance: The largest gap that is not worth acting on. By default it is 2% of the best
+            constant guess's loss, and at most one point for a rate.
         where: Diagnose only the rows that meet this SQL condition.
         target: The SQL condition that target rows meet, to score those in train apart.
         model: The fitted model behind the predictions, which sharpens the causes of a mismatch.
@@ -46,7 +50,15 @@ def diagnose(
         **options: Role columns and how to read the table.
     """
     job = open_job(
-        data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
+        data,
+        options,
+        goal=goal,
+        metric=metric,
+        floor=floor,
+        tolerance=tolerance,
+        project=project,
+        name=name,
+        seed=seed,
     )
     fitted = None
     if model is not None:

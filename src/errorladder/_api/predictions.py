@@ -11,12 +11,13 @@ from errorladder._io import load, read_frame
 from errorladder._io.arrays import predictions_frame
 from errorladder._io.frames import first_line, origin_of
 from errorladder._io.roles import find_column, require_column, require_columns
-from errorladder._io.sets import require_set
+from errorladder._io.sets import require_set, set_named
 
 _USAGE = (
     "Call el.predictions(labels, predicted), el.predictions(labels, logits=...), "
     "el.predictions(model, X, y) or el.predictions(model, train=(X, y), dev=(X, y))."
 )
+_LABELS, _ANSWERS = ("labels", "y_true", "y"), ("predicted", "prediction", "y_pred")
 
 
 def predictions(
@@ -45,7 +46,8 @@ def predictions(
         el.predictions(model, table, label="y")
 
     Args:
-        given: The labels and perhaps the predictions, or the model and its data.
+        given: The labels and perhaps the predictions, or the model and its data. They may be named
+            instead: `labels` or `y_true`, `predicted` or `y_pred`; `model`, `X`, `y`.
         probabilities: Rows by classes, or one column for the second of two classes.
         logits: The same before a softmax, or before a sigmoid for one column or several labels.
         classes: The class of each column. Needed unless the labels are 0, 1, 2 and so on.
@@ -58,10 +60,21 @@ def predictions(
         A Polars frame of the inputs, `split`, `label`, `prediction` and `p_<class>`. Several
         labels keep their own names, beside `prediction_<label>` and `p_<label>`.
     """
-    if unknown := sets.keys() & {"model", "labels", "predicted", "prediction", "X", "y"}:
-        raise InputError(f"{listing(unknown)} goes by position. {_USAGE}")
+    if not isinstance(label, str | None) and not given and "model" not in sets:
+        sets["labels"], label = label, None
+    has_model = "model" in sets or any(hasattr(first, "predict") for first in given[:1])
+    if has_model or given or sets.keys() & {*_LABELS}:
+        named = ("model", "X", *_LABELS) if has_model else (*_LABELS, *_ANSWERS)
+        given += tuple(sets.pop(name) for name in named if name in sets)
+    if unknown := [name for name in sets if not set_named(name)]:
+        raise InputError(
+            f"{listing(unknown)} has no place in this call. {_USAGE} Further columns, such as a "
+            "group, go in inputs=."
+        )
+    if has_model and len(given) == 2 and _is_by_set(given[1]):
+        given, sets = given[:1], {**given[1], **sets}
     by_set = {require_set(name): part for name, part in sets.items() if part is not None}
-    if given and hasattr(given[0], "predict"):
+    if has_model:
         model, *data = given
         if bool(data) == bool(by_set):
             raise InputError(f"Give the model its data, either by position or by set. {_USAGE}")
@@ -81,6 +94,10 @@ def predictions(
     if "label" in table.columns:
         load(table.select(pl.col("^(split|label|prediction|p_.*)$")))  # Faults are best met here.
     return table
+
+
+def _is_by_set(data: Any) -> bool:
+    return isinstance(data, Mapping) and all(map(set_named, data))
 
 
 def _unpaired(by_set: Mapping[Any, Any]) -> dict[str, Any]:

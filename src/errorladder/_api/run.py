@@ -21,6 +21,7 @@ from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._io import like_input, require_dev, write_frame
 from errorladder._io.outputs import outputs_frame
+from errorladder._io.remembered import options_metadata
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
@@ -80,6 +81,7 @@ def run(
     for path in written:
         refuse_overwrite(path, job.table.sources)
     table, settings = _labelled(job.table), Settings(budget=budget, seed=seed)
+    metadata = options_metadata(table, options.get("weight"))
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
 
     table = embed_table(table, encoder)
@@ -108,7 +110,7 @@ def run(
         predictions=like_input(predictions, table.origin),
     )
     if written:
-        write_frame(predictions, written[1], inputs=table.sources)
+        write_frame(predictions, written[1], table.sources, metadata)
         found.save(written[0])
     job.record("run", found)
     return replace(found, written=written)

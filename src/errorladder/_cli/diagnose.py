@@ -21,6 +21,7 @@ WhereOption = Annotated[str | None, typer.Option(help="Only the rows that meet t
 OpenTestOption = Annotated[bool, typer.Option("--open-test", help="Score test: final model only.")]
 MuteOption = Annotated[list[str] | None, typer.Option(help="An audit code to leave out.")]
 _Figure = Annotated[str | None, typer.Option(metavar="FIGURE", help="Such as 1.5% or 0.015.")]
+_Tolerance = Annotated[str | None, typer.Option(help="The largest gap not worth work, such as 1%.")]
 
 
 def floors(floor: list[str] | None, target_floor: list[str] | None) -> Any:
@@ -34,6 +35,7 @@ def diagnose(
     metric: MetricOption = "auto",
     floor: FloorOption = None,
     target_floor: TargetFloorOption = None,
+    tolerance: _Tolerance = None,
     where: WhereOption = None,
     target: TargetOption = None,
     open_test: OpenTestOption = False,
@@ -49,6 +51,7 @@ def diagnose(
         data,
         metric=metric,
         floor=floors(floor, target_floor),
+        tolerance=tolerance,
         where=where,
         target=target,
         open_test=open_test,
@@ -75,7 +78,7 @@ def ladder(
         typer.Option("--n", help="Rows in every set (5000), or in one (dev=2000). Repeatable."),
     ] = None,
     metric: Annotated[str, typer.Option(help="What the figures are, such as accuracy.")] = "error",
-    tolerance: _Figure = None,
+    tolerance: _Tolerance = None,
 ) -> "el.Ladder":
     """Read the gaps between figures that you already have."""
     figures = {

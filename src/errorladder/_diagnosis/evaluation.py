@@ -56,7 +56,7 @@ def evaluation_of(
         metric.name,
         on,
         None if constant is None else metric.own_scale(Estimate.exact(constant)).value,
-        tuple(filter(None, (*table.notes, metric.reason))),
+        tuple(filter(None, (*table.notes, metric.reason, *summary.notes()))),
         metric.title,
         metric.is_rate,
         table.sources,

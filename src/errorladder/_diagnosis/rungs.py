@@ -43,6 +43,7 @@ def measure_rungs(summaries: Mapping[SetName, Summary], metric: Metric, seed: in
             if name == "dev":
                 raise
             notes.append(f"The ladder leaves {set_title(name)} out. {error}")
+    notes += summaries["dev"].notes()
     baseline = summaries["dev"].constant_loss()
     scale = losses["dev"].value if baseline is None and not metric.is_rate else baseline
     return Rungs(losses, baseline, tolerance_for(metric, scale), tuple(notes))

@@ -55,6 +55,21 @@ def read_sets(column: pl.Series) -> Array:
     return np.array([*lookup, MISSING], dtype=np.int32).take(codes)
 
 
+def refuse_unnamed_split(table: Table) -> None:
+    """Raise if an input names each row's set, since trained rows would be scored as dev."""
+    outputs = table.outputs
+    if table.roles.split or (outputs.predicted is outputs.score is outputs.loss is None):
+        return
+    for name, kind in table.inputs.items():
+        if kind == "category" and set_named(table.frame[name][0]):
+            sets = {set_named(value) for value in table.frame[name].drop_nulls().unique()}
+            if "train" in sets and len(sets) > 1 and None not in sets:
+                raise InputError(
+                    f"The column {name!r} names each row's set, and without it train rows would be "
+                    f"scored as dev. Pass split={name!r} (--split), or else ignore=[{name!r}]."
+                )
+
+
 def with_test_as_dev(sets: Array) -> Array:
     """The sets with test taken for dev."""
     if (sets == DEV).any() and (sets == TEST).any():

@@ -96,6 +96,10 @@ def _are_classes(truth: Array, predicted: Array | None, columns: list[str]) -> b
     is_often_exact = np.count_nonzero(predicted == truth) > counts.sum() / 5
     if wrong.sum() < 10:
         return bool(is_often_exact)
+    # Like classes often have neighbouring codes. Averaging by value sets a run of zeros aside.
+    hits = np.bincount(np.searchsorted(values, truth[predicted == truth]), minlength=len(values))
+    if counts.mean() >= 3 and np.mean(hits / counts) > 0.5:
+        return True
     # A wrong amount lands near the truth, where a wrong class lands anywhere.
     miss = np.median(np.abs(predicted[wrong] - truth[wrong]))
     by_chance = np.median(

@@ -20,9 +20,15 @@ WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 
 
 def write_frame(
-    frame: pl.DataFrame, path: str | os.PathLike[str], inputs: Iterable[Path] = ()
+    frame: pl.DataFrame,
+    path: str | os.PathLike[str],
+    inputs: Iterable[Path] = (),
+    metadata: dict[str, str] | None = None,
 ) -> None:
-    """Write the frame whole or not at all, and never over one of `inputs`."""
+    """Write the frame whole or not at all, and never over one of `inputs`.
+
+    Only Parquet keeps the `metadata`.
+    """
     path = Path(path)
     if (suffix := suffix_of(path)) not in WRITABLE:
         raise InputError(
@@ -41,7 +47,7 @@ def write_frame(
             gzip.GzipFile("", "wb", 4, file, mtime=0) if is_packed else nullcontext(file) as stream
         ):
             try:
-                _write(frame, suffix, stream)
+                _write(frame, suffix, stream, metadata)
             except POLARS_ERRORS as error:
                 raise InputError(
                     f"Cannot write {path}: {first_line(error)}. Try .parquet."
@@ -54,9 +60,9 @@ def _holds(suffix: str, dtype: Any) -> bool:
     return suffix in (".jsonl", ".ndjson") and "Binary" not in str(dtype)
 
 
-def _write(frame: pl.DataFrame, suffix: str, file: Any) -> None:
+def _write(frame: pl.DataFrame, suffix: str, file: Any, metadata: dict[str, str] | None) -> None:
     if suffix == ".parquet":
-        frame.write_parquet(file)
+        frame.write_parquet(file, metadata=metadata)
     elif suffix in (".jsonl", ".ndjson"):
         frame.write_ndjson(file)
     elif suffix == ".xlsx":

@@ -75,8 +75,13 @@ def _suited(table: Table) -> Metric:
     if table.task == "unlabelled":
         return metric_named("error")
     rare = _rare_class(table, _open_rows(table)) or _rare_class(table, table.rows("dev"))
+    outputs = table.outputs
+    if table.task == "binary" and outputs.predicted is None and outputs.score is not None:
+        is_sought = rare is not None and rare[0] == positive_of(table)
+        name = "average_precision" if is_sought else "roc_auc"
+        return _because(name, "the model gives scores and no predictions")
     if rare is None:
-        return _because("error", "no class is rare")
+        return _because("error", "no class in the labels is rare")
     code, share = rare
     if table.task == "multilabel":
         name = "macro_f1"

@@ -9,10 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from errorladder._core.errors import listing
 from errorladder._core.estimate import Estimate
-from errorladder._core.table import Outputs, Table
+from errorladder._core.table import SETS, Outputs, Table, set_title
 from errorladder._metrics.gain import gain_margins
+from errorladder._metrics.macro import Macro
 from errorladder._metrics.metric import Metric
+from errorladder._metrics.outcomes import class_shares
 from errorladder._metrics.ranking import Ranking
 from errorladder._metrics.runs import Run, exact_value, runs_of
 from errorladder._metrics.spread import spread_of
@@ -83,6 +86,22 @@ class Summary(_Part):
         if not self.labels or not self.labels.weights.any():
             return None
         return self.metric.formula.constant(self.labels.facts[0], self.labels.weights, self.sample)
+
+    def notes(self) -> list[str]:
+        """Which classes have no rows here, where the metric is a mean over classes."""
+        table, formula = self.sample, self.metric.formula
+        if not self.labels or table.task == "binary" or not isinstance(formula, Ranking | Macro):
+            return []
+        shares = class_shares(self.labels.facts[0], self.labels.weights, table)
+        if not (absent := [table.classes[code] for code in np.flatnonzero(shares == 0)]):
+            return []
+        counts_alarms = isinstance(formula, Macro) and formula.kind != "recall"
+        unless = " If it is predicted, it counts as 0." if counts_alarms else ""
+        return [
+            f"No {set_title(SETS[table.sets[0]])} row is labelled {listing(absent)}. "
+            f"The {self.metric.title} of such a class is "
+            f"undefined, and the mean is over the others.{unless}"
+        ]
 
 
 class GainSummary(_Part):

@@ -105,7 +105,8 @@ def _is_sorted(sample: Sample, labels: Mapping[str, Sequence[Bins]], rows: Array
             return True
     for name, kind in sample.table.inputs.items():
         if kind == "number" and not names_time(name):
-            steps = np.diff(sample.floats(name)[rows])
+            with np.errstate(invalid="ignore"):  # Between two infinite values.
+                steps = np.diff(sample.floats(name)[rows])
             is_monotone = ((steps >= 0).all() or (steps <= 0).all()) and steps.any()
             is_counter = sample.table.frame[name].dtype.is_integer() and steps.all()
             if is_monotone and not is_counter:

@@ -37,7 +37,7 @@ def sql_terms(column: str, kind: Kind, dtype: pl.DataType) -> Iterator[str]:
     """What can be asked of a column in plain SQL."""
     name = sql_name(column)
     if kind == "text":
-        yield f"char_length({name})"
+        yield text_length(name, dtype)
     elif kind == "date" and dtype == pl.Datetime:
         yield from (
             f"CAST({name} AS DATE)",
@@ -50,8 +50,15 @@ def sql_terms(column: str, kind: Kind, dtype: pl.DataType) -> Iterator[str]:
         yield name
 
 
+def text_length(name: str, dtype: pl.DataType) -> str:
+    """The length of a column's text, which may be stored as categories."""
+    return f"char_length({name})" if dtype == pl.String else f"char_length(CAST({name} AS TEXT))"
+
+
 def cut(term: str, values: pl.Series, losses: Array, *, ordered: bool) -> Term | None:
     """Bin a term's values. None when they set no rows apart."""
+    if values.dtype in (pl.Decimal, pl.Int128, pl.UInt128):  # NumPy has no such numbers.
+        values = values.cast(pl.Float64)
     present = values.drop_nulls()
     if present.is_empty():
         return None
@@ -101,6 +108,10 @@ def _ranges(values: pl.Series, present: pl.Series) -> tuple[Array, int, dict[str
             tests[f"<= {spell(edge)}"] = list(range(code + 1))
         if not few or code < len(cuts) - 1:
             tests[f"> {spell(edge)}"] = list(range(code + 1, bins))
+    if values.dtype.is_float() and (is_nan := values.is_nan().fill_null(False).to_numpy()).any():
+        codes[is_nan] = bins
+        tests = {test: met + [bins] * test.startswith(">") for test, met in tests.items()}
+        return codes, bins + 1, {"= CAST('NaN' AS DOUBLE)": [bins]} | tests
     return codes, bins, tests
 
 

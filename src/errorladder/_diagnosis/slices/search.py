@@ -26,6 +26,9 @@ LARGEST_SHARE = 0.6
 _CLEAR_RATIO = 2.5
 _MOST_CONDITIONS = 800
 _SHORTLIST = 18
+# Among so many conditions, some always trims a true slice a little by chance. To be preferred, a
+# further condition must add this much log likelihood beyond its own higher bar.
+_EARNED = 4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +112,8 @@ class Search:
         # The best slice may be only just weak here, and not weak on all rows: keep a clear one too.
         clear = _is_worse(sums, shuffle.rows, all_loss, _CLEAR_RATIO)
         hopeful = np.flatnonzero(margins > -bars / 2 * (2 - slack))
-        for cell in hopeful[np.argsort(-margins[hopeful], kind="stable")[:5000]]:
+        merits = (margins - _EARNED * (first != second))[hopeful]
+        for cell in hopeful[np.argsort(-merits, kind="stable")[:5000]]:
             owners = (self._owners[first[cell]], self._owners[second[cell]], clear[cell])
             if owners in seen:
                 continue
@@ -123,7 +127,7 @@ class Search:
                 scored[*chosen, int(thirds.argmax())] = thirds.max() - self._bars[2]
             if len(seen) == _SHORTLIST:
                 break
-        ranked = sorted(scored, key=lambda chosen: -scored[chosen])
+        ranked = sorted(scored, key=lambda chosen: _EARNED * len(chosen) - scored[chosen])
         return [c for c in ranked if scored[c] > (slack - 1) * self._bars[len(c) - 1]]
 
     def _meeting(self, chosen: Sequence[int]) -> Array:

@@ -9,7 +9,7 @@ import polars as pl
 from errorladder._core.classes import class_names
 from errorladder._core.conditions import sql_name
 from errorladder._core.table import Array, Kind, Table
-from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms
+from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms, text_length
 
 _OUTPUT_NAME = re.compile(
     r"(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|proba?|probs|logits?|y_?hat)($|[\W_\d])"
@@ -40,7 +40,9 @@ def label_term(dev: Table, losses: Array) -> Term | None:
     if not (dev.is_classification or dev.task == "transcript"):
         return None
     name = sql_name(dev.roles.labels[0])
-    term = name if dev.is_classification else f"char_length({name})"
+    term = (
+        name if dev.is_classification else text_length(name, dev.frame[dev.roles.labels[0]].dtype)
+    )
     values = dev.frame.select(pl.sql_expr(term)).to_series()
     return cut(term, values, losses, ordered=not dev.is_classification)
 

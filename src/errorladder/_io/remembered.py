@@ -1,0 +1,49 @@
+"""A Parquet file written here remembers the options that it is to be read with."""
+
+import json
+import os
+from contextlib import suppress
+from typing import Any, cast
+
+import polars as pl
+
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.table import Table
+from errorladder._io.frames import POLARS_ERRORS
+from errorladder._io.roles import free_columns, loosely
+
+_KEY = "errorladder.options"
+_REMEMBERED = ("label", "split", "id", "weight", "group", "time", "task", "positive", "ignore")
+
+
+def options_metadata(table: Table, weight: str | None) -> dict[str, str]:
+    """Parquet metadata that settles the roles, the task and the inputs as this table has them."""
+    roles = table.roles
+    options: dict[str, Any] = {
+        **{role: getattr(roles, role) for role in ("split", "id", "group", "time")},
+        "weight": roles.weight or weight,  # A weight in SQL has no column.
+        "label": roles.labels,
+        "task": table.task,
+        "positive": None if table.positive is None else table.classes[table.positive],
+        "ignore": [name for name in free_columns(table, {}) if name not in table.inputs],
+    }
+    return {_KEY: json.dumps({name: value for name, value in options.items() if value})}
+
+
+def with_remembered(data: Data, options: TableOptions) -> TableOptions:
+    """The options given, over those that the file remembers. Another label starts afresh."""
+    saved: dict[str, Any] = {}
+    if isinstance(data, str | os.PathLike) and os.fspath(data).endswith(".parquet"):
+        # Whatever is wrong with the file is reported when its rows are read.
+        with suppress(OSError, ValueError, *POLARS_ERRORS), open(data, "rb") as file:  # noqa: PTH123
+            saved = dict(json.loads(pl.read_parquet_metadata(file).get(_KEY, "{}")))
+    given = {name: value for name, value in options.items() if value is not None}
+    if not saved or _names(given.get("label", saved.get("label"))) != _names(saved.get("label")):
+        return options
+    if "task" in given:
+        saved.pop("positive", None)
+    return cast(TableOptions, {name: saved[name] for name in _REMEMBERED if name in saved} | given)
+
+
+def _names(label: Any) -> list[str]:
+    return [loosely(str(name)) for name in (label if isinstance(label, list | tuple) else [label])]

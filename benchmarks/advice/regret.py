@@ -54,7 +54,7 @@ def judged(case):
             "value": scale * step.gain.value,
             "low": scale * step.gain.low,
             "high": scale * step.gain.high,
-            "true": scale * truth.carried_out(case, step, advice.target_weight),
+            "true": scale * truth.carried_out(case, step, advice),
             "rule_first": step.remedy == by_rule[0],
             "rule_any": step.remedy in by_rule,
         }

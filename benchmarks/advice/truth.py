@@ -14,10 +14,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from benchmarks.advice.tables import SOURCES, table
 from errorladder._advice.fingerprint import Fingerprint
-from errorladder._advice.labels_pilot import WithoutSuspects
 from errorladder._core.cache import cache_folder
 from errorladder._io import load
-from errorladder._models.learner import as_learner
 
 
 def loss(metric, labels, predicted):
@@ -75,21 +73,19 @@ def true_gain(case, model=None, extra=None, weight=1):
     return ladder(case)["unseen"] - float(kept(compute, str(case), model, extra, float(weight)))
 
 
-def carried_out(case, step, target_weight):
+def carried_out(case, step, advice):
     if step.remedy == "more_data":
         return true_gain(case, extra="more")
     if step.remedy == "target_data":
-        return true_gain(case, extra="added", weight=target_weight)
-    if step.remedy == "fix_labels":
-        return ladder(case)["unseen"] - float(kept(lambda: _cleaned(case), str(case), "cleaned"))
-    return true_gain(case, step.model)
+        return true_gain(case, extra="added", weight=advice.target_weight)
+    if step.model is not None:
+        return true_gain(case, step.model)
 
+    def compute():  # Suspect and synthetic rows are for the product to name.
+        model = advice.learners[step.remedy].fit(load(case.parts["train"], **reading(case))).model
+        return score(case.metric, model, case.parts["unseen"])
 
-def _cleaned(case):
-    """The loss on unseen rows once the suspects are left out, which only the product can name."""
-    train = load(case.parts["train"], **reading(case))
-    model = WithoutSuspects(as_learner(case.model), seed=0).fit(train).model
-    return score(case.metric, model, case.parts["unseen"])
+    return ladder(case)["unseen"] - float(kept(compute, str(case), step.action, step.why))
 
 
 def reading(case):

@@ -10,6 +10,7 @@ from errorladder._advice.forecast import LearningCurve, Reach
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
 from errorladder._diagnosis.steps import step_cards
+from errorladder._models.learner import Learner
 from errorladder._render.blocks import (
     Answer,
     Badge,
@@ -72,7 +73,9 @@ class Advice(Result):
     costs: dict[str, float] = field(default_factory=dict)
     tried: list[Attempt]
     plan: Path | None = None
+    caveat: str = ""
     notes: tuple[str, ...] = ()
+    learners: dict[str, Learner] = field(default_factory=dict, metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def step(self, remedy: str) -> Step | None:
@@ -152,6 +155,8 @@ class Advice(Result):
             )
 
     def _cautions(self) -> Iterator[Block]:
+        if self.caveat:
+            yield Text(self.caveat, "warning")
         if failed := self.failures:
             first = f"{failed[0].change}: {failed[0].error}"
             yield Text(

@@ -111,7 +111,8 @@ def read_advice(
     if added:
         target, weight = propose_target_data(study, added, settings.target_rows, curve, alike=alike)
         proposals.append(target)
-    steps = ranked([proposal.step for proposal in proposals], settings.costs)
+    steps = [replace(p.step, why=f"{p.step.why} {study.caveat}".strip()) for p in proposals]
+    steps = ranked(steps, settings.costs)
     verdict, needed = _verdict(study, steps)
     if needed:
         steps.append(
@@ -135,6 +136,7 @@ def read_advice(
         bias_at_least=bias,
         dev_rows_needed=needed,
         costs=dict(settings.costs or {}),
+        learners={p.step.remedy: p.learner for p in proposals if p.learner},
     )
 
 
@@ -245,6 +247,7 @@ def _unmeasured(study: Study, tried: list[Attempt], plan: Path | None = None) ->
         rate=study.metric.is_rate,
         tried=tried,
         plan=plan,
+        caveat=study.caveat,
         notes=tuple(filter(None, (*study.table.notes, study.metric.reason))),
         sources=study.table.sources,
     )

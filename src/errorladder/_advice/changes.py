@@ -9,10 +9,10 @@ import numpy as np
 from errorladder._advice.fitting import Outcomes
 from errorladder._advice.picking import pick_best
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.subsets import folds, with_every_class
 from errorladder._advice.trials import Batch, Run, cause_of
 from errorladder._core.advice import Remedy, Step
 from errorladder._core.errors import InputError
+from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Outputs
 from errorladder._metrics import loss_value
 from errorladder._models.blend import BlendClassifier, BlendRegressor
@@ -20,7 +20,7 @@ from errorladder._models.families import Family, families
 from errorladder._models.knobs_known import model_turns, turned
 from errorladder._models.learner import Learner
 
-_FAMILY_RANKS = (0.0, 0.6, 0.8, 1.5, 2.0)
+_MOST_BLENDED = 3
 _MOST_FOR_ONE = 0.35  # The share of the time left that one family may take, or it gets fewer rows.
 _WRONG_WAY = 2.0  # How far back a turn goes when the train and dev losses speak against it.
 
@@ -40,14 +40,16 @@ class Candidate:
 def plan_changes(study: Study, *, other_families: bool = True) -> Iterator[Batch]:
     """One batch for each turn of a knob, and for each other family."""
     learner, doubted = study.learner, _doubted_remedy(study)
+    leads = iter([0.05])  # The most telling turn comes ahead of the other pilots.
     for turn in model_turns(learner.model, study.knobs):
         settings = {turn.setting: turn.new}
         trial = study.trial(learner.with_model(turned(learner.model, settings)))
         rank = 0.3 + turn.rank + _WRONG_WAY * (turn.remedy == doubted) + max(0, math.log(turn.cost))
+        rank = next(leads, rank) if turn.remedy != doubted and turn.cost <= 5 else rank
         yield Batch(turn.remedy, turn.words, (trial,), rank, turn.cost, settings=settings)
-    if other_families:
-        others = families(learner.model, study.table, study.seed)
-        yield from map(_family_batch, [study] * len(others), others, _FAMILY_RANKS)
+    if other_families and not study.caveat:
+        for family in families(learner.model, study.table, study.seed):
+            yield _family_batch(study, family)
 
 
 def read_candidates(study: Study, outcomes: Outcomes) -> list[Candidate]:
@@ -106,11 +108,11 @@ def _doubted_remedy(study: Study) -> Remedy | None:
     )
 
 
-def _family_batch(study: Study, family: Family, rank: float) -> Batch:
+def _family_batch(study: Study, family: Family) -> Batch:
     trial = study.trial(study.learner.with_model(family.model))
     seconds = family.seconds_per_row * len(study.train)
     room = max(_MOST_FOR_ONE * study.seconds_left(), family.fixed_seconds)
-    if seconds > room and (rank == 0 or seconds < 4 * room):
+    if seconds > room and family.rank < 1 and (family.rank == 0 or seconds < 4 * room):
         parts = min(2 ** math.ceil(math.log2(seconds / room)), 1024)
         chosen = folds(study.train, parts, study.rng("family")) == 0
         if chosen.any():
@@ -118,7 +120,7 @@ def _family_batch(study: Study, family: Family, rank: float) -> Batch:
             seconds /= parts
     scoring = 0.15 * family.seconds_per_row * len(study.probed)
     kind, total = "member" if family.blends else "family", family.fixed_seconds + seconds + scoring
-    return Batch(kind, f"Switch to {family.name}", (trial,), rank, 0.0, total)
+    return Batch(kind, f"Switch to {family.name}", (trial,), family.rank, 0.0, total)
 
 
 def _candidate(
@@ -143,11 +145,11 @@ def _narrows_the_gap(study: Study, run: Run) -> bool:
 
 
 def _blends(study: Study, members: Sequence[Candidate]) -> Iterator[Candidate]:
-    """The mean of the two best members, of the three best, and so on. These need no fit."""
+    """The mean of the two best members, and of the three best. These need no fit."""
     kind = BlendClassifier if study.table.is_classification else BlendRegressor
     if len(members) < 2:
         return
-    blend, *others = sorted(members, key=lambda member: member.loss)
+    blend, *others = sorted(members, key=lambda member: member.loss)[:_MOST_BLENDED]
     names = [blend.words.removeprefix("Switch to ")]
     for count, member in enumerate(others, 2):
         names.append(member.words.removeprefix("Switch to "))

@@ -10,11 +10,11 @@ import numpy as np
 from errorladder._advice.fitting import Outcomes
 from errorladder._advice.forecast import LearningCurve, Level, learning_curve
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.subsets import folds, periods, with_every_class
 from errorladder._advice.trials import Batch, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import format_change
+from errorladder._core.folds import folds, periods, with_every_class
 from errorladder._core.table import Outputs
 from errorladder._metrics import estimate_loss, loss_draws, loss_value
 from errorladder._splits.drift import column_drift, some

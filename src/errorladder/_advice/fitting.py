@@ -3,23 +3,24 @@
 import math
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from errorladder._advice.study import Study
 from errorladder._advice.trials import (
     Batch,
-    Job,
     Run,
+    Trial,
     carry_out,
     cause_of,
     few_threads,
     timed_fit,
 )
 from errorladder._core.errors import InputError
-from errorladder._core.parallel import cores, map_in_order
+from errorladder._core.parallel import Outcome, cores, map_in_order
 from errorladder._core.progress import progress
 from errorladder._core.table import Outputs
 from errorladder._models.learner import Fitted
@@ -84,38 +85,38 @@ def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) ->
     on_the_clock = math.isinf(budget.allowance)
     # Fits that run together slow each other down.
     at_once = _CLUSTER_WORKERS if study.executor and on_the_clock else max(1, workers / 2)
-    begun: deque[tuple[Batch, str | None, float]] = deque()
+    begun: deque[tuple[Batch, str | None, Run | None, float]] = deque()
 
-    def jobs() -> Iterator[Job | Run]:
+    def admitted() -> Iterator[Trial | None]:
         for batch in sorted(batches, key=lambda batch: batch.rank):
             keys = [study.cache.key(trial) for trial in batch.trials]
             kept = [study.cache.get(key) for key in keys]
             each = expected_seconds(batch, study.run) / len(keys)
             costs = [0.0 if run and on_the_clock else each for run in kept]
-            ahead = sum(cost for _, _, cost in begun) + sum(costs)
+            ahead = sum(cost for *_, cost in begun) + sum(costs)
             if any(costs) and max(ahead / at_once, each) > budget.left() - reserve:
                 advance(len(keys))
                 continue
             for trial, key, run, cost in zip(batch.trials, keys, kept, costs, strict=True):
-                begun.append((batch, None if run else key, cost))
-                scored = study.probed if trial.probed else study.dev
-                yield run or Job(trial.learner, trial.train(study.table), scored, threads)
+                begun.append((batch, key, run, cost))
+                yield None if run else trial
 
+    work = partial(carry_out, study.table, study.probed_rows, threads)
     with (
         progress("Trying remedies", count) as advance,
         warnings.catch_warnings(action="ignore"),
         few_threads(threads, "blas"),
-        closing(_results(jobs(), study.executor)) as results,
+        closing(_results(work, admitted(), study.executor)) as results,
     ):
         for result in results:
-            batch, key, _ = begun.popleft()
+            batch, key, known, _ = begun.popleft()
             advance(1)
             if isinstance(result, str):
                 outcomes.failures[batch] = result
-                continue
-            study.cache.put(key, result)
-            budget.charged += result.seconds / workers
-            outcomes.runs.setdefault(batch, []).append(result)
+            elif run := known or result:
+                study.cache.put(None if known else key, run)
+                budget.charged += run.seconds / workers
+                outcomes.runs.setdefault(batch, []).append(run)
             if study.executor and budget.elapsed() > budget.limit:
                 break
     study.cache.trim()
@@ -124,10 +125,12 @@ def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) ->
 
 
 def _results(
-    jobs: Iterator[Job | Run], executor: Executor | None
-) -> Generator[Run | str, None, None]:
+    work: Callable[[Trial | None], Outcome],
+    trials: Iterator[Trial | None],
+    executor: Executor | None,
+) -> Generator[Outcome, None, None]:
     try:
-        yield from map_in_order(carry_out, jobs, executor)
+        yield from map_in_order(work, trials, executor)
     except Exception as error:
         if executor is None:
             raise

@@ -82,6 +82,7 @@ def improve_table(
         loss_title=metric.loss_title,
         rate=metric.is_rate,
         failures=list(dict.fromkeys(failures)),
+        caveat=study.caveat,
         notes=tuple(filter(None, (*table.notes, metric.reason))),
         sources=table.sources,
         fitted=fitted,

@@ -42,6 +42,7 @@ class Improvement(Result):
     loss_title: str
     rate: bool
     failures: list[str]
+    caveat: str = ""
     notes: tuple[str, ...] = ()
     fitted: Fitted = field(metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
@@ -61,6 +62,8 @@ class Improvement(Result):
         )
 
     def _sections(self) -> Iterator[Block]:
+        if self.caveat:
+            yield Text(self.caveat, "warning")
         if self.trail:
             yield Section("What was done", [step_cards(self.trail, rate=self.rate)])
         if self.steps:

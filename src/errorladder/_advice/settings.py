@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import get_args
+from typing import Any, get_args
 
 from errorladder._advice.budget import Duration
 from errorladder._core.advice import Remedy
@@ -23,6 +23,7 @@ class Settings:
     knobs: Knobs | None = None
     costs: Mapping[str, float] | None = None
     budget: Duration | None = None
+    noise: Any = None
     cache: bool = True
     seed: int = 0
 

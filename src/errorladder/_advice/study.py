@@ -43,6 +43,7 @@ class Study:
     knobs: Knobs | None = None
     budget: Budget = field(default_factory=Budget)
     executor: Executor | None = None
+    noise: Any = None
     run: Run = field(default_factory=lambda: Run(Outputs()))
 
     @classmethod
@@ -62,7 +63,8 @@ class Study:
         budget = Budget(math.inf if settings.budget is None else parse_duration(settings.budget))
         model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
         cache = FitCache(table, settings.seed, enabled=settings.cache)
-        return cls(table, metric, learner, cache, settings.seed, settings.knobs, budget, executor)
+        seed, knobs, noise = settings.seed, settings.knobs, settings.noise
+        return cls(table, metric, learner, cache, seed, knobs, budget, executor, noise)
 
     @cached_property
     def train(self) -> Table:
@@ -99,6 +101,11 @@ class Study:
     def fit_seconds(self) -> float:
         """How long the user's model takes to fit."""
         return self.run.fit_seconds
+
+    @property
+    def caveat(self) -> str:
+        """What a model that only stands in for the user's says about itself."""
+        return getattr(self.learner.model, "caveat", "")
 
     def seconds_left(self) -> float:
         """The time that a pilot may still take."""

@@ -9,11 +9,11 @@ import numpy as np
 from errorladder._advice.fitting import Outcomes
 from errorladder._advice.forecast import LearningCurve
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.subsets import folds, periods
 from errorladder._advice.trials import Batch, Run, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_change
+from errorladder._core.folds import folds, periods
 from errorladder._core.table import MISSING, Array, Outputs
 from errorladder._metrics import loss_value, paired_gain
 

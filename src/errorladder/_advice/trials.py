@@ -70,16 +70,6 @@ class Run:
         return self.fit_seconds + self.predict_seconds
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """All that a worker needs for one trial."""
-
-    learner: Learner
-    train: Table
-    scored: Table
-    threads: int
-
-
 def timed_fit(learner: Learner, train: Table, scored: Table) -> tuple[Run, Fitted]:
     """Fit and predict, as the user would."""
     start = clock()
@@ -88,14 +78,15 @@ def timed_fit(learner: Learner, train: Table, scored: Table) -> tuple[Run, Fitte
     return Run(fitted.predict(scored), middle - start, clock() - middle), fitted
 
 
-def carry_out(job: Job | Run) -> Run | str:
-    """The job's run, or why it failed. A run that is known already passes through."""
-    if isinstance(job, Run):
-        return job
+def carry_out(table: Table, probed: Array, threads: int, trial: Trial | None) -> Run | str | None:
+    """The trial's run, or why it failed. None holds the place of a run that is known already."""
+    if trial is None:
+        return None
     try:
-        learner = _as_one_of_many(job.learner, job.threads)
-        with few_threads(job.threads, "openmp"):  # Its limit holds for the calling thread alone.
-            return timed_fit(learner, job.train, job.scored)[0]
+        learner = _as_one_of_many(trial.learner, threads)
+        scored = table.take(probed) if trial.probed else table.part("dev")
+        with few_threads(threads, "openmp"):  # Its limit holds for the calling thread alone.
+            return timed_fit(learner, trial.train(table), scored)[0]
     except Exception as error:  # Anything can go wrong in the user's model.
         return cause_of(error)
 

@@ -36,6 +36,7 @@ def advise(
     budget: Duration | None = None,
     dry_run: bool = False,
     plan: str | os.PathLike[str] | None = None,
+    noise: Any = None,
     executor: Executor | None = None,
     cache: bool = True,
     goal: Any = None,
@@ -63,6 +64,8 @@ def advise(
         dry_run: Fit nothing, and return the plan and its cost.
         plan: A folder to write the fits' rows and settings to, for a model that is too slow to fit
             here. The same call reads their predictions back once they are there.
+        noise: Background recordings (a folder, glob or list) for the synthesize pilot to mix
+            under audio.
         executor: Runs the fits, in place of this machine's threads.
         cache: Keep each fit's predictions, so that a repeated or interrupted call resumes.
         goal: A goal file, for its metric, weights and table options.
@@ -76,6 +79,7 @@ def advise(
         knobs=knobs,
         costs=costs,
         budget=budget,
+        noise=noise,
         cache=cache,
         seed=seed,
     )
@@ -99,6 +103,7 @@ def improve(
     metric: Any = "auto",
     knobs: Knobs | None = None,
     budget: Duration | None = None,
+    noise: Any = None,
     executor: Executor | None = None,
     cache: bool = True,
     goal: Any = None,
@@ -123,6 +128,7 @@ def improve(
         target_rows=target_rows,
         knobs=knobs,
         budget=budget,
+        noise=noise,
         cache=cache,
         seed=seed,
     )

@@ -26,6 +26,9 @@ _Knobs = Annotated[
     typer.Option("--knob", help="NAME=A,B,C: values from simplest to most flexible. Repeatable."),
 ]
 _Budget = Annotated[str | None, typer.Option(help="The time to take, such as 90s or 20m.")]
+_Noise = Annotated[
+    list[str] | None, typer.Option(help="Background recordings to try mixing under audio.")
+]
 _Cache = Annotated[bool, typer.Option(help="Keep each fit's predictions, to resume from.")]
 
 
@@ -47,6 +50,7 @@ def advise(
     plan: Annotated[
         Path | None, typer.Option(help="Write the fits to this folder, and read their predictions.")
     ] = None,
+    noise: _Noise = None,
     cache: _Cache = True,
     goal: GoalOption = None,
     seed: SeedOption = 0,
@@ -65,6 +69,7 @@ def advise(
         budget=budget,
         dry_run=dry_run,
         plan=plan,
+        noise=noise,
         cache=cache,
         goal=goal,
         seed=seed,
@@ -82,6 +87,7 @@ def improve(
     metric: MetricOption = "auto",
     knobs: _Knobs = None,
     budget: _Budget = None,
+    noise: _Noise = None,
     cache: _Cache = True,
     goal: GoalOption = None,
     project: ProjectOption = None,
@@ -98,6 +104,7 @@ def improve(
         metric=metric,
         knobs=_named_values(knobs, "--knob"),
         budget=budget,
+        noise=noise,
         cache=cache,
         goal=goal,
         project=project,

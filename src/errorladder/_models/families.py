@@ -14,22 +14,33 @@ from errorladder._models.learner_estimator import estimators, final_step, librar
 
 _WIDTHS = {"number": 1, "category": 5, "date": 5}  # About how many features a column becomes.
 _WIDE = 150
-_MOST_KERNEL_ROWS = 5_000
+_MOST_KERNEL_ROWS = 10_000
+_SLOW = {
+    "n_estimators": 400,
+    "learning_rate": 0.05,
+    "colsample_bytree": 0.6,
+    "min_child_samples": 5,
+    "reg_lambda": 1.0,
+}
 
 
 @dataclass(frozen=True)
 class Family:
-    """An unfitted model, its name in prose, and a guess at its seconds for a row on one core."""
+    """An unfitted model, its name in prose, and a guess at its time on one core.
+
+    Lower ranks are tried first. One that `blends` can be averaged with the others.
+    """
 
     name: str
     model: Any
+    rank: float
     seconds_per_row: float
     fixed_seconds: float = 0.03
     blends: bool = True
 
 
 def families(model: Any, table: Table, seed: int) -> list[Family]:
-    """The families that suit the table, the most promising first.
+    """The families that suit the table.
 
     A Pipeline keeps its own steps, and only its last one is replaced. Models that read the raw
     columns are left out if it may be dropping some, since those may be dropped for a reason.
@@ -47,22 +58,30 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     reads_all = not has_steps or not (takes_texts(model) or _may_drop_columns(model, table))
     front = model if has_steps else first
 
-    found = [Family(name, _with_last(front, strong), cost, 0.03 + 0.015 * outputs, boosted)]
+    found = [Family(name, _with_last(front, strong), 0.0, cost, 0.03 + 0.015 * outputs, boosted)]
     if has_steps and reads_all and not {*table.inputs.values()} <= _WIDTHS.keys():
-        found.append(Family(f"{name} on built-in features", first, cost + 3e-4, blends=False))
+        found.append(Family(f"{name} on built-in features", first, 0.7, cost + 3e-4, blends=False))
     if not boosted or table.task == "multilabel":
         return found
     regression = table.task == "regression"
     forest = _with_last(front, _forest(regression, seed))
-    found.append(Family("a forest of extra trees", forest, 4e-5 + 8e-7 * width, 0.08))
+    found.append(Family("a forest of extra trees", forest, 0.6, 4e-5 + 8e-7 * width, 0.08))
+    for size, rank, leaves, times in (("small", 2.8, 0.3, 3), ("large", 3.4, 1.5, 5)):
+        slow = clone(strong).set_params(
+            **_SLOW, num_leaves=max(4, round(leaves * strong.num_leaves))
+        )
+        seconds = times * cost, times * found[0].fixed_seconds
+        found.append(
+            Family(f"slowly boosted {size} trees", _with_last(front, slow), rank, *seconds)
+        )
     if reads_all:
         scaled = FirstModel([("columns", Columns.of(table, None, seed)), ("model", strong)])
         linear = _with_last(scaled, _linear(regression))
-        found.append(Family("a linear model", linear, 2e-7 * width * outputs**0.5))
+        found.append(Family("a linear model", linear, 0.8, 2e-7 * width * outputs**0.5))
         if (rows := len(table.rows("train"))) <= _MOST_KERNEL_ROWS:
             kernel = _with_last(scaled, _kernel(regression))
             cost = rows * (3e-8 + 1e-9 * width)
-            found.append(Family("a support vector machine", kernel, cost, blends=regression))
+            found.append(Family("a support vector machine", kernel, 1.5, cost, blends=regression))
     return found
 
 
@@ -96,8 +115,8 @@ def _forest(regression: bool, seed: int) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
     if regression:
-        return ExtraTreesRegressor(60, max_features=0.6, min_samples_leaf=2, random_state=seed)
-    return ExtraTreesClassifier(80, max_features=0.3, min_samples_leaf=2, random_state=seed)
+        return ExtraTreesRegressor(60, max_features=0.6, random_state=seed)
+    return ExtraTreesClassifier(80, max_features=0.3, random_state=seed)
 
 
 def _linear(regression: bool) -> Any:

@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from errorladder._core.classes import encode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._io.media import with_whole_paths
 from errorladder._models.learner import Learner
 
 # Families whose `predict` is the most probable class, so that one pass gives both.
@@ -125,7 +126,7 @@ class FittedEstimator:
 def model_inputs(model: Any, table: Table, columns: tuple[str, ...] = ()) -> Any:
     """The input columns, in the kind of frame that the user's own code would hand the model."""
     known = columns and all(name in table.inputs for name in columns)
-    frame = table.frame.select(columns if known else list(table.inputs))
+    frame = with_whole_paths(table).frame.select(columns if known else list(table.inputs))
     if not frame.width:
         raise InputError("The table has no input columns to fit a model on. Add the features.")
     if frame.width == 1 and takes_texts(model):

@@ -95,6 +95,8 @@ def as_estimator(model: Any, knobs: Collection[str]) -> Any:
     """The model as an object with `fit` and `predict`. A factory is called for it."""
     if _is_estimator(model):
         return model
+    if hasattr(model, "state_dict"):  # A PyTorch module, or its class.
+        return _network(model)
     if not callable(model) or _required(model) not in (0, 2):
         raise InputError(f"A {type(model).__name__} cannot be used as the model. {_FORMS}")
     if _required(model) or (
@@ -105,9 +107,17 @@ def as_estimator(model: Any, knobs: Collection[str]) -> Any:
         made = model()
     except Exception as error:
         raise InputError(f"The model factory failed ({type(error).__name__}: {error}).") from error
+    if hasattr(made, "state_dict") and not _is_estimator(made):
+        return _network(model)
     if not _is_estimator(made):
         raise InputError(f"The model factory returned a {type(made).__name__}. {_FORMS}")
     return made
+
+
+def _network(factory: Any) -> Any:
+    from errorladder._models.network.estimator import Network
+
+    return Network(factory)
 
 
 def _is_estimator(model: Any) -> bool:

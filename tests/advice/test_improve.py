@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier
+
+import errorladder as el
+
+
+def test_a_poor_model_is_improved_and_the_claim_holds_on_new_rows(rings, tmp_path):
+    start = LogisticRegression()
+    improved = el.improve(start, rings(), metric="error", project=tmp_path / "project")
+    new = rings(0, 5000, 0, seed=9)
+    error = np.mean(improved.model.predict(new.select("x", "y", "idle")) != new["label"].to_numpy())
+    assert improved.loss.low <= error <= improved.loss.high < 0.15
+    assert improved.trail
+    assert all(step.gain.low > 0 for step in improved.trail)
+    assert {step.remedy for step in improved.steps} & {"more_data", "target_data"}
+    assert all(step.model is None for step in improved.steps)
+    assert not hasattr(start, "coef_")
+    assert len(el.history(project=tmp_path / "project").runs) == 1
+    json.dumps(improved.to_dict(), allow_nan=False)
+
+
+def test_a_model_that_is_right_is_kept():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=800)
+    frame = pl.DataFrame(
+        {"x": x, "label": x + rng.normal(size=800), "split": ["train", "dev"] * 400}
+    )
+    improved = el.improve(Ridge(), frame)
+    assert (improved.trail, improved.stopped) == ([], "no_sure_gain")
+    assert improved.model.coef_ == pytest.approx([1], abs=0.15)
+
+
+@pytest.mark.usefixtures("own_knobs_only")
+def test_changes_go_on_under_a_threshold(rings):
+    """No depth ever predicts the rare class, until the threshold is lowered."""
+    frame = rings(3000, 3000, 0, noise=0)
+    chance = np.where(frame["label"] == "in", 0.25, 0.005)
+    frame = frame.with_columns(label=np.random.default_rng(0).random(6000) < chance)
+    start = DecisionTreeClassifier(max_depth=1, min_samples_leaf=100)
+    improved = el.improve(start, frame, metric="f1", knobs={"min_samples_leaf": [100, 90]})
+    assert [step.remedy for step in improved.trail[:2]] == ["threshold", "capacity"]
+    dev = frame.filter(split="dev")
+    dev = dev.with_columns(prediction=improved.model.predict(dev.select("x", "y", "idle")))
+    assert 1 - el.evaluate(dev, metric="f1").value == pytest.approx(improved.loss.value, abs=0.02)
+
+
+def test_a_spent_budget_still_returns_a_fitted_model(rings):
+    improved = el.improve(DecisionTreeClassifier(max_depth=1), rings(), budget=1e-6)
+    assert (improved.trail, improved.stopped) == ([], "budget")
+    assert improved.model.get_depth() == 1

@@ -1,0 +1,53 @@
+import json
+
+import polars as pl
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import errorladder as el
+
+INPUTS = ["x", "y", "idle"]
+
+
+def carry_out(folder, frame, most=None):
+    """What the plan's reader does, with no help from the library."""
+    plan = json.loads((folder / "plan.json").read_text())
+    scored = pl.read_csv(folder / plan["score"]).join(frame, on="id").reverse()
+    (folder / "predictions").mkdir(exist_ok=True)
+    for fit in plan["fits"][:most]:
+        train = pl.read_csv(folder / fit["train"]).join(frame, on="id")
+        assert "test" not in train["split"]
+        model = DecisionTreeClassifier(**{"max_depth": 1, **fit["settings"]}, random_state=0)
+        model.fit(train[INPUTS], train["label"], sample_weight=train["weight"])
+        answers = scored.select("id", prediction=pl.Series(model.predict(scored[INPUTS]).tolist()))
+        answers.write_csv(folder / fit["predictions"])
+
+
+def test_a_plan_goes_out_and_its_predictions_come_back(rings, tmp_path, fits):
+    frame = rings().with_row_index("id")
+
+    def advise(**options):
+        return el.advise(None, frame, knobs={"max_depth": [1, 6]}, plan=tmp_path, **options)
+
+    assert advise().verdict == "unmeasured"
+    carry_out(tmp_path, frame, most=4)
+    assert "still wait" in repr(advise())
+    carry_out(tmp_path, frame)
+    advice = advise()
+    assert not fits
+    assert advice.steps[0].action == "Set max_depth to 6"
+    assert advice.steps[0].gain.low > 0.1
+    assert {"more_data", "target_data"} <= {step.remedy for step in advice.steps}
+
+    with pytest.raises(el.InputError, match="other rows, settings or another seed"):
+        advise(seed=1)
+    short = tmp_path / "predictions" / "01.csv"
+    pl.read_csv(short).filter(pl.col("id") != 500).write_csv(short)
+    with pytest.raises(el.InputError, match=r"01\.csv: It lacks the ids"):
+        advise()
+
+
+def test_a_plan_needs_ids(rings, tmp_path):
+    with pytest.raises(el.InputError, match="id="):
+        el.advise(None, rings(), plan=tmp_path / "plan")
+    assert not (tmp_path / "plan").exists()

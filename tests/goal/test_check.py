@@ -151,3 +151,40 @@ def test_chunks_add_up_to_the_whole():
     ).change
     assert chunked.missing == whole.missing == 2
     assert (chunked.gain.low, chunked.new.high) == pytest.approx((whole.gain.low, whole.new.high))
+
+
+def test_agreeing_on_a_few_rows_is_no_pass():
+    new = pl.concat([BASELINE[:5], predictions(0.5)[5:]])
+    assert el.check(new, baseline=BASELINE[:5]).verdict == "unclear"
+    assert el.check(BASELINE, baseline=BASELINE[:1500]).verdict == "pass"
+
+
+def test_limits_count_the_rows_that_have_no_result():
+    graded = pl.DataFrame({"correct": [1.0] * 500 + [None] * 500, "ms": [10] * 500 + [9000] * 500})
+    found = el.check(graded, loss="correct", limits=["score >= 0.9", "p95(ms) <= 100"])
+    assert [limit.verdict for limit in found.limits] == ["unclear", "broken"]
+
+
+def test_an_outlying_score_does_not_widen_the_tolerance():
+    old = pl.DataFrame({"reward": np.random.default_rng(0).lognormal(size=5000)})
+    assert el.check(old * 0.75, baseline=old, loss="reward").verdict == "fail"
+    assert el.check(old * 0.999, baseline=old, loss="reward").verdict == "pass"
+
+
+@pytest.mark.parametrize("roles", [{"group": "prompt"}, {"group": "prompt", "id": "prompt"}])
+def test_samples_of_a_prompt_pair_in_any_order(roles):
+    rng = np.random.default_rng(0)
+    old, new = (
+        pl.DataFrame({"prompt": np.arange(900) // 3, "correct": rng.random(900) < share})
+        for share in (0.6, 0.8)
+    )
+    gate = {"baseline": old, "loss": "correct", **roles}
+    straight, turned = (el.check(rows, **gate).change.gain for rows in (new, new.reverse()))
+    assert (turned.value, turned.low) == pytest.approx((straight.value, straight.low), abs=0.002)
+    assert el.check(new.filter("correct"), **gate).verdict == "unclear"
+
+
+def test_a_repeated_id_names_what_tells_the_rows_apart():
+    both = pl.concat([BASELINE.with_columns(trial=pl.lit(name)) for name in "ab"])
+    with pytest.raises(el.InputError, match="differ in 'trial'"):
+        el.check(both, baseline=both)

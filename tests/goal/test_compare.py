@@ -149,3 +149,9 @@ def test_the_command(cli, tmp_path):
     done = cli("compare", path, "--predictions", "m0,m1", "--json", "--out", tmp_path / "c.html")
     assert json.loads(done.stdout)["best"] == "m0"
     assert "m0 is the best" in (tmp_path / "c.html").read_text()
+
+
+def test_a_glob_is_a_model_for_each_file(tmp_path):
+    for name, version in (("m0", "v1.5"), ("m1", "v2.0")):
+        own_table(models(), name).write_parquet(tmp_path / f"{version}.parquet")
+    assert el.compare(str(tmp_path / "*.parquet")).best == "v1.5"

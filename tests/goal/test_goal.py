@@ -218,3 +218,14 @@ def test_any_goal_file(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "goal.toml"
     path.write_bytes(content)
     gives_a_result_or_input_error(lambda: path)
+
+
+def test_limits_as_people_say_them():
+    spoken = judged("false alarms per hour <= 1", ROWS.with_columns(hour=17))
+    assert spoken.measured == judged("false_positives per hours <= 1").measured
+    assert judged("avg(latency) < 50").measured == judged("mean(latency) < 50").measured
+
+
+def test_a_cost_matrix_must_name_its_classes():
+    with pytest.raises(el.InputError, match="by class name"):
+        el.evaluate(ROWS, metric=np.array([[0, 1], [5, 0]]))

@@ -1,5 +1,6 @@
 """Several models' dev rows, from columns, from one source each, or from long form."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -39,7 +40,7 @@ def candidate_tables(
 ) -> dict[str, Table]:
     """Each model's dev rows, by its name."""
     if model is not None:
-        tables = _from_long_form(dev_rows(load_for(goal, data, options), where), model, predictions)
+        tables = _from_long_form(dev_rows(_load(goal, data, options), where), model, predictions)
     elif predictions is not None:
         names = _names(predictions)
         tables = _from_columns(
@@ -50,7 +51,15 @@ def candidate_tables(
         tables = {name: dev_rows(table, where) for name, table in sources.items()}
     if len(tables) < 2:
         raise InputError(f"There must be two models or more to compare. {_FORMS}")
-    return {name: with_answers(name, table) for name, table in tables.items()}
+    return tables
+
+
+def _load(goal: Goal, data: Data, options: Any) -> Table:
+    """The table. Limits need the rows with no result too, which may be those that timed out."""
+    table = load_for(goal, data, options)
+    if table.task == "loss" and goal.limits:
+        return load_for(goal, data, {**options, "keep_unlabelled": True})
+    return table
 
 
 def from_sources(sources: Mapping[str, Data], goal: Goal, options: Any) -> dict[str, Table]:
@@ -60,7 +69,7 @@ def from_sources(sources: Mapping[str, Data], goal: Goal, options: Any) -> dict[
         tables = {}
         for name, source in sources.items():
             try:
-                tables[name] = load_for(goal, source, options)
+                tables[name] = _load(goal, source, options)
             except InputError as error:
                 raise InputError(f"In {name!r}: {error}") from error
         return tables
@@ -99,12 +108,15 @@ def _named_sources(data: Data) -> Mapping[str, Data]:
     def is_source(value: object) -> bool:
         return isinstance(value, str | os.PathLike | Table) or bool(origin_of(value))
 
+    if isinstance(data, str) and len(matching := sorted(glob.glob(data))) > 1:  # noqa: PTH207
+        data = matching
     if isinstance(data, Mapping) and all(map(is_source, data.values())):
         if not all(map(set_named, data)):
             return {str(name): source for name, source in data.items()}
     elif isinstance(data, list | tuple):
         paths = [Path(source) for source in data if isinstance(source, str | os.PathLike)]
-        for names in ([path.name.partition(".")[0] for path in paths], [*map(str, paths)]):
+        stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+        for names in (stems, [*map(str, paths)]):
             if len(set(names)) == len(data):
                 return dict(zip(names, data, strict=True))
         return {f"model {place}": source for place, source in enumerate(data, 1)}

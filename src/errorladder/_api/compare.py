@@ -20,7 +20,7 @@ from errorladder._diagnosis.check import (
 from errorladder._diagnosis.compare import Comparison, compare_models
 from errorladder._diagnosis.compare_losses import disagreement
 from errorladder._diagnosis.compare_rows import line_up
-from errorladder._metrics import loss_value
+from errorladder._metrics import estimate_loss
 from errorladder._project.folder import Project
 from errorladder._project.goal import Goal
 from errorladder._project.job import Job, settle_goal
@@ -49,7 +49,8 @@ def compare(
     the metric does not, the result shows the rows where the two disagree.
     """
     goal = _with_limits(settle_goal(goal, metric, tolerance=tolerance), limits)
-    tables = candidate_tables(data, predictions, model, where, goal, options)
+    whole = candidate_tables(data, predictions, model, where, goal, options)
+    tables = {name: with_answers(name, rows) for name, rows in whole.items()}
     first = next(iter(tables.values()))
     lineup = line_up(tables)
     job = Job(next(iter(lineup.tables.values())), goal, project, seed=seed)
@@ -57,7 +58,7 @@ def compare(
         lineup,
         job.metric,
         job.tolerance,
-        limits={name: job.limits(rows) for name, rows in tables.items()},
+        limits={name: job.limits(rows) for name, rows in whole.items()},
         prefer=prefer,
         seed=seed,
     )
@@ -90,20 +91,20 @@ def check(
     if baseline is None and not goal.limits:
         raise InputError("There is nothing to check against. Give a baseline, or some limits.")
     sources = {NEW: data} if baseline is None else {BASELINE: baseline, NEW: data}
-    tables = from_sources(sources, goal, options)
-    tables = {name: with_answers(name, dev_rows(table)) for name, table in tables.items()}
+    whole = {name: dev_rows(t) for name, t in from_sources(sources, goal, options).items()}
+    tables = {name: with_answers(name, rows) for name, rows in whole.items()}
     lineup = line_up(tables)
     # The baseline settles the metric and the tolerance, so that no change can loosen its own gate.
     job = Job(next(iter(lineup.tables.values())), goal, seed=seed)
     change, lost, allowed = None, None, job.tolerance
     if baseline is not None:
         if goal.tolerance is None:
-            allowed = gate_tolerance(allowed, loss_value(job.metric, job.table))
+            allowed = gate_tolerance(allowed, job.metric, estimate_loss(job.metric, job.table))
         change = judge_change(Paired.of(job.metric, lineup), job.metric, allowed, seed)
         old = lineup.tables[BASELINE].outputs
         lost = disagreement(job.metric, lineup.tables[NEW], NEW, BASELINE, old)
     return replace(
-        decide(job.metric, allowed, change, job.limits(tables[NEW])),
+        decide(job.metric, allowed, change, job.limits(whole[NEW])),
         disagreement=lost,
         notes=(*lineup.notes, *filter(None, [job.metric.reason]), *tables[NEW].notes),
         sources=tuple(path for table in tables.values() for path in table.sources),

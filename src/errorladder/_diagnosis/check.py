@@ -3,12 +3,14 @@
 `judge_change` and `decide` see only figures, so the rows behind them may come in chunks.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from errorladder._core.estimate import Estimate, format_change, format_estimate
+from errorladder._core.intervals import Z
 from errorladder._diagnosis.compare import rows_to_tell, same_outputs
 from errorladder._diagnosis.compare_losses import Disagreement
 from errorladder._diagnosis.compare_rows import Lineup
@@ -22,7 +24,8 @@ Outcome = Literal["pass", "fail", "unclear"]
 NEW, BASELINE = "new", "baseline"
 
 _TOLERATED_RISE = 0.2  # Of the baseline's loss.
-_COLUMN_STATISTICS = ("mean", "median", "min", "max", "p")
+_TOLERATED_FALL, _TOLERATED_SPREAD = 0.02, 0.05  # Of a mean score, and of its standard deviation.
+_WITHOUT_CLASS = ("mean", "avg", "median", "min", "max", "p", "score", "recall_at_precision")
 _EXIT_CODES = {"pass": 0, "fail": 1, "unclear": 3}
 _HEADS = {"pass": "Pass", "fail": "Fail", "unclear": "Cannot tell"}
 _TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "unclear": "warning"}
@@ -159,14 +162,20 @@ class Check(Result):
 def _without_classes(text: str) -> str:
     """`recall(fraud) >= 0.9` names a class, where `p95(latency)` names only a column."""
     head, bracket, rest = text.partition("(")
-    if not bracket or head.strip().lower().rstrip("0123456789.") in _COLUMN_STATISTICS:
+    if not bracket or head.strip().lower().rstrip("0123456789.") in _WITHOUT_CLASS:
         return text
     return f"{head}(…){rest.rpartition(')')[2]}"
 
 
-def gate_tolerance(usual: float, baseline_loss: float) -> float:
+def gate_tolerance(usual: float, metric: Metric, baseline: Estimate) -> float:
     """The default tolerance. One point is nothing at 20% error, and triples an error of 0.5%."""
-    return min(usual, _TOLERATED_RISE * abs(baseline_loss))
+    tolerance = min(usual, _TOLERATED_RISE * abs(baseline.value))
+    if metric.is_rate or not metric.higher_is_better:
+        return tolerance
+    # Such a score's loss runs from its highest result, which one outlier can put far away.
+    score = abs(metric.own_scale(baseline).value)
+    spread = (baseline.high - baseline.low) / (2 * Z) * math.sqrt(baseline.n or 1)
+    return min(tolerance, max(_TOLERATED_FALL * score, _TOLERATED_SPREAD * spread))
 
 
 def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0) -> Change:
@@ -174,7 +183,7 @@ def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0
     gain = paired.gain.estimate(seed)
     verdict: Outcome
     needed = None
-    if paired.is_same:
+    if paired.is_same and not paired.added:  # Agreeing on a few rows says little of the rest.
         gain = replace(Estimate.exact(0.0), n=gain.n)
         verdict, reason = "pass", "gives the same answers as the baseline"
     elif gain.low > 0:

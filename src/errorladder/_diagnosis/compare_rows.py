@@ -10,6 +10,9 @@ from errorladder._core.classes import class_index, in_order, recode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Table
 
+_SAMPLE = "sample of the example"
+_MOST_PARTS = 20
+
 
 @dataclass(frozen=True)
 class Lineup:
@@ -26,6 +29,8 @@ def line_up(tables: Mapping[str, Table]) -> Lineup:
     if all(table.sets is first.sets for table in tables.values()):  # Columns of one table.
         return Lineup(dict(tables), dict.fromkeys(tables, 0))
     tables, notes = _in_common_terms(tables), []
+    if all(map(_is_sampled, tables.values())):
+        tables = {name: _with_sample_ids(table) for name, table in tables.items()}
     if all(table.roles.id for table in tables.values()):
         tables, lacking = _by_id(tables)
     elif len({len(table) for table in tables.values()}) == 1:
@@ -53,17 +58,44 @@ def row_ids(table: Table) -> pl.Series:
     return ids if ids.dtype.is_integer() else ids.cast(pl.String)
 
 
+def telling_apart(frame: pl.DataFrame, keys: list[str]) -> str | None:
+    """The column of a few values that, with these keys, makes every row distinct."""
+    for name in frame.select(pl.selectors.string(), pl.selectors.categorical()).columns:
+        is_few = name not in keys and frame[name].n_unique() <= _MOST_PARTS
+        if is_few and frame.select(*keys, name).is_unique().all():
+            return name
+    return None
+
+
+def _is_sampled(table: Table) -> bool:
+    """Whether the rows are repeated samples of examples, with no id for each sample."""
+    if not table.roles.group:
+        return False
+    if not table.roles.id:
+        return table.task == "loss"
+    return table.frame[table.roles.id].equals(table.frame[table.roles.group])
+
+
+def _with_sample_ids(table: Table) -> Table:
+    """An example's samples are interchangeable, so the nth of each table are paired."""
+    example = row_ids(replace(table, roles=replace(table.roles, id=table.roles.group)))
+    numbered = pl.format("{} #{}", "id", pl.int_range(1, pl.len() + 1).over("id"))
+    ids = example.cast(pl.String).fill_null("").to_frame().select(numbered).to_series()
+    frame = table.frame.with_columns(ids.alias(_SAMPLE))
+    return replace(table, frame=frame, roles=replace(table.roles, id=_SAMPLE))
+
+
 def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int]]:
     ids = {name: row_ids(table) for name, table in tables.items()}
     if len({column.dtype for column in ids.values()}) > 1:
         ids = {name: column.cast(pl.String) for name, column in ids.items()}
     first = next(iter(ids.values()))
     if all(column.equals(first) for column in ids.values()):
-        _refuse_unusable_ids(next(iter(ids)), first)
+        _refuse_unusable_ids(*next(iter(tables.items())), first)
         return dict(tables), dict.fromkeys(tables, 0)
     places: list[pl.DataFrame] = []
     for name, column in ids.items():
-        _refuse_unusable_ids(name, column)
+        _refuse_unusable_ids(name, tables[name], column)
         places.append(column.to_frame().with_row_index(f"row {len(places)}"))
     shared = places[0]
     for other in places[1:]:
@@ -71,7 +103,8 @@ def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int
     if shared.is_empty():
         starts = "; ".join(f"{name!r} has {listing(c[:2])}" for name, c in list(ids.items())[:3])
         raise InputError(
-            f"No id is in every table ({starts}). Score each model on the same dev rows."
+            f"No id is in every table ({starts}). Score each model on the same dev rows, or "
+            "compare only those that share some."
         )
     known = shared.height
     if any(len(column) > known for column in ids.values()):
@@ -83,15 +116,18 @@ def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int
     return paired, {name: known - len(column) for name, column in ids.items()}
 
 
-def _refuse_unusable_ids(name: str, ids: pl.Series) -> None:
+def _refuse_unusable_ids(name: str, table: Table, ids: pl.Series) -> None:
     if nameless := ids.null_count():
         raise InputError(f"{nameless:,} rows of {name!r} have no id. Give every row one.")
     if ids.n_unique() < len(ids):
         repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
+        cure = "Keep one row for each."
+        if part := telling_apart(table.frame, [str(table.roles.id)]):
+            cure = f"They differ in {part!r}: keep one value of it, or join it to the id."
         raise InputError(
             f"{len(repeated):,} ids occur more than once in {name!r}, such as "
-            f"{listing(repeated[:3])}. Keep one row for each. For repeated samples of one "
-            "example, give each sample its own id and name the example with group=."
+            f"{listing(repeated[:3])}. {cure} If they are repeated samples of one example, "
+            f"pass group={table.roles.id!r}."
         )
 
 

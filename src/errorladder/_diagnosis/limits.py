@@ -23,6 +23,7 @@ from errorladder._metrics import (
     metric_named,
     row_losses,
 )
+from errorladder._metrics.means import Given
 from errorladder._render.blocks import Badge, Cell, Code, Grid, Tone
 
 LimitVerdict = Literal["met", "broken", "unclear"]
@@ -30,11 +31,11 @@ LimitVerdict = Literal["met", "broken", "unclear"]
 _MOST_CHARACTERS = 2_000
 _EXAMPLES = (
     "Write it like: recall >= 0.9, p95(latency_ms) <= 100, size_mb <= 50, "
-    "false_positives per hours <= 1, or error <= 5% where accent = 'irish'"
+    "false alarms per hour <= 1, or error <= 5% where accent = 'irish'"
 )
 _LIMIT = re.compile(r"([^<>]+)(<=|>=|<|>)\s*(\S+?(?:\s*%)?)(?:\s+where\s+(.+))?", re.I | re.S)
-_STATISTIC = re.compile(r"(mean|median|min|max|p[0-9]+(?:\.[0-9]+)?)\s*\((.+)\)", re.I | re.S)
-_PER = re.compile(r"(\w+)\s+per\s+(.+)", re.I | re.S)
+_STATISTIC = re.compile(r"(mean|avg|median|min|max|p[0-9]+(?:\.[0-9]+)?)\s*\((.+)\)", re.I | re.S)
+_PER = re.compile(r"(\w+(?:[ -]\w+)?)\s+per\s+(.+)", re.I | re.S)
 _HOLDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 # The metric whose mistakes are the events.
 _EVENTS = {
@@ -44,6 +45,7 @@ _EVENTS = {
     "false_negatives": "false_negative_rate",
     "misses": "false_negative_rate",
 }
+_TIME_UNITS = ("second", "minute", "hour", "day")
 _TONES: dict[str, Tone] = {"met": "good", "broken": "bad", "unclear": "warning"}
 
 
@@ -103,14 +105,16 @@ def parse_limit(text: object) -> Limit:
 def _quantity(quantity: str, relation: str) -> tuple[str | None, str | None, str | None]:
     """The metric, column and statistic that the left side names."""
     if found := _STATISTIC.fullmatch(quantity):
-        statistic = found[1].lower().replace("median", "p50")
+        statistic = found[1].lower().replace("median", "p50").replace("avg", "mean")
         if statistic[0] == "p" and not 0 < float(statistic[1:]) < 100:
             raise InputError(f"A percentile lies between 0 and 100, as in p99.9, got {quantity!r}.")
         return None, _unquoted(found[2]), statistic
     if found := _PER.fullmatch(quantity):
-        if found[1].lower() not in _EVENTS:
+        events, unit = re.sub("[ -]", "_", found[1].lower()), found[2].strip()
+        if events not in _EVENTS:
             raise InputError(f"Before 'per' goes one of {', '.join(_EVENTS)}, got {found[1]!r}.")
-        return _EVENTS[found[1].lower()], _unquoted(found[2]), None
+        # A column named `hours` holds durations, where one named `hour` holds the time of day.
+        return _EVENTS[events], f"{unit}s" if unit in _TIME_UNITS else _unquoted(unit), None
     try:
         return metric_named(quantity).name, None, None
     except InputError:
@@ -126,28 +130,30 @@ def _unquoted(name: str) -> str:
 def check_limit(limit: Limit, table: Table, seed: int = 0) -> LimitCheck:
     """The verdict on these rows."""
     unclear = LimitCheck(limit.rule, limit.where, "unclear")
-    if limit.column is not None:
-        cure = f"The limit {str(limit)!r} needs it, or else the name of a metric."
-        column = require_column(limit.column, table.frame.columns, cure)
-    else:
-        metric = choose_metric(str(limit.metric), table)
     rows = table.where(limit.where) if limit.where else table
+    if limit.column is None:
+        metric = choose_metric(str(limit.metric), table)
+        values = rows.outputs.loss if isinstance(metric.formula, Given) else None
+    else:
+        cure = f"The limit {str(limit)!r} needs it, with each row's amount. {_EXAMPLES}"
+        column = require_column(limit.column, table.frame.columns, cure)
+        values = as_numbers(rows.frame[column], "limit")
     if not len(rows):
         return replace(unclear, note="No row is in this slice.")
+    values = np.zeros(len(rows)) if values is None else values
+    if not len(places := np.flatnonzero(~np.isnan(values))):
+        return replace(unclear, note="No row has a value.")
+    known = rows if len(places) == len(rows) else rows.without_columns().take(places)
     try:
         if limit.column is None:
-            measured = metric.own_scale(estimate_loss(metric, rows, seed))
-            return judge_limit(limit, measured, rate=metric.is_rate)
-        values = as_numbers(rows.frame[column], "limit")
-        known = np.flatnonzero(~np.isnan(values))
-        if not len(known):
-            return replace(unclear, note="No row has a value.")
-        measured = _of_column(limit, rows.without_columns().take(known), values[known], seed)
+            measured = metric.own_scale(estimate_loss(metric, known, seed))
+        else:
+            measured = _of_column(limit, known, values[places], seed)
     except UndefinedMetric as error:
         return replace(unclear, note=str(error).partition(". ")[0].rstrip(".") + ".")
-    checked = judge_limit(limit, measured, rate=False)
+    checked = judge_limit(limit, measured, rate=limit.column is None and metric.is_rate)
     if (lacking := len(rows) - len(known)) and checked.verdict == "met":
-        # The rows with no timing may be the very ones that timed out.
+        # The rows with no timing or grade may be the very ones that timed out.
         note = f"{lacking:,} rows have no value. Fill them in, or leave them out with `where`."
         return replace(checked, verdict="unclear", note=note)
     return checked

@@ -16,14 +16,21 @@ def project_folder(project: Project, *, create: bool = False) -> Path:
     if not isinstance(project, str | os.PathLike | bool | None):
         raise InputError(f"project must be a folder's path or True, got {type(project).__name__}.")
     folder = DEFAULT_PROJECT if isinstance(project, bool) or not project else Path(project)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"The project {folder} is a file. Name a folder, such as .errorladder.")
-    if create:
-        try:
+    try:
+        if folder.is_file():
+            raise InputError(f"The project {folder} is a file. Name a folder, like .errorladder.")
+        if create:
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"Cannot make the project folder {folder}: {error.strerror}. "
-                "Choose a place that is writable."
-            ) from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot use the project folder {folder}: {error.strerror}. "
+            "Choose a place that is writable."
+        ) from error
     return folder
+
+
+def refuse_unwritable(folder: Path) -> None:
+    """Raise now if the run could not be recorded once its work is done."""
+    nearest = next((place for place in (folder, *folder.parents) if place.exists()), folder)
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot record in {folder}: it is read-only. Name another project.")

@@ -20,6 +20,7 @@ _COLUMN_LISTS = ("label", "prediction", "ignore", "columns")
 _ROLES = ("split", "id", "weight", "group", "time", "score", "loss")
 _TABLE_KEYS = (*_COLUMN_LISTS, *_ROLES, "task", "positive")
 _HEAVIEST = 1e9
+_COSTS = "costs by class name, as {label: {prediction: cost}}"
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,9 @@ class Goal:
         if isinstance(self.metric, str) and self.metric != "auto" and self.costs is None:
             metric_named(self.metric)
         elif not callable(self.metric):
-            _expect("metric", self.metric, str | Metric, 'a name, such as "f1", or a function')
+            _expect("metric", self.metric, str | Metric, f"a name, a function or {_COSTS}")
         if self.costs is not None:
-            _expect("costs", self.costs, Mapping, "a table of label, prediction and cost")
+            _expect("costs", self.costs, Mapping, _COSTS)
             cost_metric(self.costs)
             if self.metric not in ("auto", "cost"):
                 raise InputError("The goal has both a metric and costs. Keep one to optimize.")

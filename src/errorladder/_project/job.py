@@ -11,7 +11,7 @@ from errorladder._diagnosis.floor import Floor, as_floor
 from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task
-from errorladder._project.folder import Project, project_folder
+from errorladder._project.folder import Project, project_folder, refuse_unwritable
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
 from errorladder._project.store import Run, Store
@@ -87,7 +87,7 @@ def settle_goal(
 ) -> Goal:
     """The goal, overridden by whichever of a call's own arguments were given."""
     goal = as_goal(goal)
-    if metric is not None and metric != "auto":
+    if metric is not None and not (isinstance(metric, str) and metric == "auto"):
         is_costs = isinstance(metric, dict)
         goal = replace(
             goal, metric="auto" if is_costs else metric, costs=metric if is_costs else None
@@ -126,8 +126,8 @@ def open_job(
     name: str | None = None,
     seed: int = 0,
 ) -> Job:
-    """Read the goal and the table. A project that is not a folder is refused before any work."""
+    """Read the goal and the table. A project that cannot be written is refused before any work."""
     goal = settle_goal(goal, metric, floor, tolerance)
     if project:
-        project_folder(project)
+        refuse_unwritable(project_folder(project))
     return Job(load_for(goal, data, options), goal, project, name, seed)

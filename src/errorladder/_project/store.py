@@ -4,6 +4,7 @@ A run's rows are on disk before its line is committed, so a process killed at an
 at worst a file that no line names.
 """
 
+import io
 import json
 import os
 import secrets
@@ -67,20 +68,19 @@ class Store:
     def keep_rows(self, rows: pl.DataFrame) -> str:
         """Write the rows, and return the name for a run to hold."""
         name = f"{secrets.token_hex(8)}.parquet"
+        rows.write_parquet(encoded := io.BytesIO())  # Polars would report a full disk as bad data.
         with atomic_path(self.folder / "rows" / name) as scratch, scratch.open("wb") as file:
-            rows.write_parquet(file)
+            file.write(encoded.getbuffer())
             file.flush()
             os.fsync(file.fileno())
         return name
 
     def rows(self, name: str | None) -> pl.DataFrame | None:
         """A run's rows, or None if they have been deleted or damaged."""
+        if not name:
+            return None
         try:
-            return (
-                pl.read_parquet(self.folder / "rows" / Path(name or "").name, glob=False)
-                if name
-                else None
-            )
+            return pl.read_parquet(self.folder / "rows" / Path(name).name, glob=False)
         except (OSError, pl.exceptions.PolarsError):
             return None
 
@@ -100,8 +100,11 @@ class Store:
 
     def runs(self) -> list[Run]:
         """Every finished run, oldest first."""
-        if not self.database.exists():
-            return []
+        try:
+            if not self.database.exists():
+                return []
+        except OSError as error:
+            raise InputError(f"Cannot read {self.database}: {error.strerror}.") from error
         with self._connection() as database:
             if not self._version(database):
                 return []

@@ -69,6 +69,9 @@ def coverage(runs=1000, runs_with_metric=150):
     columns = {"aggre_label": "error", "random_label1": "macro_f1", "worse_label": "log_loss"}
     sets = [(f"cifar10n {name}", *cifar10n(name, rng), metric) for name, metric in columns.items()]
     sets += [("simulated, 5% positives", *rare_class(rng), "f1")]
+    votes = pl.read_parquet(DATA / "cifar10n" / "labels.parquet")
+    plain = load(votes.select(label="random_label1", prediction="random_label2"))
+    sets += [("cifar10n, no probabilities", plain, sets[0][2], "error")]
     print(
         "| labels | wrong | covered | mean width | metric | its change covered |\n"
         + "|---" * 6

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from errorladder._core.errors import InputError
+from errorladder._core.folds import folds
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Outputs, SetName, Table, set_title
 from errorladder._models.learner import Learner, as_learner
@@ -53,15 +54,9 @@ def out_of_sample(table: Table, on: SetName, model: Any, seed: int) -> tuple[Tab
     return rows.with_outputs(Outputs(probabilities.argmax(axis=1), probabilities)), source
 
 
-def cross_fitted(learner: Learner, table: Table, seed: int, folds: int = FOLDS) -> Array:
+def cross_fitted(learner: Learner, table: Table, seed: int, count: int = FOLDS) -> Array:
     """Each row's probabilities from a fit on the other folds. A group stays in one fold."""
-    rng = np.random.default_rng(seed)
-    if table.groups is None:
-        order = np.lexsort((rng.random(len(table)), np.asarray(table.truth)))
-        fold_of = np.argsort(order) % folds
-    else:
-        groups, codes = np.unique(table.groups, return_inverse=True)
-        fold_of = rng.permutation(len(groups))[codes] % folds
+    fold_of = folds(table, count, np.random.default_rng([seed, 5]))
     used = np.unique(fold_of)
     if len(used) < 2:
         raise InputError(

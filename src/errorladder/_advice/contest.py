@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from errorladder._advice.subsets import folds, with_every_class
 from errorladder._advice.trials import cause_of
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Array, Table
 from errorladder._render.blocks import Block, Section, Text, Tone
 

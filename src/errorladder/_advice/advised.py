@@ -10,16 +10,15 @@ from errorladder._diagnosis.diagnosis import Diagnosis
 def advised(found: Diagnosis, advice: Advice) -> Diagnosis:
     """The diagnosis with measured steps in place of the method's.
 
-    Faults in the split or the inputs stay first, and remedies that gained nothing go last.
+    Faults in the split or the inputs stay first, and remedies that gained nothing stay in `advice`.
     """
     faults = [step for step in found.steps if step.remedy in ("fix_split", "fix_input")]
     tried = {step.remedy for step in (*faults, *advice.steps)}
     untried = [step for step in found.steps if step.remedy not in tried]
-    vain = [step for step in advice.steps if step.gain and step.gain.value <= 0]
-    hopeful = [step for step in advice.steps if step not in vain]
+    hopeful = [step for step in advice.steps if step.gain is None or step.gain.value > 0]
 
     notes = found.notes
     if advice.bias_at_least and found.gaps["avoidable_bias"].verdict == "unknown":
         least = format_change(advice.bias_at_least.low, rate=found.rate)
         notes = (f"A better model was found, so avoidable bias is at least {least}.", *notes)
-    return replace(found, advice=advice, steps=(*faults, *hopeful, *untried, *vain), notes=notes)
+    return replace(found, advice=advice, steps=(*faults, *hopeful, *untried), notes=notes)

@@ -126,14 +126,14 @@ def _paths_among(values: Any) -> Iterator[Path]:
 def _plain_errors() -> Iterator[None]:
     try:
         yield
+    except (typer.Exit, typer.BadParameter, BrokenPipeError):  # Typer ends these quietly itself.
+        raise
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
         typer.echo("Interrupted. Every file is either whole or as it was.", err=True)
         raise typer.Exit(130) from None
-    except (typer.Exit, typer.BadParameter):
-        raise
     except Exception as error:
         if os.environ.get("ERRORLADDER_TRACEBACK"):
             raise

@@ -7,6 +7,8 @@ from sklearn import datasets
 
 import errorladder as el
 from benchmarks import audit_tables as tables
+from benchmarks.audit import ADULT
+from errorladder._io import read_frame
 from errorladder._splits.audit import CODES
 
 
@@ -118,6 +120,12 @@ def test_the_real_faults_are_found(real_data, rng):
     assert {f.code: f.leak for f in found}["order_drift"] is False
     bikes = el.split(real_data / "bike_sharing" / "hour.csv.gz", label="cnt")
     assert el.audit(bikes, label="cnt").findings[0].columns == ("casual", "registered")
+
+
+def test_adult_has_no_fault_though_its_rows_coincide(real_data, rng):
+    adult = read_frame(real_data / "adult" / "adult.data.gz", ADULT.split())
+    assert codes(tables.at_random(adult, rng)) == []
+    assert codes(tables.at_random(adult.drop("fnlwgt"), rng)) == []
 
 
 def test_the_command(rows, cli, tmp_path):

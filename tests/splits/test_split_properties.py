@@ -8,6 +8,7 @@ from hypothesis import assume, event, given, settings
 from hypothesis import strategies as st
 
 import errorladder as el
+from errorladder._io import load
 
 HELD = ["dev", "test"]
 FITTED = ["train", "train_dev"]
@@ -114,9 +115,10 @@ def test_old_rows_stay_when_the_table_grows(case):
     cut = frame.height * 2 // 3
     try:
         old = el.split(frame.head(cut), **options)
+        grown = pl.concat([old, frame.slice(cut)], how="diagonal")
+        load(grown, label=options["label"])  # Tiny sets may share no class, which is refused.
     except el.InputError:
         assume(False)
-    grown = pl.concat([old, frame.slice(cut)], how="diagonal")
     made = el.split(grown, **options)
     assert made["split"].head(cut).equals(old["split"])
     assert_sound(grown, made, options)

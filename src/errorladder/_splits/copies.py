@@ -11,7 +11,13 @@ from errorladder._core.errors import InputError
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._io.media import media_bytes
-from errorladder._splits.hashing import column_hash, tell_apart, telling_first
+from errorladder._splits.hashing import (
+    column_hash,
+    equal_runs,
+    occurrences,
+    tell_apart,
+    telling_first,
+)
 from errorladder._splits.near_texts import near_text_pairs, normalized
 from errorladder._splits.near_vectors import near_vector_pairs
 
@@ -101,7 +107,10 @@ def _whole_rows(table: Table) -> Copies:
     names = {*known_by, *roles.labels, *([roles.time] if roles.time else [])}
     columns = telling_first(table.frame, list(names)) if known_by else []
     nothing = np.empty(0, dtype=np.intp)
-    hashes, tied = tell_apart(columns, len(table)) if columns else (nothing, nothing)
+    # Where every input is a text, image or clip, the copies of each already cover whole rows.
+    if not columns or (table.inputs and {*table.inputs.values()} <= {"text", "image", "audio"}):
+        return Copies("", nothing, nothing)
+    hashes, tied = tell_apart(columns, len(table))
     rows, clusters, is_coarse = _repeats(tied, hashes[tied], len(table))
     by_chance = is_coarse or (len(rows) > 0 and _could_be_chance(columns, len(rows)))
     what = "the same values" if table.inputs else "the same id and label"
@@ -117,22 +126,17 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
     if len(columns) == 1 or twins < max(4, len(columns[0]) / 20_000):
         return True
     whole = sum(map(column_hash, columns[1:]), column_hash(columns[0]))
-    equal = _occurrences(whole)
-    for column in columns:
+    equal = occurrences(whole)
+    for column in reversed(columns):  # Coarse columns, which come last, tell soonest.
         part = column_hash(column)
-        misses = _occurrences(whole - part) - equal
+        misses = occurrences(whole - part) - equal
         rows = np.flatnonzero(misses)
         if len(rows):
-            share = (_occurrences(part) - equal)[rows] / (len(part) - equal[rows])
+            share = (occurrences(part) - equal)[rows] / (len(part) - equal[rows])
             expected = -np.expm1(-misses[rows] * share / (1 - share)).sum()
             if twins <= _CHANCE_MARGIN * expected + 4 * math.sqrt(expected):
                 return True
     return False
-
-
-def _occurrences(hashes: Array) -> Array:
-    counted = pl.DataFrame({"hash": hashes}).select(pl.len().over("hash"))
-    return counted.to_series().to_numpy().astype(np.int64)
 
 
 def _repeats(rows: Array, hashes: Array, total: int) -> tuple[Array, Array, bool]:
@@ -140,9 +144,11 @@ def _repeats(rows: Array, hashes: Array, total: int) -> tuple[Array, Array, bool
 
     A value that fills a good part of the table is a placeholder, and no copy of anything.
     """
-    _, clusters, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-    kept = ((sizes > 1) & (sizes <= max(20, total / 20)))[clusters]
-    return rows[kept], clusters[kept], total - len(rows) + len(sizes) < total / 10
+    order, sizes = equal_runs(hashes)
+    is_copied = (sizes > 1) & (sizes <= max(20, total / 20))
+    clusters = np.repeat(np.arange(np.count_nonzero(is_copied)), sizes[is_copied])
+    is_coarse = total - len(rows) + len(sizes) < total / 10
+    return rows[order[np.repeat(is_copied, sizes)]], clusters, is_coarse
 
 
 def _equal(what: str, values: pl.Series, column: str) -> Copies:

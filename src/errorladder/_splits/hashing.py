@@ -77,7 +77,7 @@ def telling_first(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
 def tell_apart(
     columns: Sequence[pl.Series], rows: int, words: Callable[[pl.Series], Array] = quick_words
 ) -> tuple[Array, Array]:
-    """A hash for each row, and the positions of the rows that equal another in every column.
+    """A hash for each row, and the positions of the rows that may equal another in every column.
 
     Further columns are read only for rows that the earlier ones left tied, so a table with one
     continuous column costs one column's work.
@@ -112,20 +112,50 @@ def row_keys(table: Table, seed: int) -> Array:
     columns = [column for names in tiers for column in telling_first(frame, names)]
     keys, tied = tell_apart(columns, len(table), stable_words)
     if len(tied):
-        turn = pl.int_range(pl.len(), dtype=pl.UInt64).over("key")
-        keys[tied] += pl.DataFrame({"key": keys[tied]}).select(turn).to_series().to_numpy()
+        order, lengths = equal_runs(keys[tied])
+        turns = np.arange(len(tied)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        keys[tied[order]] += turns.view(np.uint64)
     keys ^= salt(seed)
     return keys
 
 
+def equal_runs(hashes: Array) -> tuple[Array, Array]:
+    """The positions in order of hash, and the length of each run of equal hashes.
+
+    Sorting words is far quicker than `argsort`, so each position rides in its hash's low bits.
+    """
+    low = np.uint64((1 << len(hashes).bit_length()) - 1)
+    packed = hashes & ~low
+    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
+    packed &= low
+    order = packed.view(np.int64)
+    ordered = hashes.take(order)
+    if (ordered[1:] < ordered[:-1]).any():  # A few hashes differ only in the bits given up.
+        repair = np.argsort(ordered, kind="stable")
+        order, ordered = order[repair], ordered[repair]
+    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], len(hashes) > 0))
+    return order, np.diff(ends, prepend=-1)
+
+
+def occurrences(hashes: Array) -> Array:
+    """How often each row's hash occurs."""
+    order, lengths = equal_runs(hashes)
+    counts = np.empty(len(hashes), dtype=np.int32)
+    counts[order] = np.repeat(lengths.astype(np.int32), lengths)
+    return counts
+
+
 def _tied(hashes: Array) -> Array:
+    """The positions of the repeated hashes, or of all of them when over a tenth repeat."""
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated) > len(hashes) / 10:
+        return np.arange(len(hashes))
     if not len(repeated):
         return np.empty(0, dtype=np.intp)
-    return np.flatnonzero(
-        pl.Series(hashes).is_in(pl.Series(repeated).unique().implode()).to_numpy()
-    )
+    is_tied = pl.Series(hashes).is_in(pl.Series(repeated).implode())
+    return np.flatnonzero(is_tied.to_numpy())
 
 
 def _digests(column: pl.Series) -> Array:

@@ -99,7 +99,7 @@ def _likeness(sample: Sample, name: str, codes: Array, levels: int, level: float
     """In words, what the rows of one value have in common, if that is enough to be a group."""
     table, is_entity = sample.table, names_entity(name)
     is_named = is_entity or names_identifier(name)
-    if not is_named and np.bincount(codes).max() > _LARGEST_SHARE * len(codes):
+    if not is_named and _is_measurement(sample, name, codes, levels):
         return ""
     spread = _Spread(codes, smooth=table.frame[name].dtype.is_numeric() and not is_named)
     labels = list(sample.labels.values())[:_INPUTS_READ]
@@ -118,6 +118,15 @@ def _likeness(sample: Sample, name: str, codes: Array, levels: int, level: float
     if is_entity and {"image", "audio"} & set(table.inputs.values()):
         return "it names who or what each image or clip came from"
     return ""
+
+
+def _is_measurement(sample: Sample, name: str, codes: Array, levels: int) -> bool:
+    """Whether one value fills much of the column, or its numbers are scattered and seldom recur."""
+    if np.bincount(codes).max() > _LARGEST_SHARE * len(codes):
+        return True
+    values = sample.floats(name)
+    is_scattered = np.nanmax(values) - np.nanmin(values) > 3 * len(codes) / sample.share
+    return bool(is_scattered and len(codes) < 2.5 * levels)
 
 
 class _Spread:

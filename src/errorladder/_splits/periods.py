@@ -66,6 +66,7 @@ def choose_cut(
     total = int(np.count_nonzero(pool))
     exact = min(max(wanted, least), len(times))
     counts = np.geomspace(exact, len(times), 1 if units.codes is None else _CUTS_TRIED)
+    counts = np.append(counts, [max(exact / 2, 1), max(exact / 4, 1)])  # In case train is starved.
     cuts = times[-counts.round().astype(int)]
     after = np.searchsorted(times, cuts[0], side="right")  # Ties may make the next time closer.
     best, choice = 0.0, None

@@ -155,3 +155,28 @@ def test_public_data(real_data):
     ranking = el.compare(observers, model="observer", id="image", where=edges).ranking
     networks = [model for model in ranking if not model.name.startswith("subject")]
     assert all(model.place == "behind" and model.score.low > people.high for model in networks)
+
+
+def test_named_figures_and_an_evaluation_are_floors():
+    floor = as_floor({"a doctor": "1%", "a team of doctors": "0.5%"}, ERROR)
+    assert (floor.value, floor.source) == (0.005, "the lowest of 2: a team of doctors")
+    people = el.evaluate(wide_answers(), label="gold", prediction="rater_0", metric="accuracy")
+    assert as_floor(people, ERROR).train.high == pytest.approx(1 - people.low)
+    with pytest.raises(el.InputError, match="measure it first"):
+        as_floor("answers.csv", ERROR)
+    with pytest.raises(el.InputError, match="no floor named 'dev'"):
+        as_floor({"train": 0.01, "dev": 0.05}, ERROR)
+
+
+def test_a_floor_under_costs_prints_and_keeps_to_its_metric():
+    floor = el.floor(wide_answers(), metric={1: {0: 5}})
+    assert "mean cost" in str(floor)
+    assert as_floor(floor, el.cost_metric({1: {0: 5}})) is floor
+    with pytest.raises(el.InputError, match="measured as mean cost"):
+        as_floor(floor, ERROR)
+
+
+def test_two_experiments_on_the_same_items_are_not_read_as_one():
+    parts = [wide_answers(errors=[e] * 3).with_columns(view=pl.lit(f"v{e}")) for e in (0.1, 0.4)]
+    with pytest.raises(el.InputError, match="once for each 'view'"):
+        el.floor(pl.concat(parts))

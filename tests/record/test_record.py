@@ -217,3 +217,77 @@ def test_mlflow(tmp_path, monkeypatch):
         gate = el.check(predictions(), limits=["recall(1) >= 0.5"])
         assert el.log_mlflow(gate) == active.info.run_id
         assert mlflow.active_run()
+
+
+def test_final_takes_test_without_dev(tmp_path):
+    whole = el.final(predictions())
+    for sets in (["test"], ["train", "test", "production"]):
+        found = el.final(predictions().filter(pl.col("split").is_in(sets)), project=tmp_path)
+        assert (found.test, found.unbiased, [*found.to_dict()["rungs"]]) == (whole.test, True, sets)
+        assert "unbiased" in str(found)
+    other = predictions(seed=1).filter(split="test").drop("split")
+    assert el.final(test=other, project=tmp_path).unbiased is False
+    assert str(el.history(tmp_path)).count("opened test") == 3
+
+
+@pytest.mark.parametrize("ids", [pl.exclude("id"), [pl.exclude("id"), pl.col("id") % 600]])
+def test_a_test_file_scored_as_dev_is_no_test(tmp_path, ids):
+    table = predictions().select(ids)
+    el.evaluate(table.filter(split="dev"), project=tmp_path)
+    assert el.final(table.filter(split="test"), project=tmp_path).unbiased
+    el.evaluate(table.filter(split="test"), test_as_dev=True, project=tmp_path)
+    assert "600 test rows were dev rows" in el.final(table, project=tmp_path).doubts[0]
+
+
+def test_opening_test_by_command_starts_the_record(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    predictions().write_parquet("a.parquet")
+    predictions(seed=1).write_parquet("b.parquet")
+    cli("evaluate", "a.parquet")
+    assert not Path(".errorladder").exists()
+    cli("evaluate", "a.parquet", "--on", "test", "--open-test")
+    assert json.loads(cli("final", "b.parquet", "--json").stdout)["unbiased"] is False
+
+
+def test_a_look_with_no_figure_still_counts(tmp_path):
+    table = predictions().with_columns(pl.col("label") * (pl.col("split") != "test"))
+    scoring = {"metric": "f1", "positive": 1, "project": tmp_path}
+    assert "test" not in el.diagnose(table, open_test=True, **scoring).rungs
+    assert el.history(tmp_path).runs[0].opened_test
+    with pytest.raises(el.InputError, match="no positives"):
+        el.final(table, metric="f1", positive=1)
+
+
+def test_scores_with_no_fixed_top_are_compared_across_runs(tmp_path):
+    rewards = [np.random.default_rng(run).normal(run / 5, 1, 500) for run in (0, 2, 1)]
+    for reward in rewards:
+        el.evaluate({"reward": reward}, loss="reward", project=tmp_path)
+    found = el.history(tmp_path)
+    assert (found.models, found.best.number) == (3, 2)
+    assert found.runs[1].gain.value == pytest.approx(rewards[1].mean() - rewards[0].mean())
+
+
+def test_chance_moves_no_gap(tmp_path):
+    for seed in range(4):
+        el.diagnose(predictions(0.1, 0.1, seed=seed), project=tmp_path)
+    assert [entry.moved for entry in el.history(tmp_path).runs] == [None] * 4
+
+
+@pytest.mark.parametrize("room", [100, 6000], ids=["for no rows", "for no line"])
+def test_a_full_disk_is_refused_and_loses_nothing(tmp_path, room):
+    resource = pytest.importorskip("resource")
+    el.evaluate(predictions(), project=tmp_path)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        with pytest.raises(el.InputError, match="has room"):
+            el.evaluate(predictions(seed=1), project=tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert len(el.history(tmp_path).runs) == 1
+
+
+def test_a_read_only_project_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)
+    with pytest.raises(el.InputError, match="read-only"):
+        el.evaluate("absent.csv", project=tmp_path / "project")

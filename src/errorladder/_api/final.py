@@ -5,7 +5,6 @@ from typing import Any, Unpack
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._io.outputs import answered
-from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.final import Final, conclude
 from errorladder._project.folder import Project
 from errorladder._project.job import open_job
@@ -31,7 +30,10 @@ def final(
         data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
     )
     if "test" not in job.table.sizes():
-        raise InputError("There is no test set to open. Add rows whose split is test.")
+        raise InputError(
+            "There is no test set to open. Add rows whose split is test, or give a table of test "
+            "rows alone as test= (--test)."
+        )
     if not answered(job.table.part("test")).any():
         raise InputError("No test row has a prediction. Run the chosen model on test first.")
-    return conclude(job, diagnose_job(job, open_test=True))
+    return conclude(job)

@@ -59,7 +59,7 @@ def floor(
     if target is None:
         return measured(frame, metric)
     on_target = measured(_rows(frame, target, True), metric)
-    same_metric = on_target.metric if metric == "auto" else metric
+    same_metric = on_target.metric if isinstance(metric, str) else metric
     return on_both(measured(_rows(frame, target, False), same_metric), on_target)
 
 

@@ -11,10 +11,14 @@ PANEL = "The goal and the record"
 
 
 def _or_present(usual: Path) -> Any:
-    """A callback that falls back on the usual path if it exists, and says so."""
+    """A callback that falls back on the usual path if it exists, and says so.
 
-    def settle(given: Path | None) -> Path | None:
-        if given is None and usual.exists():
+    A look at test starts the project, since `final` could not otherwise count it.
+    """
+
+    def settle(context: typer.Context, given: Path | None) -> Path | None:
+        is_look = usual == DEFAULT_PROJECT and context.params.get("open_test")
+        if given is None and (is_look or usual.exists()):
             typer.echo(f"Using {usual}", err=True)
             return usual
         return given
@@ -33,7 +37,8 @@ GoalOption = Annotated[
 ProjectOption = Annotated[
     Path | None,
     typer.Option(
-        help=f"Record the run in this folder. Default: {DEFAULT_PROJECT}, if it exists.",
+        help=f"Record the run in this folder. Default: {DEFAULT_PROJECT}, if it exists or test is "
+        "opened.",
         callback=_or_present(DEFAULT_PROJECT),
         rich_help_panel=PANEL,
     ),

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,14 +13,16 @@ import numpy as np
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.figures import parse_figure
+from errorladder._diagnosis.evaluation import Evaluation
 from errorladder._metrics import Metric, metric_named
 from errorladder._render.blocks import Answer, Badge, Block, Grid, Section, Text
 from errorladder._render.result import NOT_IN_JSON, Result
 
 _FORMS = (
     'Give a figure such as 0.05 or "5%", a list of them, {"train": ..., "target": ...}, '
-    "or the result of `floor` or its saved .json."
+    "or the result of `floor`, which reads people's answers, or its saved .json."
 )
+_DISTRIBUTION = re.compile("train|target|^(dev|val|validation|test|source)$", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +54,18 @@ class Floor(Result):
     notes: tuple[str, ...] = ()
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
+    @property
+    def value(self) -> float:
+        """The floor on the training distribution, as a bare figure."""
+        return self.train.value
+
     def blocks(self) -> Sequence[Block]:
-        metric = metric_named(self.metric or "error")
+        metric = _described(self.metric or "error")
 
         def shown(loss: Estimate) -> str:
             return format_estimate(loss, rate=metric.is_rate)
 
-        answer = f"The floor is {shown(self.train)} {metric.loss_title}"
+        answer = f"The floor for {metric.loss_title} is {shown(self.train)}"
         if not self.is_bound:
             answer = f"The floor cannot be told; rater disagreement is {shown(self.train)}"
         if self.target:
@@ -75,16 +83,32 @@ class Floor(Result):
         ]
 
 
+def _described(name: str) -> Metric:
+    """The metric of this name. A cost matrix or a function is known by its name alone."""
+    try:
+        return metric_named(name)
+    except InputError:
+        title = "mean cost" if name == "cost" else name
+        return replace(metric_named("loss"), name=name, loss_title=title)
+
+
 def as_floor(floor: Any, metric: Metric) -> Floor | None:
     """The floor under this metric from any form that users give, or None if they gave none."""
     if floor is None:
         return None
-    if isinstance(floor, list | tuple | np.ndarray):
+    if isinstance(floor, list | tuple | set | np.ndarray):
         return _lowest([found for one in floor if (found := as_floor(one, metric))])
-    if isinstance(floor, Path) or (isinstance(floor, str) and floor.lower().endswith(".json")):
+    if isinstance(floor, Path) or (isinstance(floor, str) and Path(floor).suffix[1:].isalpha()):
         floor = _saved(Path(floor))
-    if isinstance(floor, Mapping):
-        floor = _restored(floor) if "schema_version" in floor else _by_distribution(floor, metric)
+    if isinstance(floor, Evaluation):
+        floor = _evaluated(floor, metric)
+    elif isinstance(floor, Mapping) and "schema_version" in floor:
+        floor = _restored(floor)
+    elif isinstance(floor, Mapping):
+        if not any(_DISTRIBUTION.search(str(key)) for key in floor):
+            named = {who: as_floor(one, metric) for who, one in floor.items()}
+            return _lowest([replace(one, source=str(who)) for who, one in named.items() if one])
+        floor = _by_distribution(floor, metric)
     elif not isinstance(floor, Floor):
         floor = Floor(floor if isinstance(floor, Estimate) else _figure(floor, metric))
     _refuse_misfit(floor, metric)
@@ -95,6 +119,12 @@ def _figure(figure: object, metric: Metric) -> Estimate:
     if isinstance(figure, bool) or not isinstance(figure, str | int | float | np.number):
         raise InputError(f"The floor cannot be {type(figure).__name__}. {_FORMS}")
     return Estimate.exact(parse_figure(str(figure), name="The floor", rate=metric.is_rate))
+
+
+def _evaluated(people: Evaluation, metric: Metric) -> Floor:
+    scale = metric if people.metric == metric.name else _described(people.metric)
+    loss = scale.own_scale(Estimate(people.value, people.low, people.high, people.n))
+    return Floor(loss, source=f"people's answers on {people.n:,} rows", metric=people.metric)
 
 
 def _lowest(floors: list[Floor]) -> Floor | None:
@@ -130,6 +160,11 @@ def _by_distribution(given: Mapping[Any, Any], metric: Metric) -> Floor:
 
 
 def _saved(path: Path) -> Floor:
+    if path.suffix.lower() != ".json":
+        raise InputError(
+            f"The floor cannot be the file {path}. If it holds people's answers, measure it first: "
+            "pass el.floor(answers), or the file from `errorladder floor ANSWERS --out floor.json`."
+        )
     try:
         return _restored(json.loads(path.read_bytes()))
     except (OSError, ValueError) as error:
@@ -159,7 +194,7 @@ def _refuse_misfit(floor: Floor, metric: Metric) -> None:
             "Measure with gold labels or more votes, or give a figure that you accept as the floor."
         )
     if floor.metric and floor.metric != metric.name:
-        measured = metric_named(floor.metric).loss_title
+        measured = _described(floor.metric).loss_title
         if measured != metric.loss_title:
             raise InputError(
                 f"The floor was measured as {measured}, and the model as {metric.loss_title}. "

@@ -7,7 +7,9 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.classes import class_names
+from errorladder._core.conditions import sql_name, sql_value
 from errorladder._core.errors import InputError, listing
+from errorladder._diagnosis.compare_rows import telling_apart
 from errorladder._io.probabilities import columns_by_class
 from errorladder._io.roles import (
     as_numbers,
@@ -23,6 +25,7 @@ _USUAL = {
     "answer": ("answer", "prediction", "label"),
     "gold": ("gold", "gold_label", "truth"),
 }
+_MOST_REPEATS = 0.25  # Of all answers.
 _VOTE_PREFIXES = ("n_", "votes_")
 _RATER_PREFIXES = ("rater", "annotator")
 _FORMS = (
@@ -94,7 +97,9 @@ def answer_lines(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, lis
     notes = []
     if layout.rater or layout.raters:
         firsts = lines.unique(["item", "rater"], keep="first", maintain_order=True)
-        if repeats := lines.height - firsts.height:
+        if (repeats := lines.height - firsts.height) > _MOST_REPEATS * lines.height:
+            _refuse_mixed_parts(frame, layout)
+        if repeats:
             notes.append(f"Left out {repeats:,} answers of raters who had answered that item.")
         lines = firsts
     if layout.gold:
@@ -102,6 +107,18 @@ def answer_lines(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, lis
     if layout.answer != (label := find_column("label", frame.columns)) and label:
         notes.append(f"{label!r} was not read. If it is the truth, pass gold={label!r}.")
     return lines, notes
+
+
+def _refuse_mixed_parts(frame: pl.DataFrame, layout: Layout) -> None:
+    """Items may share names across experiments, of which first answers would keep only one."""
+    keys = [name for name in (layout.item, layout.rater) if name]
+    answers = {layout.answer, layout.gold, *(layout.raters or ())}
+    if part := telling_apart(frame.select(c for c in frame.columns if c not in answers), keys):
+        raise InputError(
+            f"Raters answered each {layout.item!r} once for each {part!r}. Measure one at a time, "
+            f'as with where="{sql_name(part)} = {sql_value(frame[part][0])}", or join the two '
+            "columns into one item."
+        )
 
 
 def _plain(column: pl.Series) -> pl.Series:

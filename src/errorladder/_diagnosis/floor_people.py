@@ -118,8 +118,8 @@ def _best_rater(lines: pl.DataFrame, table: Table, metric: Metric, seed: int) ->
 
 def from_agreement(lines: pl.DataFrame, metric: Any, seed: int) -> Floor:
     """With no gold: the floor for predicting one person's vote, given enough votes."""
-    if metric != "auto" and (
-        not isinstance(metric, str) or metric_named(metric).loss_title != "error"
+    if not isinstance(metric, str) or (
+        metric != "auto" and metric_named(metric).loss_title != "error"
     ):
         raise InputError("Without gold labels, only error can be measured. Name them with gold=.")
     if lines["answer"].dtype.is_float() and (lines["answer"] % 1 != 0).any():

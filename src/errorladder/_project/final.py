@@ -3,25 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from errorladder._core.advice import Finding, Step
 from errorladder._core.estimate import Estimate, format_estimate
-from errorladder._diagnosis.diagnosis import Diagnosis
+from errorladder._diagnosis.gaps import Gap, GapName
+from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.limits import LimitCheck, limits_grid
+from errorladder._diagnosis.rungs import summarize_sets
+from errorladder._io.outputs import answered
+from errorladder._metrics import default_tolerance, estimate_loss
+from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import project_folder
 from errorladder._project.job import Job
 from errorladder._project.looks import once_dev, other_looks
 from errorladder._project.store import Store
 from errorladder._render.blocks import Answer, Block, Section, Text
 from errorladder._render.result import NOT_IN_JSON, Result
+from errorladder._splits.audit import audit_table
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Final(Result):
-    """The `test` score on the metric's own scale, with the whole ladder as `diagnosis`.
+    """The `test` score on the metric's own scale, and the ladder, whose figures are losses.
 
     `unbiased` is False once another model has been scored on these rows, when they were once
     dev rows, or when the split leaks. It is None with no project, whose record alone can tell.
+    `diagnosis` has the rest; without a dev set it is only a ladder.
     """
 
     title = "Final result"
@@ -33,21 +40,17 @@ class Final(Result):
     doubts: tuple[str, ...]
     other_models: int
     limits: tuple[LimitCheck, ...]
-    diagnosis: Diagnosis
+    rungs: dict[str, Estimate]
+    gaps: dict[GapName, Gap]
+    focus: GapName | None
+    steps: tuple[Step, ...]
+    diagnosis: Ladder
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
-
-    @property
-    def rungs(self) -> dict[str, Estimate]:
-        return self.diagnosis.rungs
-
-    @property
-    def gaps(self) -> dict[Any, Any]:
-        return self.diagnosis.gaps
 
     def blocks(self) -> Sequence[Block]:
         score = format_estimate(self.test, rate=self.diagnosis.rate)
         support = {
-            True: "No other model has been scored on these rows, so the figure is unbiased.",
+            True: "The record shows no other model on these rows, so the figure is unbiased.",
             False: "Take it as a dev figure, which may flatter the model.",
             None: "The look was not recorded. Pass project= to keep count of who has seen test.",
         }[self.unbiased]
@@ -61,10 +64,12 @@ class Final(Result):
         ]
 
 
-def conclude(job: Job, diagnosis: Diagnosis) -> Final:
-    """Record the look, and only then give out its figures."""
-    limits = job.limits(job.table.part("test"))
-    doubts = [finding.message for finding in diagnosis.findings if finding.leak]
+def conclude(job: Job) -> Final:
+    """Open test and record the look, and only then give out its figures."""
+    rows = job.table.part("test")
+    test, limits = estimate_loss(job.metric, rows, job.seed), job.limits(rows)
+    diagnosis, findings = _completed_ladder(job)
+    doubts = [finding.message for finding in findings if finding.leak]
     others = 0
     if look := job.record("final", diagnosis, opened_test=True):
         store = Store(project_folder(job.project))
@@ -76,19 +81,36 @@ def conclude(job: Job, diagnosis: Diagnosis) -> Final:
                 f"{earlier[0].time[:10]}. For a figure free of choice, draw a fresh test set "
                 "with ids of its own."
             )
-        if reused := once_dev(store, job.table):
+        if reused := once_dev(store, look, job.table):
             doubts.append(
                 f"{reused:,} test rows were dev rows in earlier runs, so choices were made on "
                 "them. Keep rows in the sets that they began in."
             )
     return Final(
-        test=job.metric.own_scale(diagnosis.rungs["test"]),
+        test=job.metric.own_scale(test),
         metric=job.metric.name,
         metric_title=job.metric.title,
         unbiased=False if doubts else True if look else None,
         doubts=tuple(doubts),
         other_models=others,
         limits=limits,
+        rungs=diagnosis.rungs,
+        gaps=diagnosis.gaps,
+        focus=diagnosis.focus,
+        steps=diagnosis.steps,
         diagnosis=diagnosis,
         sources=job.table.sources,
     )
+
+
+def _completed_ladder(job: Job) -> tuple[Ladder, Sequence[Finding]]:
+    """The ladder and the audit's findings. Test is often kept in a file of its own, without dev."""
+    if answered(job.table.part("dev")).any():
+        diagnosis = diagnose_job(job, open_test=True)
+        return diagnosis, diagnosis.findings
+    summaries = summarize_sets(job.table, job.metric)
+    losses: dict[str, Estimate] = {name: s.estimate(job.seed) for name, s in summaries.items()}
+    is_stated = job.goal.tolerance is not None
+    tolerance = job.tolerance if is_stated else default_tolerance(job.metric, job.table)
+    ladder = build_ladder(losses, job.metric, tolerance, floor=job.floor)
+    return ladder, audit_table(job.table, job.seed).findings

@@ -1,6 +1,7 @@
 """What was tried: the trend on dev, and how much of the best score is luck."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,23 +10,31 @@ from typing import Any
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_change, format_estimate
+from errorladder._core.intervals import difference
 from errorladder._core.table import Outputs, Table
 from errorladder._diagnosis.compare_rows import line_up
 from errorladder._diagnosis.steps import step_cards
-from errorladder._metrics import choose_metric, loss_value, paired_gain, selection_corrected
+from errorladder._metrics import (
+    choose_metric,
+    loss_value,
+    paired_gain,
+    selection_corrected,
+)
 from errorladder._project.runs import stored_table
 from errorladder._project.store import Run, Store
 from errorladder._render.blocks import Answer, Badge, Block, Curve, Curves, Grid, Section, Text
 from errorladder._render.result import Result
 
 _SHOWN_RUNS = 15
+_ENDS = ("value", "low", "high")
+_SCORE = re.compile(r"score\((.+)\)")
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     """One run. `gain` is paired with the last run on the same dev set and metric.
 
-    `moved` is the gap that changed most since then, and `moved_by` its change.
+    `moved` is the gap that changed most, if by more than chance, and `moved_by` its change.
     """
 
     number: int
@@ -82,7 +91,8 @@ class History(Result):
             cure = "Pass project= (or --project) to diagnose, run, evaluate or compare."
             return Answer("No run on dev has been recorded.", cure)
         loss = format_estimate(best.dev, rate=best.rate)
-        answer = f"The best so far is run {best.number}, with {loss} {best.loss_title} on dev."
+        run = f"run {best.number} ({best.name})" if best.name else f"run {best.number}"
+        answer = f"The best so far is {run}, whose dev {best.loss_title} is {loss}."
         if self.corrected is None or not self.inflation or self.inflation < 1e-3 * best.dev.value:
             return Answer(answer)
         return Answer(
@@ -96,7 +106,11 @@ class History(Result):
 def _grid(entries: Sequence[Entry]) -> Grid:
     def gain(entry: Entry) -> Badge | str:
         if (gain := entry.gain) is None:
-            return "" if entry.comparable else Badge("other dev set or metric", "muted")
+            return (
+                ""
+                if entry.comparable or not entry.dev
+                else Badge("other dev set or metric", "muted")
+            )
         text = format_estimate(gain, rate=entry.rate, change=True)
         return Badge(text, "good" if gain.low > 0 else "bad" if gain.high < 0 else "muted")
 
@@ -123,12 +137,13 @@ def _grid(entries: Sequence[Entry]) -> Grid:
 
 def read_history(store: Store, seed: int = 0) -> History:
     """The runs, and the cost of having chosen among those on the latest dev set."""
-    runs = store.runs()
-    scored = [run for run in runs if run.dev_rows]
+    runs = _on_one_scale(store.runs())
+    scored = [run for run in runs if "dev" in run.figures]
     series = [run for run in scored if _yardstick(run) == _yardstick(scored[-1])]
     entries = {run.number: _entry(run, run in series) for run in runs}
     if not series:
-        return History(runs=tuple(entries.values()))
+        notes = () if runs else (f"There is no record in {store.folder}.",)
+        return History(runs=tuple(entries.values()), notes=notes)
     last_gaps: dict[str, Any] = {}
     for run in series:
         entries[run.number] = _with_move(entries[run.number], last_gaps, run)
@@ -142,7 +157,7 @@ def read_history(store: Store, seed: int = 0) -> History:
         costs = {(label, said): cost for label, said, cost in best.settings["costs"] or ()}
         metric = choose_metric(costs or best.settings["metric"], table)
         rebuilt = loss_value(metric, table.with_outputs(outputs[_model(best)]))
-        if not math.isclose(rebuilt, best.figures["dev"]["value"], rel_tol=1e-4, abs_tol=1e-9):
+        if not math.isclose(rebuilt, best.figures["dev"]["value"], rel_tol=1e-3, abs_tol=1e-9):
             raise InputError(f"{metric.name!r} is not the metric that was recorded.")
     except InputError as error:
         note = f"Gains and inflation need each run's rows and a built-in metric. {error}"
@@ -159,6 +174,25 @@ def read_history(store: Store, seed: int = 0) -> History:
     return replace(history, runs=tuple(entries.values()), best=entries[best.number])
 
 
+def _on_one_scale(runs: list[Run]) -> list[Run]:
+    """A score's loss runs from each run's own highest result. Count all from the highest of any."""
+    tops: dict[int, float] = {}
+    highest: dict[str, Run] = {}
+    for run in runs:
+        if "dev" in run.figures and (named := _SCORE.fullmatch(run.settings["metric"])):
+            tops[run.number], rows = float(named[1]), run.fingerprints["dev"]["labels"]
+            highest[rows] = max(highest.get(rows, run), run, key=lambda run: tops[run.number])
+
+    def shifted(run: Run) -> Run:
+        top = highest[run.fingerprints["dev"]["labels"]]
+        shift, dev = tops[top.number] - tops[run.number], run.figures["dev"]
+        dev = dev | {end: dev[end] + shift for end in _ENDS if dev[end] is not None}
+        scale = {key: top.settings[key] for key in ("metric", "loss_title", "rate")}
+        return replace(run, settings=run.settings | scale, figures=run.figures | {"dev": dev})
+
+    return [shifted(run) if run.number in tops else run for run in runs]
+
+
 def _yardstick(run: Run) -> tuple[Any, ...]:
     """Runs are comparable when they share the dev rows and the way those are scored."""
     scoring = (run.settings[key] for key in ("metric", "costs", "positive"))
@@ -169,8 +203,15 @@ def _model(run: Run) -> str:
     return run.fingerprints["dev"]["outputs"]
 
 
+def _estimate(stored: dict[str, Any]) -> Estimate:
+    """JSON holds an unbounded end as null."""
+    low, high = stored["low"], stored["high"]
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    return Estimate(stored["value"], low, high, stored.get("n"))
+
+
 def _entry(run: Run, comparable: bool) -> Entry:
-    dev = Estimate(**run.figures["dev"]) if run.dev_rows else None
+    dev = _estimate(run.figures["dev"]) if "dev" in run.figures else None
     scale = run.settings["loss_title"], run.settings["rate"]
     return Entry(
         run.number, run.time, run.command, run.name, *scale, dev, bool(run.test_rows), comparable
@@ -179,14 +220,17 @@ def _entry(run: Run, comparable: bool) -> Entry:
 
 def _with_move(entry: Entry, before: dict[str, Any], run: Run) -> Entry:
     changes = {
-        name: gap["value"] - before[name]["value"]
+        name: difference(_estimate(gap), _estimate(before[name]))
         for name, gap in run.figures["gaps"].items()
         if gap["value"] is not None and before.get(name, {}).get("value") is not None
     }
-    moved = max(changes, key=lambda name: abs(changes[name]), default=None)
-    if moved is None or abs(changes[moved]) <= run.settings["tolerance"]:
-        return entry
-    return replace(entry, moved=moved, moved_by=changes[moved])
+    clear = {
+        name: change.value
+        for name, change in changes.items()
+        if abs(change.value) > run.settings["tolerance"] and not change.low <= 0 <= change.high
+    }
+    moved = max(clear, key=lambda name: abs(clear[name]), default=None)
+    return replace(entry, moved=moved, moved_by=clear[moved]) if moved else entry
 
 
 def _lined_up(store: Store, models: dict[str, Run]) -> tuple[Table, dict[str, Outputs]]:

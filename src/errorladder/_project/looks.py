@@ -1,5 +1,7 @@
 """Whether test can still be trusted: which other models have seen its rows."""
 
+from typing import Any
+
 import polars as pl
 
 from errorladder._core.table import Table
@@ -37,14 +39,35 @@ def _is_other_model(store: Store, look: Run, ours: pl.DataFrame | None, run: Run
     return not (outputs and ours.select(as_text).equals(theirs.select(as_text)))
 
 
-def once_dev(store: Store, table: Table) -> int:
-    """How many test rows were dev rows in a recorded run, where ids can tell."""
-    if not table.roles.id or row_ids(table).is_duplicated().any():  # Ids restart in each set.
-        return 0
-    unseen = row_ids(table.part("test")).cast(pl.String).to_frame()
-    total = unseen.height
+def once_dev(store: Store, look: Run, table: Table) -> int:
+    """How many test rows were dev rows in a recorded run."""
+    test = look.fingerprints["test"]
     dev_sets = {run.fingerprints["dev"]["labels"]: run for run in store.runs() if run.dev_rows}
+    # Ids that may restart in each set are trusted only where the labels bear them out.
+    is_numbered_apart = (
+        "dev" in table.sizes() and table.roles.id and row_ids(table).is_unique().all()
+    )
+    if not is_numbered_apart:
+        dev_sets.pop(look.fingerprints.get("dev", {}).get("labels"), None)
+    unseen = store.rows(look.test_rows)
+    if unseen is None or not table.roles.id:
+        return test["rows"] if any(_is_same(run, test, table) for run in dev_sets.values()) else 0
     for run in dev_sets.values():
-        if (rows := store.rows(run.dev_rows)) is not None and "id" in rows.columns:
+        if (rows := store.rows(run.dev_rows)) is None or "id" not in rows.columns:
+            continue
+        if is_numbered_apart or _labels_agree(unseen, rows):
             unseen = unseen.join(rows, on="id", how="anti")
-    return total - unseen.height
+    return test["rows"] - unseen.height
+
+
+def _is_same(run: Run, test: dict[str, Any], table: Table) -> bool:
+    """Whether the run's dev rows are the test rows. With no label, their inputs must show it."""
+    telling = "labels" if table.roles.labels else "inputs"
+    return test[telling] is not None and run.fingerprints["dev"][telling] == test[telling]
+
+
+def _labels_agree(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
+    labels = [name for name in ours.columns if name.startswith("label") and name in theirs.columns]
+    ours, theirs = (rows.select("id", *labels).cast(pl.String) for rows in (ours, theirs))
+    shared = ours.join(theirs, on="id", how="semi")
+    return shared.join(theirs, on=["id", *labels], how="anti", nulls_equal=True).is_empty()

@@ -1,6 +1,7 @@
 """What the record keeps of a run, and how its rows become a table again."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +13,7 @@ from errorladder._diagnosis.compare import outputs_read
 from errorladder._diagnosis.compare_rows import row_ids
 from errorladder._io import load
 from errorladder._io.outputs import answered, outputs_frame
-from errorladder._metrics import Metric, estimate_loss
+from errorladder._metrics import Metric, UndefinedMetric, estimate_loss
 from errorladder._project.fingerprints import digest, in_id_order, inputs_digest, rows_digest
 from errorladder._project.store import Run, Store
 
@@ -40,7 +41,8 @@ def record_run(
         if part in sets and answered(rows := sets[part]).any():
             outputs = model_outputs(rows, metric)
             fingerprints[part]["outputs"] = digest(outputs)
-            figures[part] = estimate_loss(metric, rows, settings["seed"])
+            with suppress(UndefinedMetric):  # A look at test counts even when it has no figure.
+                figures[part] = estimate_loss(metric, rows, settings["seed"])
             kept[part] = store.keep_rows(outputs.with_columns(_examples(rows)))
     described = {
         "metric": metric.name,

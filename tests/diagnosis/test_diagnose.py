@@ -166,3 +166,24 @@ def test_scores_alone_get_a_metric_of_ranking(positives, metric):
     table = pl.DataFrame({"margin": np.arange(400.0), "label": np.arange(400) >= 400 - positives})
     found = el.evaluate(table, score="margin")
     assert (found.metric, found.value) == (metric, 1)
+
+
+def test_the_command_takes_the_files_of_a_glob_and_a_folder_to_write_to(cli, tmp_path):
+    for (name,), part in predictions(train=0.02, dev=0.1).group_by("split"):
+        part.drop("split").write_csv(tmp_path / f"{name}.csv")
+    shown = cli("diagnose", *sorted(tmp_path.glob("*.csv")), "--out", tmp_path / "out", "--json")
+    assert json.loads(shown.stdout)["focus"] == "variance"
+    assert "variance" in (tmp_path / "out/report.html").read_text()
+
+
+def test_an_index_that_pandas_saved_is_no_input(tmp_path):
+    shuffled = predictions(train=0.02, dev=0.1).to_pandas().sample(frac=1, random_state=0)
+    shuffled.to_parquet(path := tmp_path / "rows.parquet")
+    found = el.diagnose(path)
+    assert (found.focus, found.findings) == ("variance", [])
+
+
+def test_a_mismatch_with_no_cause_says_so_on_one_screen():
+    shown = str(el.diagnose(predictions(train=0.02, train_dev=0.03, dev=0.2), floor=0))
+    assert "No one input explains the mismatch." in " ".join(shown.split())
+    assert len(shown.splitlines()) <= 24

@@ -119,3 +119,14 @@ def test_the_written_predictions_diagnose_the_same_with_no_options(tmp_path):
             first.findings,
         )
     assert el.evaluate(path, label="x").value > first.rungs["dev"].value
+
+
+def test_out_may_name_the_report(tmp_path):
+    rows = pl.DataFrame({"x": np.random.default_rng(0).normal(size=100), "label": [0, 1] * 50})
+    el.run(rows, advise=False, out=tmp_path / "first.html")
+    assert {path.name for path in tmp_path.glob("first*")} == {
+        "first.html",
+        "first.predictions.parquet",
+    }
+    with pytest.raises(el.InputError, match="Give a folder"):
+        el.run(rows, advise=False, out=tmp_path / "first.predictions.parquet")

@@ -31,8 +31,6 @@ from errorladder._project.job import open_job
 from errorladder._splits.audit import Audit, audit_table
 from errorladder._splits.split import split_table
 
-_FILES = ("report.html", "predictions.parquet")
-
 
 def run(
     data: Data = None,
@@ -67,7 +65,8 @@ def run(
         advise: Whether to try the remedies.
         budget: The time for trying them, such as `"2m"`. By default, that of 25 fits.
         mute: Codes of audit findings to leave out.
-        out: A folder for `report.html` and `predictions.parquet`. None writes nothing.
+        out: A folder for `report.html` and `predictions.parquet`, or the report's own name
+            ending in `.html`. None writes nothing.
         goal: A `Goal`, or the path of one.
         project: The folder that records the run, and whose reviews feed the steps.
         name: What to call the run in the record.
@@ -77,7 +76,7 @@ def run(
     job = open_job(
         data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
     )
-    written = () if out is None else tuple(Path(out) / file for file in _FILES)
+    written = () if out is None else _files(Path(out))
     for path in written:
         refuse_overwrite(path, job.table.sources)
     table, settings = _labelled(job.table), Settings(budget=budget, seed=seed)
@@ -114,6 +113,15 @@ def run(
         found.save(written[0])
     job.record("run", found)
     return replace(found, written=written)
+
+
+def _files(out: Path) -> tuple[Path, Path]:
+    """Where the report and the predictions go."""
+    if out.suffix.lower() == ".html" and not out.is_dir():
+        return out, out.with_suffix(".predictions.parquet")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give a folder for the report and the predictions.")
+    return out / "report.html", out / "predictions.parquet"
 
 
 def _with_sets(table: Table, target: str | None, pictures: Array | None, seed: int) -> Table:

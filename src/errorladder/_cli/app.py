@@ -71,7 +71,7 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
         parameters = [p for p in declared.values() if p.kind is not p.VAR_KEYWORD]
         shared = [n for n in _TABLE_OPTIONS if n not in declared] if "options" in declared else []
         if "out" not in declared:
-            save = typer.Option(help="Save the result: .html, .md or .json.")
+            save = typer.Option(help="Save the result: .html, .md, .json or a folder.")
             parameters.append(_keyword("out", Annotated[Path | None, save], None))
         as_json = typer.Option("--json", help="Print only the result as JSON.")
         parameters.append(_keyword("as_json", Annotated[bool, as_json], False))
@@ -101,6 +101,7 @@ def _carry_out(
     from errorladder._render.terminal import show, showing_progress
 
     if out:
+        out = out / "report.html" if out.is_dir() or not out.suffix else out
         saved_format(out)
         refuse_overwrite(out, _paths_among(arguments.values()))
     with redirect_stdout(sys.stderr), showing_progress():  # A model's chatter must not spoil JSON.

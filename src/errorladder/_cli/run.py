@@ -6,13 +6,15 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import MetricOption, SeedOption, command
 from errorladder._cli.diagnose import (
+    FilesArgument,
     FloorOption,
     MuteOption,
     TargetFloorOption,
     TargetOption,
     floors,
+    source,
 )
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 
@@ -22,7 +24,7 @@ _OutOption = Annotated[Path, typer.Option(help="The folder for the report and th
 
 @command("Start here")
 def run(
-    data: DataArgument = None,
+    data: FilesArgument = None,
     target: TargetOption = None,
     metric: MetricOption = "auto",
     floor: FloorOption = None,
@@ -42,7 +44,7 @@ def run(
 ) -> "el.Diagnosis":
     """Split a labelled table, train a first model, diagnose it and try the remedies."""
     return el.run(
-        data,
+        source(data),
         target=target,
         metric=metric,
         floor=floors(floor, target_floor),

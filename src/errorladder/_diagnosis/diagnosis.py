@@ -72,7 +72,12 @@ class Diagnosis(Ladder):
         if any(found.leak for found in self.findings):
             said.insert(0, "The audit found a leak, so mend that before you trust these figures.")
         if self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
-            said.append(f"Its main cause: {self.mismatch.causes[0].title}.")
+            cause = self.mismatch.causes[0]
+            said.append(
+                "No one input explains the mismatch."
+                if cause.kind == "unexplained"
+                else f"The mismatch's main cause is {cause.title}."
+            )
         if self.advice and not any(step.gain and step.gain.low > 0 for step in self.steps):
             said.append("No remedy that was tried has a sure gain.")
         counts = {"weak slice": len(self.slices), "audit finding": len(self.findings)}

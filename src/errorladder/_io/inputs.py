@@ -18,7 +18,7 @@ from errorladder._io.task import mean_words, spread
 _GLANCE = 200
 _ID_CHECK = 50_000
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|index|idx|row_?(number|num|no)?)$|^unnamed|^$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|guid|index|idx|row_?(number|num|no)?)$|^unnamed|^__index_level_|^$)|[a-z]I[dD]$"
 )
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM", b"II*\0", b"MM\0*")
 _AUDIO_STARTS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"\xff\xfb", b"\xff\xf3", b"\xff\xf2")

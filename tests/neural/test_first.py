@@ -97,6 +97,12 @@ def test_light_features_need_no_download(media):
     assert np.isfinite(features).all()
 
 
+def test_texts_of_many_classes(reviews):
+    topic = pl.int_range(600) % 25
+    frame = pl.concat([reviews] * 5).select(text=pl.format("{} t{}", "text", topic), label=topic)
+    assert dev_error(frame, task="classification") < 0.05
+
+
 def test_trees_take_over_from_the_linear_model_only_when_they_win(reviews):
     rng = np.random.default_rng(0)
     frame = pl.concat([reviews] * 6).with_columns(x=rng.normal(size=720))

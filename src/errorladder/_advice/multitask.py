@@ -88,6 +88,11 @@ class Multitask(Result):
         return [
             self._answer(),
             Bars(bars, self.rate, f"Fall in dev {self.loss_title} from sharing"),
+            Text(
+                f"With {len(self.tasks)} tasks some interval may miss zero by chance, so a verdict "
+                "on one task asks for more than that.",
+                "muted",
+            ),
             Section("Each task", [Grid(header, rows), Text(about, "muted")], detail=True),
             *settled(self.notes),
         ]

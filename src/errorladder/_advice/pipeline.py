@@ -111,7 +111,10 @@ class PipelineStudy(Result):
         last = self.curve[-1]
         gain, rows = change(last.gain, rate=self.rate), f"{last.rows:,} end-to-end rows"
         if self.choice == "end_to_end":
-            return Answer(f"Go end-to-end: with {rows} it gains {gain}.", f"Otherwise: {stage}")
+            return Answer(
+                f"Go end-to-end: with {rows} it gains {gain}.",
+                f"If you keep the pipeline: {stage[0].lower()}{stage[1:]}",
+            )
         design = f"Dev cannot tell the pipeline from end-to-end, which gains {gain} with {rows}."
         if self.choice == "pipeline":
             loses = change(reverse(last.gain), rate=self.rate)

@@ -133,7 +133,10 @@ class Transfer(Result):
         for name, fits in groupby(self.leaders, lambda fit: fit.name):
             sizes = [f"{fit.rows:,}" for fit in fits]
             spans.append(f"{name} at {' to '.join(dict.fromkeys([sizes[0], sizes[-1]]))} rows")
-        return Text(f"The lowest loss: {'; then '.join(spans)}.")
+        paying = [fit.rows for fit in self.leaders if fit.over_scratch and fit.over_scratch.low > 0]
+        fades = paying and paying[-1] < self.best.rows
+        last = f" Transfer last beats scratch beyond doubt at {paying[-1]:,} rows." if fades else ""
+        return Text(f"The lowest loss: {'; then '.join(spans)}.{last}")
 
 
 def transfer_table(

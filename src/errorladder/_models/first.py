@@ -58,10 +58,22 @@ def first_model(table: Table, seed: int = 0) -> FirstModel:
 
 
 def _linear(table: Table, seed: int) -> FirstModel:
-    from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 
     if table.task == "regression":
         return _pipeline(table, Ridge(alpha=1.0, random_state=seed))
+    if "text" in table.inputs.values() and table.is_classification and len(table.classes) > 10:
+        # A weight for each term and class is too much for L-BFGS: 15 times slower, for no gain.
+        stochastic = SGDClassifier(
+            "log_loss",
+            alpha=1 / (30 * _train_rows(table)),
+            learning_rate="constant",
+            eta0=2 / (len(table.inputs) + len(encoders_of(table))),
+            max_iter=8,
+            tol=None,
+            random_state=seed,
+        )
+        return _pipeline(table, stochastic)
     dense = encoders_of(table) or "embedding" in table.inputs.values()
     return _pipeline(table, LogisticRegression(C=3.0 if dense else 10.0, max_iter=300))
 

@@ -115,7 +115,7 @@ TRANSFORMS = {
         _named("text", text.lower_case),
         _named("text", text.upper_case),
         _named("number", columns.number_noise, "standard deviation", (0,), 0, (0, np.inf)),
-        _named("number", columns.rounding, "step", (0,), 0, _POSITIVE),
+        _named("number", columns.rounding, "between values", (0,), 0, _POSITIVE),
         _named("number category date", columns.missing),
     )
 }  # fmt: skip

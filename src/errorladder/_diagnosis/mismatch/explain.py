@@ -54,8 +54,8 @@ def explain_mismatch(
         return Mismatch()
     rng = np.random.default_rng(seed)
     gap = gap or _gap(table, reference, metric, seed)
-    has_gap = gap is not None and gap.low > 0
-    if gap and has_gap:
+    has_gap = False
+    if gap and gap.low > 0:
         tolerance = default_tolerance(metric, table) if tolerance is None else tolerance
         has_gap = gap.value > tolerance and gap.low > tolerance / 2
 
@@ -71,7 +71,11 @@ def explain_mismatch(
         result.notes.append(f"Inputs were compared on a sample of up to {most:,} rows a side.")
     if gap and has_gap:
         sides = two_sides(seen.table if seen.aspects else table, reference, metric, rng)
-        return _explained(result, gap, sides, table, seen, differences, fitted, rng)
+        explained = _explained(result, gap, sides, table, seen, differences, fitted, rng)
+        # A gap that may be chance is worth a word only if it has a cause.
+        is_traced = bool(explained.causes) and explained.causes[0].kind != "unexplained"
+        if is_traced or reference == "train" or gap.low > (tolerance or 0):
+            return explained
     if gap is None:
         return replace(result, unmeasured=[*differences.values()])
     return replace(result, harmless=[*differences.values()])
@@ -127,6 +131,7 @@ def _explained(
     is_open = any(cause.kind == "unexplained" for cause in causes)
     doubtful = found.doubtful | set(seen.aspects if is_open else ())
     doubtful |= {twin for account in accounts for twin in account.twins}
+    result = replace(result, costly=[], harmless=[], unmeasured=[], notes=[*result.notes])
     for name, each in differences.items():
         if name in blamed:
             result.costly.append(each)

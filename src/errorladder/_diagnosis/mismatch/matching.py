@@ -108,21 +108,32 @@ def weights_for_target(train: Table, dev: Table, seed: int) -> TargetWeights:
         )
     columns, left_out = _comparable(train, dev, seed)
     odds = _log_odds(train, dev, columns, seed)
-    weights = np.exp(odds - odds.max()) * (1 if train.weights is None else train.weights)
-    weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))  # Ionides's truncation.
-    weights /= weights.mean()
-
     both = _stacked(train, dev, [*train.inputs])
     ours, theirs = np.arange(len(train)), len(train) + np.arange(len(dev))
-    drawn = np.random.default_rng(seed).choice(ours, _SCORED_ROWS, p=weights / weights.sum())
-    after = {each.column: each.distance for each in column_drift(both, drawn, theirs, seed=seed)}
+
+    def tempered(power: float) -> tuple[Array, dict[str, float]]:
+        weights = np.exp(power * (odds - odds.max())) * (
+            1 if train.weights is None else train.weights
+        )
+        weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
+        drawn = np.random.default_rng(seed).choice(ours, _SCORED_ROWS, p=weights / weights.sum())
+        drifts = column_drift(both, drawn, theirs, seed=seed)
+        return weights / weights.mean(), {each.column: each.distance for each in drifts}
+
+    # Sharp odds can leave train further from dev than it was, so milder ones compete.
+    tried = map(tempered, (1, 0.75, 0.5, 0.25, 0))
+    weights, after = min(tried, key=lambda pair: np.square([*pair[1].values()]).sum())
     before = [each for each in column_drift(both, ours, theirs, seed=seed) if each.is_real(0.01)]
     balance = {each.column: (each.distance, after[each.column]) for each in before}
-    unmatched = (
-        f"No weights can match {listing(left_out)}, where train has next to no rows like dev's."
-    )
+    unmatched = [
+        *left_out,
+        *(name for name, (was, now) in balance.items() if now > 0.8 * was > 0.1),
+    ]
+    notes = [
+        f"Weights cannot match {listing(dict.fromkeys(unmatched))}: collect or synthesize rows."
+    ]
     effective = float(weights.sum() ** 2 / (weights @ weights))
-    return TargetWeights(len(train), effective, balance, (unmatched,) * bool(left_out), weights)
+    return TargetWeights(len(train), effective, balance, tuple(notes if unmatched else ()), weights)
 
 
 def _comparable(ours: Table, theirs: Table, seed: int) -> tuple[list[str], list[str]]:

@@ -18,6 +18,7 @@ from errorladder._models.learner import Fitted
 _LEVEL = 0.02
 _MOST_REPAIRS = 4
 _NEW_TIE = 0.2
+_MAIN_SHARE = 0.5
 _SCREEN_CELLS = 60_000  # Rows times candidate columns in the first look.
 
 
@@ -60,7 +61,7 @@ def explain_repairs(
         gain = _gain(sides, model, table, losses, best, gap, level)
         if gain is None:
             break
-        accounts.append(_account(sides, best, sides.mean(gain, sides.on_dev)))
+        accounts.append(_account(sides, best, sides.rise(gain)))
         table = replace(table, frame=table.frame.with_columns(best.columns))
         losses = losses - gain
         mended |= {column.name for column in best.columns}
@@ -162,32 +163,21 @@ def _gain(
     level: float,
 ) -> Array | None:
     """What the repair wins on each row, or None unless that is both real and worth having."""
-    ask = _asker(sides, model, table, np.flatnonzero(sides.on_dev))
+    is_stand_in = isinstance(model, StandIn)
+    ask = _asker(sides, model, table, np.flatnonzero(sides.on_dev | is_stand_in))
     before, after = ask(None), ask(repair)
-    paired = sides.mean(before - after, sides.on_dev)
-    if isinstance(model, StandIn):
-        if sides.weights @ (np.abs(losses - after) - np.abs(losses - before)) <= 0:
+    gain = (before - after) * sides.on_dev
+    if not sides.is_positive(sides.rise(gain), level):
+        return None
+    if is_stand_in:
+        nearer = np.abs(sides.losses - after) - np.abs(sides.losses - before)
+        if sides.mean(nearer, sides.on_dev).value <= 0:
             return None  # The model's own answers do not show the harm that the stand-in sees.
-        # A stand-in levels off outside the values that it saw, where the model may run wild.
-        own_gap = sides.weights @ before - sides.mean(losses, ~sides.on_dev).value
-        outside = np.any(
-            [_outside(sides, table.frame[each.name]) for each in repair.columns], axis=0
-        )
-        if paired.value >= 0.3 * own_gap:
-            before = np.where(outside, losses, before)
-    gain = before - after
-    is_worth = sides.weights @ gain >= LEAST_SHARE * gap
-    return gain if is_worth and sides.is_positive(paired, level) else None
-
-
-def _outside(sides: Sides, values: pl.Series) -> Array:
-    known = values.filter(~sides.on_dev)
-    inside = (
-        values.is_between(known.min(), known.max())
-        if values.dtype.is_numeric()
-        else values.is_in(known.implode())
-    )  # type: ignore[arg-type]
-    return ~inside.fill_null(True).to_numpy() & sides.on_dev
+        if sides.rise(gain).value >= _MAIN_SHARE * sides.rise(before).value:
+            # A stand-in is milder than the model, above all outside the values that it saw.
+            # So the repair wins all but the gap that the stand-in still has.
+            gain = losses - np.where(sides.on_dev, after, before)
+    return gain if sides.rise(gain).value >= LEAST_SHARE * gap else None
 
 
 def _repair(sides: Sides, bins: Bins) -> Repair | None:

@@ -88,12 +88,28 @@ def fit_stand_in(table: Table, rng: np.random.Generator) -> StandIn | None:
     level = mean - centre @ slopes
     scores = level + design @ slopes
 
+    missed = (targets - scores).var(axis=0).sum() / (targets.var(axis=0).sum() or 1.0)
+    if table.task == "multiclass" and table.outputs.probabilities is None:
+        said = targets.argmax(axis=1)
+        turn, offset = _discriminant(scores, said)
+        if np.mean((scores @ turn + offset).argmax(axis=1) == said) >= _GOOD_FIT:
+            slopes, level, missed = slopes @ turn, level @ turn + offset, 0.0
+
     forest = None
-    if (targets - scores).var(axis=0).sum() > (1 - _GOOD_FIT) * targets.var(axis=0).sum():
+    if missed > 1 - _GOOD_FIT:
         inputs = np.column_stack([*_plain(table.frame, encoders).values()])
         forest = _forest(inputs, targets - scores, rng)
     named = {name: slopes[owners == index] for index, name in enumerate(encoders)}
     return StandIn(encoders, named, level, _thresholds(table, scores), forest)
+
+
+def _discriminant(scores: Array, said: Array) -> tuple[Array, Array]:
+    """Linear discriminants of the scores. Least squares alone lets classes mask one another."""
+    members = said[:, None] == np.arange(scores.shape[1])
+    counts = members.sum(axis=0) + 1e-9
+    means = members.T @ scores / counts[:, None]
+    turn = np.linalg.pinv(np.cov((scores - means[said]).T), rcond=1e-6, hermitian=True) @ means.T
+    return turn, np.log(counts) - np.diag(means @ turn) / 2
 
 
 def _sparse_ridge(design: Array, targets: Array, owners: Array) -> Array:

@@ -147,7 +147,7 @@ def compare_models(
         notes=(*lineup.notes, *_lacking_notes(lineup)),
     )
     if not eligible:
-        return result
+        return replace(result, steps=tuple(_steps(result, ranking.get(prefer or ""))))
 
     leader, *rivals = eligible
     level = 1 - 0.05 / max(len(rivals), 1)
@@ -180,7 +180,7 @@ def compare_models(
         result,
         answer=_answer(result, tied, lineup.lacking[leader]),
         support=_support(result),
-        steps=tuple(_steps(result, ranking.get(prefer) if prefer else None)),
+        steps=tuple(_steps(result, ranking.get(prefer or ""))),
     )
 
 

@@ -40,6 +40,9 @@ def gain_margins(formula: Formula, tally: Tally, seed: int, level: float) -> tup
         step *= max(alike, min(clustered, ASSUMED_ALIKE))
     margin = critical_value(level, spread.freedom) * math.sqrt(variance + 2 * step**2)
     below, above = (margin + formula.bias(replace(tally, facts=f), alike) for f in tally.sides)
+    # Those two rows also pull the gain toward zero, or three wins in three rows would decide.
+    pull = 2 * gain / (tally.weights.sum() ** 2 / tally.squares.sum() + 2)
+    below, above = below + max(float(pull), 0), above - min(float(pull), 0)
     widest = formula.highest - formula.lowest
     return gain, min(below, widest + gain), min(above, widest - gain)
 

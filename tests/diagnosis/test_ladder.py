@@ -200,3 +200,18 @@ def test_the_command(cli):
     refused = cli("ladder", "--train", "1", "--dev", "10%")
     assert refused.exit_code == 2
     assert "ambiguous" in refused.stderr
+
+
+def test_a_large_set_does_not_beat_the_floor_by_a_hair():
+    found = el.ladder(floor=0.1, train=0.1, dev=0.0985, n=300_000)
+    assert (found.floor_beaten, found.gaps[BIAS].verdict, found.steps) == (False, "absent", ())
+    assert el.ladder(floor=0.005, train=0.003, dev=0.004).floor_beaten
+
+
+def test_with_no_floor_a_model_that_barely_fits_is_not_told_to_score_more_rows():
+    row = np.arange(4000)
+    columns = {"split": np.where(row < 2000, "train", "dev"), "label": row % 100 == 0}
+    found = el.diagnose(pl.DataFrame(columns | {"prediction": row % 2000 == 0}))
+    assert found.gaps[BIAS].verdict == "unknown"
+    assert "gains little on a constant guess" in found.answer
+    assert found.steps[0].remedy == "capacity"

@@ -71,8 +71,8 @@ def predictions(
             f"{listing(unknown)} has no place in this call. {_USAGE} Further columns, such as a "
             "group, go in inputs=."
         )
-    if has_model and len(given) == 2 and _is_by_set(given[1]):
-        given, sets = given[:1], {**given[1], **sets}
+    if has_model and len(given) == 2 and _is_by_set(last := given[-1]):
+        given, sets = given[:1], {**last, **sets}
     by_set = {require_set(name): part for name, part in sets.items() if part is not None}
     if has_model:
         model, *data = given

@@ -107,7 +107,7 @@ def ladder(
 
 
 def _sizes(given: list[str], sets: list[str]) -> dict[str, int]:
-    sizes = {}
+    sizes: dict[str, int] = {}
     for name, _, size in sorted(text.rpartition("=") for text in given):
         if not (digits := size.replace(",", "").replace("_", "")).isdecimal():
             raise InputError(f"--n takes a count of rows, such as 5000 or dev=2000, got {size!r}.")

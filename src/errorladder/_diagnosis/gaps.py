@@ -14,6 +14,7 @@ GapName = Literal["avoidable_bias", "variance", "data_mismatch", "dev_overfittin
 GAPS: tuple[GapName, ...] = get_args(GapName)
 
 _LEVELS = ("floor", "train", "train_dev", "dev", "test", "production")  # Gap i: level i to i + 1.
+_HAIR = 0.02
 ROUNDING = 1e-9  # In floats, 0.16 - 0.15 exceeds 0.01.
 
 
@@ -139,7 +140,11 @@ def _rows_needed(ends: Sequence[Estimate], distance: float) -> int | None:
 
 
 def _beats(rung: Estimate | None, floor: Estimate | None) -> bool:
-    return rung is not None and floor is not None and difference(floor, rung).low > ROUNDING
+    if rung is None or floor is None:
+        return False
+    # A large set that sits on the floor would pass it by a hair one time in forty.
+    hair = _HAIR * floor.value if rung.low < rung.high else 0
+    return difference(floor, rung).low > hair + ROUNDING
 
 
 def _higher(first: Estimate, second: Estimate) -> Estimate:

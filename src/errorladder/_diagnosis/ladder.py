@@ -14,6 +14,8 @@ from errorladder._metrics import Metric
 from errorladder._render.blocks import Answer, Block, Section, Text
 from errorladder._render.result import Result
 
+_BARELY = 0.8
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Ladder(Result):
@@ -55,6 +57,12 @@ class Ladder(Result):
         """Whether dev's loss fails to fall below that of a constant guess."""
         dev = self.rungs.get("dev")
         return bool(dev and self.baseline and dev.value >= self.baseline * (1 - ROUNDING))
+
+    @property
+    def barely_fits(self) -> bool:
+        """Whether the model keeps most of the constant guess's loss even on its train rows."""
+        train = self.rungs.get("train")
+        return bool(train and self.baseline and train.value > _BARELY * self.baseline)
 
     @property
     def largest_joined(self) -> Combined | None:

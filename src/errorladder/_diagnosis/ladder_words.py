@@ -61,6 +61,8 @@ def answer(ladder: "Ladder") -> str:
         )
     if ladder.floor_beaten:
         return f"{standing}. The model beats the given floor, so what is left to gain is not known."
+    if ladder.barely_fits and gaps["avoidable_bias"].verdict == "unknown":
+        return f"{standing}, and even on train the model gains little on a constant guess."
     if unclear := by_size(gaps, "unclear"):
         return f"{standing}, and it cannot be told yet whether {GAP_TITLES[unclear[0]]} matters."
     if gaps["variance"].verdict == "absent":

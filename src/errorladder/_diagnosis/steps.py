@@ -56,9 +56,11 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
         size = format_change(gaps[name].value or 0, rate=ladder.rate)
         yield from _remedies(name, f"It works on {GAP_TITLES[name]}, which is {size}.")
 
-    settled = ladder.focus is None and gaps["variance"].verdict == "absent"
-    if settled and gaps["avoidable_bias"].verdict == "unknown":
-        yield from _remedies("avoidable_bias", "Variance is absent, so any gain lies in bias.")
+    if ladder.focus is None and gaps["avoidable_bias"].verdict == "unknown":
+        if ladder.barely_fits:
+            yield from _remedies("avoidable_bias", "The model barely fits even its train rows.")
+        elif gaps["variance"].verdict == "absent":
+            yield from _remedies("avoidable_bias", "Variance is absent, so look to bias.")
     if ladder.floor_beaten and gaps["variance"].verdict == "unclear" and not ladder.needs_train_dev:
         size = format_change(gaps["variance"].high or 0, rate=ladder.rate)
         yield from _remedies("variance", f"It may help, since variance could be as much as {size}.")

@@ -50,6 +50,8 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
             inputs[name] = kind
     if ids:
         notes.append(f"Left out of the inputs, since each row has its own id: {listing(ids)}.")
+    if empty := [name for name in inputs if frame[name].null_count() == frame.height]:
+        notes.append(f"These inputs are missing on every row: {listing(empty)}.")
     if unusable:
         notes.append(
             f"Left out of the inputs, since no model reads their type: {listing(unusable)}."

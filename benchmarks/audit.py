@@ -123,7 +123,7 @@ def timings():
         print(f"| 2 x {rows // 2:,} | {time.process_time() - start:.2f} |")
 
 
-def main(runs=100, first=1_000):
+def main(runs=100, first=2_000):
     seeds = range(first, first + runs)
     planted(seeds)
     healthy(seeds)

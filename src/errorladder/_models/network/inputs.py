@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,17 @@ def make_reader(
     return _Scaled(inputs) if scaled else _Unscaled(inputs)
 
 
+def carried_over(reader: Reader, inputs: Table | Array) -> Reader:
+    """A fitted network's reader, for a table whose files may have another column and folder."""
+    if isinstance(inputs, Table) and isinstance(reader, _Rows):
+        return make_reader(inputs, reader.read, 0)
+    if isinstance(inputs, Table) and isinstance(reader, _Media):
+        for name, kind in inputs.inputs.items():
+            if kind == reader.grid.kind:
+                return _Media(name, reader.grid, inputs.folder.absolute())
+    return reader
+
+
 def column_of(frame: Any, name: str) -> pl.Series:
     """A column that the model was fitted on."""
     if not isinstance(frame, pl.DataFrame) or name not in frame.columns:
@@ -86,7 +98,7 @@ class Grid(Encoder):
 class _Media:
     name: str
     grid: Grid
-    folder: Any
+    folder: Path
 
     def __call__(self, frame: Any) -> Batches:
         flat = embedded(self.grid, self.folder, column_of(frame, self.name))
@@ -99,7 +111,7 @@ class _Rows:
 
     read: ReadRow
     media: dict[str, Kind]
-    folder: Any
+    folder: Path
 
     def __call__(self, frame: Any) -> Batches:
         media = {

@@ -13,17 +13,21 @@ import polars as pl
 from errorladder._core.classes import factorize
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data
-from errorladder._core.table import MISSING, Table
+from errorladder._core.table import MISSING, Outputs, Table
+from errorladder._diagnosis.column_limits import with_results
 from errorladder._diagnosis.limits import parse_limit
 from errorladder._io import require_dev
 from errorladder._io.frames import origin_of
-from errorladder._io.outputs import answered, read_outputs
-from errorladder._io.roles import find_column, require_column
+from errorladder._io.outputs import read_outputs
+from errorladder._io.roles import as_numbers, find_column, require_column
+from errorladder._io.rows import Rows
 from errorladder._io.sets import set_named
 from errorladder._io.task import guess_task
+from errorladder._metrics import choose_metric
 from errorladder._project.goal import Goal
 from errorladder._project.job import load_for, table_options
 
+_RANKING = ("roc_auc", "average_precision", "recall_at_precision")
 _FORMS = (
     "Name their columns with predictions=, give one file or frame for each, "
     "or name the column that tells them apart with model=."
@@ -90,12 +94,15 @@ def dev_rows(table: Table, where: str | None = None) -> Table:
 
 def with_answers(name: str, rows: Table) -> Table:
     """The model's rows, of which it must have answered some."""
-    if rows.task != "unlabelled" and not answered(rows).any():
+    return answering_rows(name, Rows(rows)).outline
+
+
+def answering_rows(name: str, rows: Rows) -> Rows:
+    """The same for rows that may be streamed."""
+    if rows.outline.task != "unlabelled" and not rows.answering():
         raise InputError(f"{name!r} has no predictions on dev. Name their column with prediction=.")
     # A result that is absent has no worst value to stand for it, so its row counts as lacking.
-    if rows.outputs.loss is not None and (gone := np.isnan(rows.outputs.loss)).any():
-        return rows.take(np.flatnonzero(~gone))
-    return rows
+    return rows if rows.outline.outputs.loss is None else rows.mapped(with_results)
 
 
 def _names(names: Sequence[str]) -> list[str]:
@@ -153,9 +160,21 @@ def _from_columns(table: Table, names: list[str], goal: Goal) -> dict[str, Table
     inputs = {c: kind for c, kind in table.inputs.items() if not f"{c}_".startswith(own)}
     table = replace(table, inputs=inputs)
     return {
-        name: _with_own_columns(table, name, goal).with_outputs(read_outputs(table, name))
+        name: _with_own_columns(table, name, goal).with_outputs(_outputs(table, name, goal))
         for name in names
     }
+
+
+def _outputs(table: Table, name: str, goal: Goal) -> Outputs:
+    """The model's answers. A metric that only ranks rows takes logits and other scores too."""
+    try:
+        return read_outputs(table, name)
+    except InputError:
+        is_named = table.task == "binary" and isinstance(goal.metric, str) and goal.costs is None
+        if not (is_named and choose_metric(goal.metric, table).name.startswith(_RANKING)):
+            raise
+        column = require_column(name, table.frame.columns)
+        return Outputs(score=as_numbers(table.frame[column], "score"))
 
 
 def _with_own_columns(table: Table, name: str, goal: Goal) -> Table:

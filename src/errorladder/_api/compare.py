@@ -4,26 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from errorladder._api.candidates import candidate_tables, dev_rows, from_sources, with_answers
+from errorladder._api.candidates import (
+    answering_rows,
+    candidate_tables,
+    from_sources,
+    with_answers,
+)
 from errorladder._core.errors import InputError
-from errorladder._core.figures import Figure
+from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.check import (
     BASELINE,
     NEW,
     Check,
-    Paired,
     decide,
     gate_tolerance,
     judge_change,
 )
 from errorladder._diagnosis.compare import Comparison, compare_models
-from errorladder._diagnosis.compare_losses import disagreement
 from errorladder._diagnosis.compare_rows import line_up
-from errorladder._metrics import estimate_loss
+from errorladder._diagnosis.pairing import pair_up
+from errorladder._io import require_dev
+from errorladder._io.rows import Rows
 from errorladder._project.folder import Project
 from errorladder._project.goal import Goal
-from errorladder._project.job import Job, settle_goal
+from errorladder._project.job import Job, settle_goal, table_options
+from errorladder._project.streaming import Streaming, open_streams
 
 
 def compare(
@@ -85,29 +91,38 @@ def check(
     Rows are paired by id. `.verdict` is "pass" when the interval rules out a fall beyond the
     `tolerance` and every limit is met, "fail" when it shows such a fall or a limit is broken, and
     otherwise "unclear". Only a pass is true, and `.exit_code` is 0, 1 or 3.
-    Save it as `.md` for a pull request; `.summary()` holds no rows.
+    Save it as `.md` for a pull request; `.summary()` holds no rows. Parquet that is too large to
+    load is streamed, and paired through a temporary folder.
     """
     goal = _with_limits(settle_goal(goal, metric, tolerance=tolerance), limits)
     if baseline is None and not goal.limits:
         raise InputError("There is nothing to check against. Give a baseline, or some limits.")
     sources = {NEW: data} if baseline is None else {BASELINE: baseline, NEW: data}
-    whole = {name: dev_rows(t) for name, t in from_sources(sources, goal, options).items()}
-    tables = {name: with_answers(name, rows) for name, rows in whole.items()}
-    lineup = line_up(tables)
+    asked = Streaming(is_paired=baseline is not None, keeps_unscored=bool(goal.limits))
+    loaded = open_streams(sources, goal, table_options(goal, options), asked) or {
+        name: Rows(table) for name, table in from_sources(sources, goal, options).items()
+    }
+    whole = {name: require_dev(each).part("dev") for name, each in loaded.items()}
+    rows = {name: answering_rows(name, each) for name, each in whole.items()}
     # The baseline settles the metric and the tolerance, so that no change can loosen its own gate.
-    job = Job(next(iter(lineup.tables.values())), goal, seed=seed)
-    change, lost, allowed = None, None, job.tolerance
-    if baseline is not None:
+    first = next(iter(rows.values()))
+    job, change, lost = Job(first.outline, goal, seed=seed).on(first), None, None
+    notes: tuple[str, ...] = ()
+    if baseline is None:
+        metric, allowed = job.metric, job.tolerance
+    else:
+        metric, paired, lost, notes = pair_up(rows, job.wanted, seed)
         if goal.tolerance is None:
-            allowed = gate_tolerance(allowed, job.metric, estimate_loss(job.metric, job.table))
-        change = judge_change(Paired.of(job.metric, lineup), job.metric, allowed, seed)
-        old = lineup.tables[BASELINE].outputs
-        lost = disagreement(job.metric, lineup.tables[NEW], NEW, BASELINE, old)
+            old = paired.baseline
+            allowed = gate_tolerance(old.tolerance(), metric, old.estimate())
+        else:
+            allowed = parse_figure(goal.tolerance, name="The tolerance", rate=metric.is_rate)
+        change = judge_change(paired, metric, allowed, seed)
     return replace(
-        decide(job.metric, allowed, change, job.limits(whole[NEW])),
+        decide(metric, allowed, change, job.limits(whole[NEW])),
         disagreement=lost,
-        notes=(*lineup.notes, *filter(None, [job.metric.reason]), *tables[NEW].notes),
-        sources=tuple(path for table in tables.values() for path in table.sources),
+        notes=(*notes, *filter(None, [metric.reason]), *rows[NEW].outline.notes),
+        sources=tuple(path for each in rows.values() for path in each.outline.sources),
     )
 
 

@@ -1,15 +1,17 @@
 """`diagnose`: the whole diagnosis from a predictions table."""
 
 from collections.abc import Collection
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Unpack
 
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.diagnosis import Diagnosis
-from errorladder._project.diagnosing import diagnose_job
+from errorladder._project.diagnosing import diagnose_job, has_reviews
 from errorladder._project.folder import Project
 from errorladder._project.job import open_job
+from errorladder._project.streaming import Streaming
 
 
 def diagnose(
@@ -26,10 +28,13 @@ def diagnose(
     goal: Any = None,
     project: Project = None,
     name: str | None = None,
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Diagnosis:
     """Find where a model's loss comes from, and what to do next, from its predictions.
+
+    Parquet that is too large to load is streamed, and every row still counts.
 
     Args:
         data: The predictions table, from any framework.
@@ -46,6 +51,7 @@ def diagnose(
         goal: A `Goal`, or the path of one.
         project: The folder that records the run, and whose reviews feed the steps.
         name: What to call the run in the record.
+        executor: Reads Parquet files on its workers, such as those of `el.cluster(address)`.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
@@ -59,6 +65,9 @@ def diagnose(
         project=project,
         name=name,
         seed=seed,
+        streaming=Streaming(
+            (where, target), executor, reads_media=True, reads_reviews=has_reviews(project)
+        ),
     )
     fitted = None
     if model is not None:
@@ -68,7 +77,7 @@ def diagnose(
     found = diagnose_job(
         job, open_test=open_test, fitted=fitted, where=where, target=target, mute=mute
     )
-    job = job.on(job.table.where(where)) if where else job
+    job = job.on(job.rows.where(where)) if where else job
     found = replace(found, limits=job.limits())
     job.record("diagnose", found, opened_test=open_test)
     return found

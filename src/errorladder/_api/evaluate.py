@@ -1,6 +1,8 @@
 """`evaluate`: one metric with its interval."""
 
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from errorladder._core.errors import InputError, listing
@@ -8,11 +10,11 @@ from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import set_title
 from errorladder._diagnosis.evaluation import Evaluation, evaluation_of
 from errorladder._io import require_dev
-from errorladder._io.outputs import answered
 from errorladder._io.sets import require_set
 from errorladder._metrics import summarize
 from errorladder._project.folder import Project
 from errorladder._project.job import open_job
+from errorladder._project.streaming import Streaming
 
 
 def evaluate(
@@ -25,10 +27,13 @@ def evaluate(
     goal: Any = None,
     project: Project = None,
     name: str | None = None,
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Evaluation:
     """Score one set of a predictions table, on the metric's own scale and with a 95% interval.
+
+    Parquet that is too large to load is streamed, and every row still counts.
 
     Args:
         data: The predictions table.
@@ -39,6 +44,7 @@ def evaluate(
         goal: A `Goal`, or the path of one. Its limits are judged on the same rows.
         project: The folder that records the run.
         name: What to call the run in the record.
+        executor: Reads Parquet files on its workers, such as those of `el.cluster(address)`.
         seed: Fixes any resampling.
         **options: Role columns and how to read the table.
     """
@@ -48,20 +54,29 @@ def evaluate(
             "Test stays shut, since a set that guides choices is a dev set. For the final model, "
             "use `final`, or pass open_test=True (--open-test)."
         )
-    job = open_job(data, options, goal=goal, metric=metric, project=project, name=name, seed=seed)
-    table, chosen = require_dev(job.table) if scored == "dev" else job.table, job.metric
-    job = job.on(table.where(where)) if where else job
-    part, title = job.table.without_columns().part(scored), set_title(scored)
+    job = open_job(
+        data,
+        options,
+        goal=goal,
+        metric=metric,
+        project=project,
+        name=name,
+        seed=seed,
+        streaming=Streaming([where], executor),
+    )
+    rows, chosen = require_dev(job.rows) if scored == "dev" else job.rows, job.metric
+    job = job.on(rows.where(where)) if where else job
+    part, title = job.rows.bare().part(scored), set_title(scored)
     if not len(part):
         meeting = f" that meet {where!r}" if where else ""
         raise InputError(
-            f"There are no {title} rows{meeting}. The sets are {listing(table.sizes())}."
+            f"There are no {title} rows{meeting}. The sets are {listing(rows.sizes())}."
         )
-    summary = summarize(chosen, part)
-    if not answered(part).any():
+    summary = part.total(partial(summarize, chosen))
+    if not part.answering():
         raise InputError(f"No {title} row has a prediction. Add them, or score another set.")
-    found = evaluation_of(summary, chosen, scored, table, seed)
+    found = evaluation_of(summary, chosen, scored, rows.outline, seed)
     if job.goal.limits:
-        found = replace(found, limits=job.limits(job.table.part(scored)))
+        found = replace(found, limits=job.limits(job.rows.part(scored)))
     job.record("evaluate", found, opened_test=scored == "test")
     return found

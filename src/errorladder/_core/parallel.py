@@ -19,16 +19,21 @@ def cores() -> int:
 
 
 def map_in_order(
-    work: Callable[[Item], Outcome], items: Iterable[Item], executor: Executor | None = None
+    work: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    executor: Executor | None = None,
+    most_threads: int | None = None,
 ) -> Iterator[Outcome]:
     """Yield `work(item)` for each item, on the executor or else on a thread per core.
 
     Items are drawn only a little ahead of the results, so streams stay small in memory, and work
-    not yet begun is dropped when the caller stops. For an executor, `work` must pickle.
+    not yet begun is dropped when the caller stops. For an executor, `work` must pickle. A
+    cluster is sent it once, so what all items share belongs in it.
     """
-    window = _CLUSTER_WINDOW if executor else 2 * cores()
+    threads = min(cores(), most_threads or cores())
+    window = _CLUSTER_WINDOW if executor else 2 * threads
     pending: deque[Future[Outcome]] = deque()
-    with nullcontext(executor) if executor else ThreadPoolExecutor(cores()) as pool:
+    with nullcontext(executor) if executor else ThreadPoolExecutor(threads) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(work, item))

@@ -11,10 +11,11 @@ from errorladder._metrics import Metric, paired_gain
 
 def ceiling(metric: Metric, table: Table, mended: Array) -> Estimate:
     """The fall in loss if the model were perfect on the rows where `mended` is true."""
-    return paired_gain(metric, table, table.outputs, _perfect_on(metric, table, mended))
+    return paired_gain(metric, table, table.outputs, perfect_on(metric, table, mended))
 
 
-def _perfect_on(metric: Metric, table: Table, mended: Array) -> Outputs:
+def perfect_on(metric: Metric, table: Table, mended: Array) -> Outputs:
+    """The model's outputs, but right and sure on these rows."""
     outputs, truth = table.outputs, table.truth
 
     def blend(given: Array, perfect: Array | float) -> Array:

@@ -49,7 +49,7 @@ class Paired:
         return cls(
             summarize(metric, table.with_outputs(after)),
             summarize(metric, table),
-            summarize_gain(metric, table, table.outputs, after),
+            replace(summarize_gain(metric, table, table.outputs, after), keeps_scores=False),
             same_outputs(metric, table.outputs, after),
             lineup.lacking[NEW],
             lineup.lacking[BASELINE],
@@ -180,7 +180,8 @@ def gate_tolerance(usual: float, metric: Metric, baseline: Estimate) -> float:
 
 def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0) -> Change:
     """Pass when the rows rule out a fall beyond the tolerance; fail when they show one."""
-    gain = paired.gain.estimate(seed)
+    # A long stream keeps each model's exact scores once.
+    gain = replace(paired.gain, runs=paired.baseline.runs + paired.new.runs).estimate(seed)
     verdict: Outcome
     needed = None
     if paired.is_same and not paired.added:  # Agreeing on a few rows says little of the rest.

@@ -1,17 +1,20 @@
 """Where one model loses to another: the slices, and the rows themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from errorladder._core.classes import factorize
+from errorladder._core.classes import encode, factorize
 from errorladder._core.conditions import sql_name, sql_value
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.intervals import critical_value
 from errorladder._core.table import MISSING, Array, Outputs, Table
 from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.row_losses import SetLosses
 from errorladder._metrics import Metric, row_losses
 from errorladder._render.blocks import Block, Code, Grid, Text
 
@@ -20,6 +23,7 @@ _MOST_SLICES = 5
 _MOST_EXAMPLES = 10
 _FEWEST_UNITS = 10
 _LEVEL = 0.95
+_FOLDS = 1024  # A stream's groups are dealt into this many.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +78,52 @@ class Disagreement:
         ]
 
 
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """A column's rows in parts: by its `levels`, or below the first cut and above the second."""
+
+    column: str
+    conditions: tuple[str, ...]
+    levels: tuple[str, ...] = ()
+    cuts: tuple[float, ...] = ()
+
+    def codes(self, frame: pl.DataFrame) -> Array:
+        """Each row's part. One past the last takes the rows that are in none."""
+        if self.levels:
+            return encode(frame[self.column], self.levels) % (len(self.levels) + 1)
+        values = frame[self.column].cast(pl.Float64).to_numpy()
+        return 2 - 2 * (values <= self.cuts[0]) - (values > self.cuts[1])
+
+
+class Losses(NamedTuple):
+    """Where one model wins and loses on some rows. Those of chunks add up, by `added`."""
+
+    won: int
+    lost: int
+    worst: list[tuple[float, Example]]
+    rows: tuple[Array, ...]  # For each partition, the rows of each part.
+    sums: tuple[Array, ...]  # And their `_moments`, or else each fold of groups' excess and size.
+
+
 def disagreement(
     metric: Metric, table: Table, leader: str, other: str, theirs: Outputs
 ) -> Disagreement:
     """Where the model in `table` loses to the one whose outputs are `theirs`."""
-    (ours, our_sizes), (rivals, their_sizes) = (
-        row_losses(metric, table.with_outputs(outputs)) for outputs in (table.outputs, theirs)
-    )
+    parts, own = partitions(table), partial(row_losses, metric)
+    coded = ((each.codes(table.frame), each) for each in parts)
+    return disagreement_of(losses_of(table, theirs, (own, own), coded), parts, leader, other)
+
+
+def losses_of(
+    table: Table,
+    theirs: Outputs,
+    scorers: tuple[SetLosses, SetLosses],
+    coded: Iterable[tuple[Array, Partition]],
+    first_row: int | None = None,
+) -> Losses:
+    """Tally a table, or the chunk that starts at `first_row`, whose groups go on in others."""
+    ours, our_sizes = scorers[0](table)
+    rivals, their_sizes = scorers[1](table.with_outputs(theirs))
     if our_sizes is None or their_sizes is None:
         sizes, excess = np.ones(len(table)), ours.astype(float) - rivals
     else:
@@ -88,7 +131,7 @@ def disagreement(
         excess = ours * our_sizes.astype(float) - rivals * their_sizes.astype(float)
     lost = np.flatnonzero(excess > 0)
     worst = lost[np.argsort(-excess[lost], kind="stable")[:_MOST_EXAMPLES]]
-    names = row_ids(table).gather(worst) if table.roles.id else worst + 1
+    names = row_ids(table).gather(worst) if table.roles.id else worst + 1 + (first_row or 0)
     examples = (
         Example(
             str(name),
@@ -97,9 +140,44 @@ def disagreement(
         )
         for name, row in zip(names, worst, strict=True)
     )
-    slices = _lost_slices(table, excess, sizes) if len(lost) else []
-    won = int(np.count_nonzero(excess < 0))
-    return Disagreement(leader, other, won, len(lost), tuple(slices), tuple(examples))
+    rows, sums = [], []
+    for codes, partition in coded:
+        count = len(partition.conditions) + 1
+        rows.append(np.bincount(codes, minlength=count))
+        if table.groups is None:
+            sums.append(_moments(codes, count, excess, sizes))
+        elif first_row is None:
+            pairs, inverse = np.unique(table.groups * count + codes, return_inverse=True)
+            sums.append(
+                _moments(pairs % count, count, *(np.bincount(inverse, v) for v in (excess, sizes)))
+            )
+        else:
+            cells = table.groups % _FOLDS * count + codes
+            sums.append(np.array([np.bincount(cells, v, _FOLDS * count) for v in (excess, sizes)]))
+    ranked = [*zip(excess[worst].tolist(), examples, strict=True)]
+    return Losses(int(np.count_nonzero(excess < 0)), len(lost), ranked, (*rows,), (*sums,))
+
+
+def disagreement_of(
+    losses: Losses, parts: Sequence[Partition], leader: str, other: str
+) -> Disagreement:
+    """The result, from the tally of all rows."""
+    worst = sorted(losses.worst, key=lambda pair: -pair[0])[:_MOST_EXAMPLES]
+    slices = _lost_slices(losses, parts) if losses.lost else []
+    examples = tuple(example for _, example in worst)
+    return Disagreement(leader, other, losses.won, losses.lost, tuple(slices), examples)
+
+
+def _moments(cells: Array, count: int, totals: Array, masses: Array) -> Array:
+    """By part: its units with any size, and the sums of excess, size, and their products."""
+    moved = np.flatnonzero(totals)  # Two models agree on most rows.
+    total, mass, within = totals[moved], masses[moved], cells[moved]
+    of_excess = [np.bincount(within, v, count) for v in (total, total**2, total * mass)]
+    if (masses == 1).all():
+        return np.array([*of_excess, *[np.bincount(cells, minlength=count)] * 3])
+    return np.array(
+        [*of_excess, *(np.bincount(cells, v, count) for v in (masses, masses**2, masses > 0))]
+    )
 
 
 def _answers(outputs: Outputs) -> Array | None:
@@ -121,28 +199,18 @@ def _shown(table: Table, values: Array | None, row: int) -> str:
     return table.classes[value] if table.is_classification else str(value)[:120]
 
 
-def _lost_slices(table: Table, excess: Array, sizes: Array) -> list[LostSlice]:
+def _lost_slices(losses: Losses, parts: Sequence[Partition]) -> list[LostSlice]:
     """One condition each, corrected for how many were tried, with groups taken whole."""
-    partitions = list(_partitions(table))
-    level = 1 - (1 - _LEVEL) / max(sum(len(conditions) for _, conditions in partitions), 1)
-    found, lead = [], max(-float(excess.sum()), 0)
-    usual = max(float(excess.sum() / sizes.sum()), 0)  # A model worse all over is worse anywhere.
-    for codes, conditions in partitions:
-        count = len(conditions) + 1  # The last takes rows with no value.
-        codes = codes % count
-        cells, totals, masses = codes, excess, sizes
-        if table.groups is not None:
-            pairs, inverse = np.unique(table.groups * count + codes, return_inverse=True)
-            cells, totals, masses = (
-                pairs % count,
-                *(np.bincount(inverse, v) for v in (excess, sizes)),
-            )
-        total, mass = np.bincount(cells, totals, count), np.bincount(cells, masses, count)
-        if not (total[:-1] > 0).any():
-            continue
+    level = 1 - (1 - _LEVEL) / max(sum(len(each.conditions) for each in parts), 1)
+    found = []
+    for partition, rows, sums in zip(parts, losses.rows, losses.sums, strict=True):
+        if len(sums) == 2:
+            sums = _moments(np.arange(sums.shape[1]) % len(rows), len(rows), *sums)
+        total, total_squared, product, mass, mass_squared, units = sums
+        lead = max(-float(total.sum()), 0)
+        usual = max(float(total.sum() / mass.sum()), 0)  # A model worse all over is worse anywhere.
         mean = total / np.maximum(mass, 1e-300)
-        squares = np.bincount(cells, (totals - mean[cells] * masses) ** 2, count)
-        units, rows = np.bincount(cells, masses > 0, count), np.bincount(codes, minlength=count)
+        squares = np.maximum(total_squared - 2 * mean * product + mean**2 * mass_squared, 0)
         for code in np.flatnonzero((total[:-1] > 0) & (units[:-1] >= _FEWEST_UNITS)):
             n, value = units[code], float(mean[code])
             # As if one more unit had gone each way, so that a few alike do not look certain.
@@ -151,26 +219,28 @@ def _lost_slices(table: Table, excess: Array, sizes: Array) -> list[LostSlice]:
             if value - margin > usual:
                 size = Estimate(value, value - margin, value + margin, int(rows[code]))
                 weight = 1 + lead / float(total[code])
-                found.append(LostSlice(conditions[code], int(rows[code]), size, weight))
+                found.append(LostSlice(partition.conditions[code], int(rows[code]), size, weight))
     return sorted(found, key=lambda lost: lost.weight - 1 or -lost.excess.low)[:_MOST_SLICES]
 
 
-def _partitions(table: Table) -> Iterator[tuple[Array, list[str]]]:
-    """For the label and each input: every row's part, and the condition that each part meets."""
+def partitions(table: Table) -> list[Partition]:
+    """The ways to part the rows by the label and by each input."""
     kinds = {name: kind for name, kind in table.inputs.items() if kind in ("number", "category")}
     if table.is_classification:
         kinds[table.roles.labels[0]] = "category"
+    found = []
     for name, kind in kinds.items():
         column, spelt = table.frame[name], sql_name(name)
         if kind == "category":
-            codes, levels = factorize(column)
+            levels = factorize(column)[1]
             is_text = not (column.dtype.is_numeric() or column.dtype == pl.Boolean)
             if 1 < len(levels) <= _MOST_LEVELS:
-                yield codes, [f"{spelt} = {sql_value(v) if is_text else v}" for v in levels]
+                conditions = (f"{spelt} = {sql_value(v) if is_text else v}" for v in levels)
+                found.append(Partition(name, tuple(conditions), levels=tuple(levels)))
         elif column.dtype.is_numeric():
-            values = column.cast(pl.Float64).to_numpy()
-            sample = values[:: len(values) // 10_000 + 1]
+            sample = column.gather_every(len(column) // 10_000 + 1).cast(pl.Float64).to_numpy()
             if len(sample := sample[np.isfinite(sample)]):
                 low, high = (float(f"{cut:.3g}") for cut in np.quantile(sample, [0.25, 0.75]))
-                codes = np.where(values <= low, 0, np.where(values > high, 1, MISSING))
-                yield codes, [f"{spelt} <= {low:g}", f"{spelt} > {high:g}"]
+                sides = (f"{spelt} <= {low:g}", f"{spelt} > {high:g}")
+                found.append(Partition(name, sides, cuts=(low, high)))
+    return found

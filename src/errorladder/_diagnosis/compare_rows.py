@@ -1,6 +1,6 @@
 """Lining up several models' tables so that row i is the same example in each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +9,17 @@ import polars as pl
 from errorladder._core.classes import class_index, in_order, recode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Table
+from errorladder._metrics.tally import dense_codes
 
 _SAMPLE = "sample of the example"
 _MOST_PARTS = 20
+
+
+BY_POSITION = "With no id column in each table, rows are paired by position."
+
+
+class NoSharedIds(InputError):
+    """The tables have no row in common."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +36,27 @@ def line_up(tables: Mapping[str, Table]) -> Lineup:
     first = next(iter(tables.values()))
     if all(table.sets is first.sets for table in tables.values()):  # Columns of one table.
         return Lineup(dict(tables), dict.fromkeys(tables, 0))
-    tables, notes = _in_common_terms(tables), []
+    tables, notes = in_common_terms(tables), []
     if all(map(_is_sampled, tables.values())):
         tables = {name: _with_sample_ids(table) for name, table in tables.items()}
     if all(table.roles.id for table in tables.values()):
         tables, lacking = _by_id(tables)
-    elif len({len(table) for table in tables.values()}) == 1:
-        lacking = dict.fromkeys(tables, 0)
-        notes.append("With no id column in each table, rows are paired by position.")
     else:
+        require_same_length(tables)
+        lacking = dict.fromkeys(tables, 0)
+        notes.append(BY_POSITION)
+    _refuse_disagreement(tables)
+    return Lineup(dict(tables), lacking, tuple(notes))
+
+
+def require_same_length(tables: Mapping[str, Sized]) -> None:
+    """Refuse tables that cannot be paired by position."""
+    if len({len(table) for table in tables.values()}) > 1:
         sizes = ", ".join(f"{name!r} has {len(table):,}" for name, table in tables.items())
         raise InputError(
             f"The rows cannot be paired by position: {sizes}. "
             "Give each table an id column, and name it with id=."
         )
-    _refuse_disagreement(tables)
-    return Lineup(dict(tables), lacking, tuple(notes))
 
 
 def row_ids(table: Table) -> pl.Series:
@@ -102,7 +115,7 @@ def _by_id(tables: Mapping[str, Table]) -> tuple[dict[str, Table], dict[str, int
         shared = shared.join(other, on="id", maintain_order="left")
     if shared.is_empty():
         starts = "; ".join(f"{name!r} has {listing(c[:2])}" for name, c in list(ids.items())[:3])
-        raise InputError(
+        raise NoSharedIds(
             f"No id is in every table ({starts}). Score each model on the same dev rows, or "
             "compare only those that share some."
         )
@@ -131,7 +144,7 @@ def _refuse_unusable_ids(name: str, table: Table, ids: pl.Series) -> None:
         )
 
 
-def _in_common_terms(tables: Mapping[str, Table]) -> dict[str, Table]:
+def in_common_terms(tables: Mapping[str, Table]) -> dict[str, Table]:
     """The tables with the same classes, so that their codes mean the same."""
     first = next(iter(tables.values()))
     if len({(t.task, t.classes, t.positive) for t in tables.values()}) == 1:
@@ -203,9 +216,10 @@ def _first_of_group(table: Table) -> Array | None:
     """Groups in a form that does not depend on their codes."""
     if table.groups is None:
         return None
-    firsts = np.empty(table.groups.max() + 1, dtype=np.intp)
-    firsts[table.groups[::-1]] = np.arange(len(table))[::-1]
-    return firsts[table.groups]
+    groups = dense_codes(table.groups)
+    firsts = np.empty(groups.max() + 1, dtype=np.intp)
+    firsts[groups[::-1]] = np.arange(len(table))[::-1]
+    return firsts[groups]
 
 
 def _differing(ours: Array, theirs: Array) -> Array:

@@ -1,10 +1,13 @@
 """Which class is taken for which, by the loss that it costs."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from errorladder._core.table import Array, Table
+from errorladder._diagnosis.row_losses import SetLosses
+from errorladder._io.rows import Rows
 
 _MOST = 8
 
@@ -19,20 +22,47 @@ class Confusion:
     share: float
 
 
-def costliest_confusions(dev: Table, losses: Array, weights: Array | None) -> tuple[Confusion, ...]:
+@dataclass(frozen=True, eq=False)
+class Confusions:
+    """The rows and the loss of each pair of label and wrong answer. Those of chunks add up."""
+
+    classes: tuple[str, ...]
+    cells: Array
+    rows: Array
+    costs: Array
+    all_loss: float
+
+    @classmethod
+    def of(cls, set_losses: SetLosses, dev: Table) -> "Confusions":
+        """Count a table of classes and predictions."""
+        assert dev.truth is not None
+        assert dev.outputs.predicted is not None
+        losses, weights = set_losses(dev)
+        costs = losses if weights is None else losses * weights
+        wrong = np.flatnonzero((dev.truth != dev.outputs.predicted) & (costs > 0))
+        answers = len(dev.classes) + 1  # A missing prediction's code counts back to the last.
+        cells = dev.truth[wrong].astype(np.int64) * answers + dev.outputs.predicted[wrong] % answers
+        return cls(dev.classes, *_summed(cells, np.ones(len(wrong)), costs[wrong]), costs.sum())
+
+    def __add__(self, other: "Confusions") -> "Confusions":
+        pairs = ((self.cells, other.cells), (self.rows, other.rows), (self.costs, other.costs))
+        summed = _summed(*map(np.concatenate, pairs))
+        return Confusions(self.classes, *summed, self.all_loss + other.all_loss)
+
+
+def costliest_confusions(dev: Rows, set_losses: SetLosses) -> tuple[Confusion, ...]:
     """The confusions that hold most of the loss."""
-    if not dev.is_classification or dev.truth is None or dev.outputs.predicted is None:
+    if not dev.outline.is_classification or dev.outline.outputs.predicted is None:
         return ()
-    costs = losses if weights is None else losses * weights
-    wrong = np.flatnonzero((dev.truth != dev.outputs.predicted) & (costs > 0))
-    answers = [*dev.classes, None]  # A missing prediction's code counts back to the last.
-    pairs = dev.truth[wrong].astype(np.int64) * len(answers) + dev.outputs.predicted[wrong] % len(
-        answers
-    )
-    cells, cell_of, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    shares = np.bincount(cell_of, costs[wrong]) / costs.sum() if len(wrong) else np.zeros(0)
+    found = dev.total(partial(Confusions.of, set_losses))
+    answers, shares = [*found.classes, None], found.costs / (found.all_loss or 1)
     return tuple(
-        Confusion(dev.classes[label], answers[answer], int(counts[at]), float(shares[at]))
+        Confusion(found.classes[label], answers[answer], int(found.rows[at]), float(shares[at]))
         for at in np.argsort(-shares, kind="stable")[:_MOST]
-        for label, answer in [divmod(cells[at], len(answers))]
+        for label, answer in [divmod(found.cells[at], len(answers))]
     )
+
+
+def _summed(cells: Array, rows: Array, costs: Array) -> tuple[Array, Array, Array]:
+    distinct, cell_of = np.unique(cells, return_inverse=True)
+    return distinct, np.bincount(cell_of, rows), np.bincount(cell_of, costs)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from errorladder._core.advice import Finding, Step
@@ -16,11 +17,15 @@ from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.floor import as_floor
 from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
+from errorladder._diagnosis.row_losses import set_losses
 from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_sets
 from errorladder._diagnosis.slices.blocks import slice_step
 from errorladder._diagnosis.slices.find import SEARCHED_ROWS, Embed, find_slices
+from errorladder._diagnosis.streamed import recounted, sample_notes
 from errorladder._io import require_dev
-from errorladder._metrics import Metric, UndefinedMetric, estimate_loss, label_table, row_losses
+from errorladder._io.rows import Rows, as_rows
+from errorladder._io.stream.stream import Stream
+from errorladder._metrics import Metric, UndefinedMetric, label_table, summarize
 from errorladder._splits.audit import Audit, audit_table
 
 if TYPE_CHECKING:
@@ -28,7 +33,7 @@ if TYPE_CHECKING:
 
 
 def diagnose_table(
-    table: Table,
+    table: Table | Rows,
     metric: Metric,
     floor: object = None,
     open_test: bool = False,
@@ -43,16 +48,18 @@ def diagnose_table(
     tolerance: float | None = None,
 ) -> Diagnosis:
     """Diagnose the model whose outputs the table holds. With `embed`, clusters are slices too."""
-    given_floor = as_floor(floor, metric)
+    given_floor, rows = as_floor(floor, metric), require_dev(as_rows(table))
     with progress("Diagnosing", 4) as advance:
-        audit = alike = audit or audit_table(require_dev(table), seed, mute)
+        sliced = _sliced(rows, where) if where else rows
+        table = rows.sample(seed)
+        audit = alike = audit or _audit(rows, table, seed, mute)
         if where:
-            table = _sliced(table, where)
-            alike = audit_table(table, seed)
+            rows, table = sliced, sliced.sample(seed)
+            alike = _audit(rows, table, seed, ())
         advance(1)
 
-        sizes = table.sizes()
-        scored = table.without_columns().part(*(s for s in SETS if open_test or s != "test"))
+        sizes = rows.sizes()
+        scored = rows.bare().part(*(s for s in SETS if open_test or s != "test"))
         rungs = measure_rungs(summarize_sets(scored, metric), metric, seed)
         ladder = build_ladder(
             rungs.losses,
@@ -66,7 +73,8 @@ def diagnose_table(
         advance(1)
 
         answering = [name for name in SETS[:3] if name in rungs.losses]
-        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed)
+        whole = rows.part(*answering) if rows.is_streamed else None
+        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed, whole=whole)
         dev = scored.part("dev")
         advance(1)
         mismatch = _mismatch(table.sealed(), ladder, metric, fitted, seed)
@@ -80,7 +88,7 @@ def diagnose_table(
     setup = [*table.notes, metric.reason, *audit.notes]
     if "test" in sizes and not open_test:
         setup.append(f"Test's {sizes['test']:,} rows stay shut until `final` or open_test=True.")
-    if len(dev) > SEARCHED_ROWS:
+    if sizes["dev"] > SEARCHED_ROWS and not rows.is_streamed:
         setup.append(f"Slices were sought in {SEARCHED_ROWS:,} dev rows, and confirmed on all.")
     ladder = replace(
         ladder,
@@ -88,8 +96,8 @@ def diagnose_table(
         if where
         else ladder.answer,
         steps=tuple(steps),
-        notes=(*rungs.notes, *ladder.notes),
-        trained_on_target=_trained_on_target(table, target, rungs, metric),
+        notes=(*rungs.notes, *ladder.notes, *sample_notes(rows, table)),
+        trained_on_target=_trained_on_target(rows, target, rungs, metric),
     )
     return Diagnosis(
         **vars(ladder),
@@ -97,7 +105,7 @@ def diagnose_table(
         where=where,
         findings=list(audit.findings),
         slices=list(slices),
-        confusions=list(costliest_confusions(dev, *row_losses(metric, dev))),
+        confusions=list(costliest_confusions(dev, set_losses(metric, dev, "dev", table))),
         mismatch=mismatch,
         by_label=dict(_label_ladders(scored, metric, seed)),
         setup=tuple(dict.fromkeys(filter(None, setup))),
@@ -105,8 +113,13 @@ def diagnose_table(
     )
 
 
-def _sliced(table: Table, where: str) -> Table:
-    sliced = table.where(where)
+def _audit(rows: Rows, sample: Table, seed: int, mute: Collection[str]) -> Audit:
+    audit = audit_table(sample, seed, mute)
+    return recounted(audit, rows, sample, mute) if isinstance(rows, Stream) else audit
+
+
+def _sliced(rows: Rows, where: str) -> Rows:
+    sliced = rows.where(where)
     if "dev" not in sliced.sizes():
         raise InputError(f"No dev row meets {where!r}. Check its values and their letter case.")
     return sliced
@@ -140,22 +153,23 @@ def _with_causes(ladder: Ladder, mismatch: Mismatch) -> list[Step]:
 
 
 def _trained_on_target(
-    table: Table, target: str | None, rungs: Rungs, metric: Metric
+    rows: Rows, target: str | None, rungs: Rungs, metric: Metric
 ) -> Estimate | None:
     if target is None or "train" not in rungs.losses:
         return None
-    rows = table.part("train").where(target)
+    rows = rows.part("train").where(target)
     with suppress(UndefinedMetric):
-        return estimate_loss(metric, rows) if len(rows) else None
+        return rows.total(partial(summarize, metric)).estimate() if len(rows) else None
     return None
 
 
-def _label_ladders(table: Table, metric: Metric, seed: int) -> Iterator[tuple[str, Ladder]]:
-    if table.task != "multilabel" or "binary" not in metric.tasks:
+def _label_ladders(rows: Rows, metric: Metric, seed: int) -> Iterator[tuple[str, Ladder]]:
+    if rows.outline.task != "multilabel" or "binary" not in metric.tasks:
         return
-    for label in table.classes:
+    for label in rows.outline.classes:
         with suppress(InputError):  # A label that dev lacks has no ladder.
-            rungs = measure_rungs(summarize_sets(label_table(table, label), metric), metric, seed)
+            own = rows.mapped(partial(label_table, label=label))
+            rungs = measure_rungs(summarize_sets(own, metric), metric, seed)
             yield (
                 label,
                 build_ladder(rungs.losses, metric, rungs.tolerance, baseline=rungs.baseline),

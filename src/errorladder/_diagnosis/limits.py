@@ -1,27 +1,25 @@
 """Limits that a model must satisfy, such as `p95(latency_ms) <= 100`, and the verdicts on them."""
 
-import bisect
 import math
 import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
-
-import numpy as np
 
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._core.figures import parse_figure
-from errorladder._core.intervals import Z, wilson
-from errorladder._core.table import Array, Outputs, Table
-from errorladder._io.roles import as_numbers, require_column
+from errorladder._core.table import Table
+from errorladder._diagnosis.column_limits import events_per, statistic_of, with_results, with_values
+from errorladder._io.roles import require_column
+from errorladder._io.rows import Rows, as_rows
 from errorladder._metrics import (
     UndefinedMetric,
     choose_metric,
-    estimate_loss,
     metric_named,
-    row_losses,
+    summarize,
 )
 from errorladder._metrics.means import Given
 from errorladder._render.blocks import Badge, Cell, Code, Grid, Tone
@@ -127,28 +125,29 @@ def _unquoted(name: str) -> str:
     return name.strip().strip("\"'")
 
 
-def check_limit(limit: Limit, table: Table, seed: int = 0) -> LimitCheck:
+def check_limit(limit: Limit, on: Table | Rows, seed: int = 0) -> LimitCheck:
     """The verdict on these rows."""
-    unclear = LimitCheck(limit.rule, limit.where, "unclear")
-    rows = table.where(limit.where) if limit.where else table
+    unclear, whole = LimitCheck(limit.rule, limit.where, "unclear"), as_rows(on)
+    known = rows = whole.where(limit.where) if limit.where else whole
     if limit.column is None:
-        metric = choose_metric(str(limit.metric), table)
-        values = rows.outputs.loss if isinstance(metric.formula, Given) else None
+        metric = choose_metric(str(limit.metric), whole.outline)
+        if isinstance(metric.formula, Given):
+            known = rows.mapped(with_results)
     else:
         cure = f"The limit {str(limit)!r} needs it, with each row's amount. {_EXAMPLES}"
-        column = require_column(limit.column, table.frame.columns, cure)
-        values = as_numbers(rows.frame[column], "limit")
+        column = require_column(limit.column, whole.outline.frame.columns, cure)
+        known = rows.mapped(partial(with_values, column), [column])
     if not len(rows):
         return replace(unclear, note="No row is in this slice.")
-    values = np.zeros(len(rows)) if values is None else values
-    if not len(places := np.flatnonzero(~np.isnan(values))):
+    if not len(known):
         return replace(unclear, note="No row has a value.")
-    known = rows if len(places) == len(rows) else rows.without_columns().take(places)
     try:
         if limit.column is None:
-            measured = metric.own_scale(estimate_loss(metric, known, seed))
+            measured = metric.own_scale(known.total(partial(summarize, metric)).estimate(seed))
+        elif limit.metric:
+            measured = events_per(limit.metric, known)
         else:
-            measured = _of_column(limit, known, values[places], seed)
+            measured = statistic_of(str(limit.statistic), known, seed)
     except UndefinedMetric as error:
         return replace(unclear, note=str(error).partition(". ")[0].rstrip(".") + ".")
     checked = judge_limit(limit, measured, rate=limit.column is None and metric.is_rate)
@@ -168,65 +167,6 @@ def judge_limit(limit: Limit, measured: Estimate, *, rate: bool) -> LimitCheck:
     verdict: LimitVerdict = "met" if all(holds) else "unclear" if any(holds) else "broken"
     note = "The interval spans the bound; more rows would tell." if verdict == "unclear" else ""
     return LimitCheck(limit.rule, limit.where, verdict, measured, rate, note)
-
-
-def _of_column(limit: Limit, rows: Table, values: Array, seed: int) -> Estimate:
-    if limit.metric:
-        return _events_per(limit.metric, rows, values)
-    if limit.statistic in ("min", "max"):
-        extreme = float(values.min() if limit.statistic == "min" else values.max())
-        return Estimate(extreme, extreme, extreme, len(rows))
-    if limit.statistic == "mean":
-        return estimate_loss(metric_named("loss"), rows.with_outputs(Outputs(loss=values)), seed)
-    return _quantile(rows, values, float(str(limit.statistic)[1:]) / 100)
-
-
-def _share(rows: Table, flags: Array) -> Estimate:
-    """The share of rows that are flagged, with the table's weights and groups."""
-    if rows.weights is None and rows.groups is None:
-        share = np.count_nonzero(flags) / len(flags)
-        return Estimate(share, *wilson(share, len(flags)), len(flags))
-    return estimate_loss(metric_named("score"), rows.with_outputs(Outputs(loss=1.0 - flags)))
-
-
-def _events_per(metric: str, rows: Table, amounts: Array) -> Estimate:
-    if (amounts < 0).any() or not (mean := np.average(amounts, weights=rows.weights)) > 0:
-        raise UndefinedMetric("The column after 'per' must hold amounts that add up above zero.")
-    mistakes, counted = row_losses(metric_named(metric), rows)
-    share = _share(rows, mistakes * (1 if counted is None else counted) > 0)
-    value, low, high = (float(end / mean) for end in (share.value, share.low, share.high))
-    return Estimate(value, low, high, share.n)
-
-
-def _quantile(rows: Table, values: Array, level: float) -> Estimate:
-    """Its ends are the values above which the share of rows could still be `1 - level`."""
-    candidates, size = np.unique(values), _independent_rows(rows, values)
-
-    def share_above(value: float) -> Estimate:
-        share = _share(rows, values > value)
-        low, high = wilson(share.value, size)
-        return Estimate(share.value, min(low, share.low), max(high, share.high))
-
-    def first_where(end: str) -> float:
-        def is_past(value: float) -> bool:
-            return getattr(share_above(value), end) <= 1 - level + 1e-12
-
-        place = bisect.bisect_left(candidates, True, key=is_past)  # type: ignore[call-overload]
-        return float(candidates[place]) if place < len(candidates) else math.inf
-
-    low = -math.inf if share_above(-math.inf).low < 1 - level else first_where("low")
-    return Estimate(first_where("value"), low, first_where("high"), len(rows))
-
-
-def _independent_rows(rows: Table, values: Array) -> float:
-    """How many rows these are worth. A tail has too few rows to show how alike a group's are."""
-    if rows.groups is None:
-        return len(rows)
-    upper = _share(rows, values > np.median(values))
-    if not 0 < upper.value < 1:
-        return len(rows)
-    # Wilson's upper end, solved for the size.
-    return Z**2 * upper.high * (1 - upper.high) / (upper.high - upper.value) ** 2 or 1.0
 
 
 def overall(checks: Sequence[LimitCheck]) -> LimitVerdict:

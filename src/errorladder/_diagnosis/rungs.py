@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import SetName, Table, set_title
-from errorladder._io.outputs import answered
+from errorladder._io.rows import Rows, as_rows
 from errorladder._metrics import Metric, Summary, UndefinedMetric, summarize, tolerance_for
 
 
@@ -20,11 +21,17 @@ class Rungs:
     notes: tuple[str, ...]
 
 
-def summarize_sets(table: Table, metric: Metric) -> dict[SetName, Summary]:
+def summarize_sets(table: Table | Rows, metric: Metric) -> dict[SetName, Summary]:
     """Summarize each set, but for those where the model answered no row at all."""
-    arrays = table.without_columns()
-    parts = {name: arrays.part(name) for name in table.sizes()}
-    return {name: summarize(metric, part) for name, part in parts.items() if answered(part).any()}
+    rows = as_rows(table).bare()
+    if not (names := rows.answering()):
+        return {}
+    found = rows.part(*names).total(partial(_summaries, metric))
+    return {name: found[name] for name in names}
+
+
+def _summaries(metric: Metric, table: Table) -> dict[SetName, Summary]:
+    return {name: summarize(metric, table.part(name)) for name in table.sizes()}
 
 
 def measure_rungs(summaries: Mapping[SetName, Summary], metric: Metric, seed: int) -> Rungs:

@@ -64,7 +64,8 @@ def with_types(sheet: Sheet) -> Sheet:
         sheet.notes.append(
             f"Read {listing(sorted(spellings))} as missing, in {listing(blanked, most=4)}."
         )
-    return replace(sheet, frame=pl.DataFrame(columns), untyped=set())
+    dates = frozenset(name for name in texts if columns[name].dtype.is_temporal())
+    return replace(sheet, frame=pl.DataFrame(columns), untyped=set(), text_dates=dates)
 
 
 def _plain_integers(sheet: Sheet) -> dict[str, pl.Series]:

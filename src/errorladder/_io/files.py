@@ -5,7 +5,8 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from errorladder._core.errors import InputError
 from errorladder._io.delimited import decode, read_delimited
 from errorladder._io.excel import read_workbook
 from errorladder._io.frames import POLARS_ERRORS, first_line, to_series
-from errorladder._io.limits import MAX_FILE_BYTES, check_columns
+from errorladder._io.limits import MAX_FILE_BYTES, check_columns, fits_in_memory
 from errorladder._io.sheet import Sheet
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -34,6 +35,7 @@ TABLE_SUFFIXES = (
 )
 
 _PARQUET, _ARROW, _GZIP = b"PAR1", b"ARROW1", b"\x1f\x8b"
+_ROW_BYTES = 32  # For the arrays that a table holds beside its frame.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -44,27 +46,65 @@ def suffix_of(path: Path) -> str:
 
 def read_file(path: Path, columns: Sequence[str] | None) -> Sheet:
     """The rows of the file, with its text columns still to be typed."""
+    with readable(path):
+        sheet = _read_parquet(path) or _read(path, columns)
+    sheet.sources, sheet.folder = [path], path.parent
+    return sheet
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Turn a reader's complaint about this file into an `InputError`."""
     try:
-        sheet = _read(path, columns)
+        yield
+    except InputError:
+        raise
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(
             f"Cannot read {path}: {cause}. Check that it is whole and readable."
         ) from error
-    except POLARS_ERRORS as error:
+    except (*POLARS_ERRORS, ValueError) as error:
         raise InputError(
             f"Cannot read {path}: {first_line(error)}. Write the file again."
         ) from error
-    sheet.sources, sheet.folder = [path], path.parent
-    return sheet
+
+
+def parquet_shape(path: Path) -> tuple[pl.Schema, int, int] | None:
+    """A plain Parquet file's columns, its rows, and about how many bytes they take in memory."""
+    with readable(path):
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            if file.read(len(_PARQUET)) != _PARQUET:
+                return None
+        scan = scan_parquet(path)
+        schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+    check_columns(len(schema), path)
+    width = _ROW_BYTES + sum(8 if dtype.is_numeric() else 16 for dtype in schema.values())
+    return schema, rows, max(rows * width, path.stat().st_size)
+
+
+def scan_parquet(path: Path) -> pl.LazyFrame:
+    """The file, whose name is taken as it stands."""
+    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+
+
+def _read_parquet(path: Path) -> Sheet | None:
+    if not (shape := parquet_shape(path)):
+        return None
+    if not fits_in_memory(shape[2]):
+        raise InputError(
+            f"{path} would take about {shape[2] / 1e9:,.0f} GB, too much to work on in this "
+            "machine's memory. Only evaluate, diagnose and check stream, and only when every "
+            "source is Parquet. Take a sample of the rows, or fewer columns."
+        )
+    return Sheet(scan_parquet(path).collect())
 
 
 def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
     source, suffix = str(path), suffix_of(path)
     with path.open("rb") as file:
-        if file.peek(4).startswith(_PARQUET) and path.is_file():
-            check_columns(len(pl.read_parquet_schema(file)), source)
-            return Sheet(pl.read_parquet(path.resolve(), glob=False, hive_partitioning=False))
         content = _whole(file, path)
     if content.startswith(_WORKBOOKS):
         return read_workbook(content, source, columns)

@@ -57,7 +57,8 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
             f"Left out of the inputs, since no model reads their type: {listing(unusable)}."
         )
     table = replace(table, frame=frame.with_columns(dates) if dates else frame, inputs=inputs)
-    return replace(table, folder=_media_folder(table), notes=tuple(notes))
+    text_dates = table.text_dates | {column.name for column in dates}
+    return replace(table, folder=_media_folder(table), notes=tuple(notes), text_dates=text_dates)
 
 
 def _media_folder(table: Table) -> Path:

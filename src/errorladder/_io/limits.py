@@ -1,5 +1,6 @@
 """The sizes past which input is refused."""
 
+import os
 from collections.abc import Callable
 
 import polars as pl
@@ -9,10 +10,17 @@ from errorladder._core.errors import InputError
 MAX_COLUMNS = 25_000
 MAX_CLASSES = 22_000
 MAX_CELL_BYTES = 10_000_000  # Of text. Images and audio have their own limits.
-MAX_FILE_BYTES = 4_000_000_000  # Once unpacked. Parquet has no limit.
+MAX_FILE_BYTES = 4_000_000_000  # Once unpacked. Parquet has only that of memory.
 MAX_MEDIA_BYTES = 500_000_000
 MAX_PIXELS = 80_000_000
 MAX_SAMPLES = 200_000_000
+
+
+def fits_in_memory(size: int) -> bool:
+    """Whether a table of this many bytes, and the copies that work on it makes, would fit."""
+    if not hasattr(os, "sysconf"):
+        return True
+    return 3 * size <= os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def check_columns(count: int, source: object) -> None:

@@ -1,5 +1,6 @@
 """From the user's data and options to one validated table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -10,13 +11,14 @@ from errorladder._core.classes import Coded
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.provenance import PROVENANCE
-from errorladder._core.table import MISSING, SETS, Array, Table
+from errorladder._core.table import MISSING, SETS, Array, Outputs, Table
 from errorladder._io.dates import as_dates
 from errorladder._io.frames import origin_of
 from errorladder._io.inputs import with_inputs
-from errorladder._io.notes import answer_notes, task_notes
-from errorladder._io.outputs import columns_for, is_known, outputs_from
+from errorladder._io.notes import answer_notes, left_out_notes, task_notes
+from errorladder._io.outputs import answer_counts, columns_for, is_known, outputs_from
 from errorladder._io.probabilities import prefix_for
+from errorladder._io.remembered import with_remembered
 from errorladder._io.roles import (
     as_numbers,
     free_columns,
@@ -26,8 +28,9 @@ from errorladder._io.roles import (
     read_weights,
     require_columns,
     settle_roles,
+    weightless,
 )
-from errorladder._io.sets import DEV, read_sets, with_test_as_dev
+from errorladder._io.sets import DEV, read_sets, refuse_unnamed_split, with_test_as_dev
 from errorladder._io.sheet import Sheet
 from errorladder._io.sources import gather
 from errorladder._io.task import named_task
@@ -42,24 +45,35 @@ def load(
     Rows with no label, or in no set, are left out and counted in the notes. `keep_unlabelled`
     keeps every row, in order, with MISSING for the set that a row lacks.
     """
-    for name in options.keys() - TableOptions.__annotations__.keys():
-        raise not_found("option", name, TableOptions.__annotations__)
+    refuse_unknown(options)
     if isinstance(data, Table):
         return data
-    sheet = _gathered(data, options)
-    table = _with_sets(sheet, options)
+    options = with_remembered(data, options)
+    sheet = gather(source_of(data, options), options.get("columns"))
+    table = with_sets(sheet, options)
     _refuse_doubts(sheet, table, options)
-    sealed = _sealed_rows(table.sets) if table.roles.split else None
+    sealed = sealed_rows(table.sets) if table.roles.split else None
     table, coded = with_truth(table, options, sealed)
-    table = _with_outputs(table, options, coded)
+    table = with_outputs(table, options, coded)
     table = _with_weights_groups_and_time(table, options.get("weight"))
-    table = with_inputs(table, _input_names(table, options, sheet.added), sealed)
+    table = with_inputs(table, input_names(table, options, sheet.added), sealed)
     if not keep_unlabelled:
-        table = _without_unusable_rows(table)
-    return replace(table, notes=(*task_notes(table), *table.notes, *answer_notes(table)))
+        refuse_unnamed_split(table)
+        usable, left_out = usable_rows(table)
+        notes = left_out_notes(left_out, len(table), len(usable))
+        table = replace(usable, notes=(*table.notes, *notes))
+    unanswered = answer_notes(table, table.sizes(), answer_counts(table))
+    return replace(table, notes=(*task_notes(table), *table.notes, *unanswered))
 
 
-def _gathered(data: Data, options: TableOptions) -> Sheet:
+def refuse_unknown(options: TableOptions) -> None:
+    """Raise for a mistyped option."""
+    for name in options.keys() - TableOptions.__annotations__.keys():
+        raise not_found("option", name, TableOptions.__annotations__)
+
+
+def source_of(data: Data, options: TableOptions) -> Data:
+    """The one table, or the source of each set."""
     by_set = {name: source for name in SETS if (source := options.get(name)) is not None}
     if data is None and not by_set:
         raise InputError(
@@ -76,15 +90,20 @@ def _gathered(data: Data, options: TableOptions) -> Sheet:
         named = [value for value in options.values() if isinstance(value, str)]
         levels = [name for name in data.index.names if name in named and name not in data.columns]
         data = data.reset_index(levels) if levels else data
-    return gather(by_set or data, options.get("columns"))
+    return by_set or data
 
 
-def _with_sets(gathered: Sheet, options: TableOptions) -> Table:
+def with_sets(gathered: Sheet, options: TableOptions) -> Table:
+    """The rows with their roles and sets."""
     frame, notes = gathered.frame, gathered.notes
     if not frame.height:
         raise InputError(
             f"{listing(gathered.sources) or 'The table'} has no rows. Give one row for each "
             "example."
+        )
+    if patterns := [name for name in frame.columns if name[:1] + name[-1:] == "^$"]:
+        raise InputError(
+            f"The column names {listing(patterns)} would be read as patterns. Drop the ^."
         )
     roles = settle_roles(frame.columns, options)
     sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int32)
@@ -101,6 +120,7 @@ def _with_sets(gathered: Sheet, options: TableOptions) -> Table:
         origin=gathered.origin,
         sources=tuple(gathered.sources),
         folder=gathered.folder,
+        text_dates=gathered.text_dates,
     )
 
 
@@ -119,31 +139,39 @@ def _refuse_doubts(sheet: Sheet, table: Table, options: TableOptions) -> None:
         )
 
 
-def _sealed_rows(sets: Array) -> Array | None:
+def sealed_rows(sets: Array) -> Array | None:
     """The rows that settle things, or None for all of them."""
     rows = np.flatnonzero(sets <= DEV)
     return rows if 0 < len(rows) < len(sets) else None
 
 
-def _with_outputs(table: Table, options: TableOptions, coded: Coded | None) -> Table:
+def with_outputs(table: Table, options: TableOptions, coded: Coded | None) -> Table:
+    """The table with its model's outputs."""
+    roles = table.roles
+    names = free_columns(table, options) if table.task == "multilabel" else roles.probabilities
+    by_class = probabilities_by_class(table, names)
+    table = replace(table, roles=replace(roles, probabilities=tuple(by_class.values())))
+    return table.with_outputs(role_outputs(table, by_class, coded))
+
+
+def probabilities_by_class(table: Table, columns: Sequence[str]) -> dict[str, str]:
+    """Those of the columns that hold the model's probabilities, by class."""
+    first = None if table.task == "multilabel" else next(iter(table.roles.predictions), None)
+    return columns_for(table, columns, prefix_for(first)) or columns_for(table, columns, "p_")
+
+
+def role_outputs(
+    table: Table, by_class: dict[str, str], coded: Coded | None = None, whole: Table | None = None
+) -> Outputs:
+    """The outputs in the role columns. A chunk is read in the manner of the `whole`."""
     frame, roles = table.frame, table.roles
-    if table.task == "multilabel":
-        by_class = columns_for(table, free_columns(table, options), "p_")
-    else:
-        own = prefix_for(next(iter(roles.predictions), None))
-        by_class = columns_for(table, roles.probabilities, own) or columns_for(
-            table, roles.probabilities, "p_"
-        )
-    outputs = outputs_from(
-        table, [name for name in roles.predictions if name != roles.score], by_class, coded
-    )
+    answers = [name for name in roles.predictions if name != roles.score]
+    outputs = outputs_from(table, answers, by_class, coded, whole)
     if roles.score:
         outputs = replace(outputs, score=as_numbers(frame[roles.score], "score"))
     if roles.loss:
         outputs = replace(outputs, loss=as_numbers(frame[roles.loss], "loss"))
-    return replace(
-        table, outputs=outputs, roles=replace(roles, probabilities=tuple(by_class.values()))
-    )
+    return outputs
 
 
 def _with_weights_groups_and_time(table: Table, weight: str | None) -> Table:
@@ -154,15 +182,19 @@ def _with_weights_groups_and_time(table: Table, weight: str | None) -> Table:
         if not is_plain(time):
             raise InputError(f"The time column {time.name!r} must hold dates or numbers.")
         frame = frame.with_columns(as_dates(time.cast(pl.String)))
+    weights = None if weight is None else read_weights(frame, weight)
+    if weights is not None and not weights.any():
+        raise weightless(weight)
     return replace(
         table,
         frame=frame,
-        weights=None if weight is None else read_weights(frame, weight),
+        weights=weights,
         groups=read_groups(frame[roles.group]) if roles.group else None,
     )
 
 
-def _input_names(table: Table, options: TableOptions, added: set[str]) -> list[str]:
+def input_names(table: Table, options: TableOptions, added: set[str]) -> list[str]:
+    """The columns that may be inputs."""
     # Another model's outputs, and sets made earlier, are no more inputs than the present ones.
     others = tuple(f"{name}_p_" for name in table.roles.predictions)
     return [
@@ -174,20 +206,14 @@ def _input_names(table: Table, options: TableOptions, added: set[str]) -> list[s
     ]
 
 
-def _without_unusable_rows(table: Table) -> Table:
+def usable_rows(table: Table) -> tuple[Table, dict[str, int]]:
+    """The rows that have a set and a label, and how many fail for each reason."""
     values = table.outputs.loss if table.task == "loss" else table.truth
     lacks = "loss" if table.task == "loss" else "label"
     usable = {"are in no set": table.sets != MISSING} if table.roles.split else {}
     if values is not None:
         usable[f"have no {lacks}"] = is_known(values)
-    notes = [
-        f"Left out {len(table) - np.count_nonzero(rows):,} of {len(table):,} rows, which {reason}."
-        for reason, rows in usable.items()
-        if not rows.all()
-    ]
-    if not notes:
-        return table
-    kept = np.flatnonzero(np.logical_and.reduce(list(usable.values())))
-    if not len(kept):
-        raise InputError(f"No row can be used. {' '.join(notes)}")
-    return replace(table.take(kept), notes=(*table.notes, *notes))
+    left_out = {reason: len(table) - int(np.count_nonzero(rows)) for reason, rows in usable.items()}
+    if any(left_out.values()):
+        table = table.take(np.flatnonzero(np.logical_and.reduce(list(usable.values()))))
+    return table, left_out

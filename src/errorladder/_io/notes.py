@@ -1,10 +1,10 @@
 """Saying what was settled on the way in."""
 
-import numpy as np
+from collections.abc import Mapping
 
-from errorladder._core.errors import listing
-from errorladder._core.table import SETS, Table, set_title
-from errorladder._io.outputs import answered, probable_class
+from errorladder._core.errors import InputError, listing
+from errorladder._core.table import SETS, SetName, Table, set_title
+from errorladder._io.outputs import probable_class
 from errorladder._io.sets import DEV
 
 
@@ -32,14 +32,27 @@ def task_notes(table: Table) -> list[str]:
     return notes
 
 
-def answer_notes(table: Table) -> list[str]:
+def left_out_notes(left_out: Mapping[str, int], rows: int, kept: int) -> list[str]:
+    """How many of the rows were left out, and why. Some must be kept."""
+    notes = [
+        f"Left out {count:,} of {rows:,} rows, which {reason}."
+        for reason, count in left_out.items()
+        if count
+    ]
+    if not kept:
+        raise InputError(f"No row can be used. {' '.join(notes)}")
+    return notes
+
+
+def answer_notes(
+    table: Table, sizes: Mapping[SetName, int], answers: Mapping[SetName, int]
+) -> list[str]:
     """How many rows of each set below test have no prediction."""
-    if table.outputs.predicted is None or (has_answer := answered(table)).all():
+    if table.outputs.predicted is None:
         return []
-    sizes = table.sizes()
     notes = []
-    for code, name in enumerate(SETS[: DEV + 1]):
-        count = np.count_nonzero(~has_answer & (table.sets == code))
+    for name in SETS[: DEV + 1]:
+        count = sizes.get(name, 0) - answers.get(name, 0)
         if count == sizes.get(name):
             notes.append(f"No {set_title(name)} row has a prediction.")
         elif count:

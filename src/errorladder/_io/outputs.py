@@ -7,7 +7,7 @@ import polars as pl
 
 from errorladder._core.classes import Coded, factorize, recode
 from errorladder._core.errors import InputError, listing
-from errorladder._core.table import MISSING, Array, Outputs, Table
+from errorladder._core.table import MISSING, SETS, Array, Outputs, SetName, Table
 from errorladder._io.probabilities import (
     as_probabilities,
     columns_by_class,
@@ -43,11 +43,20 @@ def columns_for(table: Table, columns: Sequence[str], prefix: str) -> dict[str, 
 
 
 def outputs_from(
-    table: Table, columns: Sequence[str], by_class: Mapping[str, str], coded: Coded | None = None
+    table: Table,
+    columns: Sequence[str],
+    by_class: Mapping[str, str],
+    coded: Coded | None = None,
+    whole: Table | None = None,
 ) -> Outputs:
-    """Outputs from columns of answers and of probabilities. `coded` spares reading the first."""
+    """Outputs from columns of answers and of probabilities. `coded` spares reading the first.
+
+    For a chunk, `whole` has every kind of answer that the data holds, and has been checked.
+    """
+    telling = (table if whole is None else whole).frame
     if table.task == "multilabel":
-        return _several_labels(table, columns, by_class)
+        fractions = any(holds_fractions(telling[name]) for name in columns)
+        return _several_labels(table, columns, by_class, fractions)
     if not table.is_classification:
         if not columns or table.task in ("loss", "unlabelled"):
             return Outputs()
@@ -58,9 +67,11 @@ def outputs_from(
     probabilities = read_probabilities(table.frame, by_class, table.classes) if by_class else None
     if columns:
         answers = _plain(table.frame[columns[0]])
-        if coded or not holds_fractions(answers) or any("." in name for name in table.classes):
+        are_classes = coded or not holds_fractions(telling[columns[0]])
+        if are_classes or any("." in name for name in table.classes):
             coded = coded or factorize(answers)
-            refuse_other_answers(table, answers.name, coded)
+            if whole is None:
+                refuse_other_answers(table, answers.name, coded)
             return Outputs(recode(*coded, table.classes), probabilities)
         if probabilities is None:
             probabilities = _positive_probabilities(table, answers)
@@ -89,6 +100,14 @@ def answered(table: Table) -> Array:
     return found
 
 
+def answer_counts(table: Table) -> dict[SetName, int]:
+    """How many rows the model answered, for each set in which it answered any."""
+    if (has_answer := answered(table)).all():
+        return table.sizes()
+    counts = np.bincount(table.sets[has_answer] + 1, minlength=len(SETS) + 1)[1:]
+    return {name: int(count) for name, count in zip(SETS, counts, strict=True) if count}
+
+
 def is_known(values: Array) -> Array:
     """Which rows of labels or outputs hold a value."""
     if values.dtype == object:
@@ -108,7 +127,7 @@ def _plain(answers: pl.Series) -> pl.Series:
 
 def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
     values = as_numbers(answers, "prediction")
-    if table.positive is None or np.nanmin(values) < 0 or np.nanmax(values) > 1:
+    if table.positive is None or np.fmin.reduce(values) < 0 or np.fmax.reduce(values) > 1:
         raise InputError(
             f"The labels are classes ({listing(table.classes, most=4)}), but {answers.name!r} "
             "holds fractions that are not probabilities of one of two classes. For logits or other "
@@ -124,7 +143,9 @@ def probable_class(table: Table) -> str:
     return table.classes[1 if is_yes_or_no or table.positive is None else table.positive]
 
 
-def _several_labels(table: Table, columns: Sequence[str], by_class: Mapping[str, str]) -> Outputs:
+def _several_labels(
+    table: Table, columns: Sequence[str], by_class: Mapping[str, str], fractions: bool
+) -> Outputs:
     frame, labels = table.frame, table.classes
     if columns and len(columns) != len(labels):
         raise InputError(
@@ -133,7 +154,6 @@ def _several_labels(table: Table, columns: Sequence[str], by_class: Mapping[str,
         )
     if by_class and (absent := [f"p_{label}" for label in labels if label not in by_class]):
         raise InputError(f"Each label needs its probabilities. Add the columns {listing(absent)}.")
-    fractions = any(holds_fractions(frame[name]) for name in columns)
     names = [by_class[label] for label in labels] if by_class else columns if fractions else []
     probabilities = as_probabilities(frame, names) if names else None
     if columns and not fractions:

@@ -131,9 +131,12 @@ def read_weights(frame: pl.DataFrame, weight: str) -> Array:
             f"The weight {weight!r} is {'missing' if np.isnan(weights[row]) else weights[row]} on "
             f"data row {row + 1:,}. Give every row a weight of zero or more."
         )
-    if not weights.any():
-        raise InputError(f"The weight {weight!r} is zero on every row. Some rows must count.")
     return weights
+
+
+def weightless(weight: object) -> InputError:
+    """The error for weights that are all zero."""
+    return InputError(f"The weight {weight!r} is zero on every row. Some rows must count.")
 
 
 def _evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:

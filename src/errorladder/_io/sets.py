@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,11 @@ from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.table import MISSING, SETS, Array, SetName, Table, set_title
 from errorladder._io.limits import data_row
 from errorladder._io.roles import is_plain
+
+if TYPE_CHECKING:
+    from errorladder._io.rows import Rows
+
+Sized = TypeVar("Sized", Table, "Rows")
 
 DEV, TEST = SETS.index("dev"), SETS.index("test")
 
@@ -55,14 +62,18 @@ def read_sets(column: pl.Series) -> Array:
     return np.array([*lookup, MISSING], dtype=np.int32).take(codes)
 
 
-def refuse_unnamed_split(table: Table) -> None:
-    """Raise if an input names each row's set, since trained rows would be scored as dev."""
+def refuse_unnamed_split(table: Table, column: Callable[[str], pl.Series] | None = None) -> None:
+    """Raise if an input names each row's set, since trained rows would be scored as dev.
+
+    `column` gives a column's values, where the table has only some of the rows.
+    """
+    column = column or table.frame.get_column
     outputs = table.outputs
     if table.roles.split or (outputs.predicted is outputs.score is outputs.loss is None):
         return
     for name, kind in table.inputs.items():
         if kind == "category" and set_named(table.frame[name][0]):
-            sets = {set_named(value) for value in table.frame[name].drop_nulls().unique()}
+            sets = {set_named(value) for value in column(name).drop_nulls().unique()}
             if "train" in sets and len(sets) > 1 and None not in sets:
                 raise InputError(
                     f"The column {name!r} names each row's set, and without it train rows would be "
@@ -77,7 +88,7 @@ def with_test_as_dev(sets: Array) -> Array:
     return np.where(sets == TEST, DEV, sets).astype(sets.dtype)
 
 
-def require_dev(table: Table) -> Table:
+def require_dev(table: Sized) -> Sized:
     """The table, if it has the dev set that choices are made on."""
     sizes = table.sizes()
     if "dev" in sizes:

@@ -3,9 +3,10 @@
 import difflib
 import glob
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -21,6 +22,7 @@ from errorladder._io.sets import require_set, set_named
 from errorladder._io.sheet import Sheet
 
 Names = Sequence[str] | None
+Reader = Callable[[Path], Sheet]
 
 
 def read_frame(source: Data, columns: Names = None) -> pl.DataFrame:
@@ -32,17 +34,18 @@ def gather(source: Data, columns: Names = None) -> Sheet:
     """Read a source. Files are typed together, so that a column has one type in all of them."""
     if isinstance(columns, str):
         columns = [name.strip() for name in columns.split(",")]
-    return with_types(_sheet(source, columns))
+    return with_types(sheet_of(source, partial(read_file, columns=columns)))
 
 
-def _sheet(source: Data, columns: Names) -> Sheet:
+def sheet_of(source: Data, read: Reader) -> Sheet:
+    """The source stacked, with each of its files as `read` gives it."""
     if origin := origin_of(source):
         return Sheet(to_polars(source), origin)
     if isinstance(source, str | os.PathLike):
-        return _at_path(os.path.expanduser(source), columns)  # noqa: PTH111
+        return _at_path(os.path.expanduser(source), read)  # noqa: PTH111
     if isinstance(source, Mapping) and source:
         if all(map(set_named, source)) or any(map(_is_source, source.values())):
-            return _stacked([_as_set(_sheet(part, columns), name) for name, part in source.items()])
+            return _stacked([_as_set(sheet_of(part, read), name) for name, part in source.items()])
         return Sheet(from_columns(source), "polars")
     if isinstance(source, list | tuple) and source:
         if all(isinstance(row, Mapping) for row in source):
@@ -51,7 +54,7 @@ def _sheet(source: Data, columns: Names) -> Sheet:
                 from_columns({name: [row.get(name) for row in source] for name in names}), "polars"
             )
         if all(map(_is_source, source)):
-            return _of_several([_sheet(part, columns) for part in source])
+            return _of_several([sheet_of(part, read) for part in source])
     raise InputError(
         f"Cannot read a table from this {type(source).__name__}. Give a file, glob or folder, a "
         "pandas, Polars or Arrow frame, a list of those, or a dict of them by set. For arrays, use "
@@ -63,12 +66,12 @@ def _is_source(value: object) -> bool:
     return isinstance(value, str | os.PathLike | Mapping) or origin_of(value) is not None
 
 
-def _at_path(name: str, columns: Names) -> Sheet:
+def _at_path(name: str, read: Reader) -> Sheet:
     path = Path(name)
     if os.path.isdir(name):  # noqa: PTH112
-        return _of_files(path, files_under(path), columns)
+        return _of_files(path, files_under(path), read)
     if os.path.lexists(name):
-        return read_file(path, columns)
+        return read(path)
     matches = [] if "\0" in name else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
     if not (
         files := [
@@ -80,8 +83,8 @@ def _at_path(name: str, columns: Names) -> Sheet:
         raise _no_file(name)
     if all(media_kind(file.name) for file in files):
         root = Path(os.path.commonpath([file.parent for file in files]))
-        return _of_files(root, [file.relative_to(root).parts for file in files], columns)
-    return _of_several([read_file(file, columns) for file in files])
+        return _of_files(root, [file.relative_to(root).parts for file in files], read)
+    return _of_several([read(file) for file in files])
 
 
 def _no_file(name: str) -> InputError:
@@ -101,7 +104,7 @@ def _no_file(name: str) -> InputError:
     return InputError(f"There is no file {name[:200]!r}. {hint}")
 
 
-def _of_files(folder: Path, files: list[tuple[str, ...]], columns: Names) -> Sheet:
+def _of_files(folder: Path, files: list[tuple[str, ...]], read: Reader) -> Sheet:
     media = [parts for parts in files if media_kind(parts[-1])]
     tables = [parts for parts in files if suffix_of(Path(parts[-1])) in TABLE_SUFFIXES]
     if len(media) > len(tables):
@@ -117,7 +120,7 @@ def _of_files(folder: Path, files: list[tuple[str, ...]], columns: Names) -> She
             f"{folder} holds no images, audio or tables. Give a folder with a subfolder of files "
             "for each class, or name a file."
         )
-    return _of_several([read_file(folder.joinpath(*parts), columns) for parts in tables])
+    return _of_several([read(folder.joinpath(*parts)) for parts in tables])
 
 
 def _of_several(sheets: list[Sheet]) -> Sheet:
@@ -180,8 +183,8 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             f"The sources cannot be stacked: {first_line(error)}. Give each column one type in all."
         ) from error
     notes = [note for sheet in sheets for note in sheet.notes]
-    if partial := [name for name in frame.columns if name not in everywhere]:
-        notes.append(f"Only some of the sources have the columns {listing(partial)}.")
+    if uneven := [name for name in frame.columns if name not in everywhere]:
+        notes.append(f"Only some of the sources have the columns {listing(uneven)}.")
     return replace(
         first,
         frame=frame,

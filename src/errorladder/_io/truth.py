@@ -3,14 +3,23 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from errorladder._core.classes import Coded, class_index, class_name, factorize, in_order, recode
+from errorladder._core.classes import (
+    Coded,
+    class_index,
+    class_name,
+    encode,
+    factorize,
+    in_order,
+    recode,
+)
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import TableOptions
-from errorladder._core.table import MISSING, Array, Table
+from errorladder._core.table import MISSING, Array, Table, Task
 from errorladder._io.limits import MAX_CLASSES, check_cells
 from errorladder._io.probabilities import probability_columns
 from errorladder._io.roles import as_numbers, free_columns, is_plain
@@ -29,9 +38,12 @@ _PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"))
 
 
 def with_truth(
-    table: Table, options: TableOptions, sealed: Array | None
+    table: Table, options: TableOptions, sealed: Array | None, typical: Array | None = None
 ) -> tuple[Table, Coded | None]:
-    """The table with task, classes and truth, and its predictions' codes if they were read."""
+    """The table with task, classes and truth, and its predictions' codes if they were read.
+
+    Where some rows were picked for being unusual, the task is told from the `typical` ones.
+    """
     frame, roles = table.frame, table.roles
     task = named_task(options.get("task"))
     if not roles.labels:
@@ -39,8 +51,7 @@ def with_truth(
     if len(roles.labels) > 1 or task == "multilabel":
         if task not in (None, "multilabel", "classification"):
             raise InputError(f"The task {task!r} takes one label, not {listing(roles.labels)}.")
-        truth = np.column_stack([yes_or_no(frame[label], "label") for label in roles.labels])
-        return replace(table, task="multilabel", truth=truth, classes=roles.labels), None
+        return with_labels(replace(table, task="multilabel", classes=roles.labels)), None
     column = frame[roles.labels[0]]
     if not is_plain(column) or column.dtype.is_temporal():
         raise InputError(
@@ -48,13 +59,28 @@ def with_truth(
             "or a transcript, and several labels take a column of 0 and 1 each."
         )
     if task is None and options.get("positive") is None:
-        task = guess_task(frame, column.name, next(iter(roles.predictions), None), sealed)
-    if task == "regression":
-        return replace(table, task="regression", truth=as_numbers(column, "label")), None
-    if task == "transcript":
-        check_cells(column := column.cast(pl.String))
-        return replace(table, task="transcript", truth=column.to_numpy()), None
+        rows = sealed if typical is None else typical
+        task = guess_task(frame, column.name, next(iter(roles.predictions), None), rows)
+    if task in ("regression", "transcript"):
+        return with_labels(replace(table, task=cast(Task, task))), None
     return _with_classes(table, column, options, sealed)
+
+
+def with_labels(table: Table) -> Table:
+    """The table with its labels as an array, under a task and classes that are settled."""
+    columns = [table.frame[label] for label in table.roles.labels]
+    if not columns:
+        return table
+    if table.task == "multilabel":
+        truth = np.column_stack([yes_or_no(column, "label") for column in columns])
+    elif table.task == "regression":
+        truth = as_numbers(columns[0], "label")
+    elif table.task == "transcript":
+        check_cells(text := columns[0].cast(pl.String))
+        truth = text.to_numpy()
+    else:
+        truth = encode(columns[0], table.classes)
+    return replace(table, truth=truth)
 
 
 def _with_classes(
@@ -95,10 +121,13 @@ def _with_classes(
         task="binary" if is_binary else "multiclass",
         truth=truth,
         classes=(*classes, *late),
-        positive=_positive(classes, positive, by_class, truth, sealed) if is_binary else None,
         roles=replace(table.roles, probabilities=tuple(by_class.values())),
         notes=(*table.notes, *notes),
     )
+    if is_binary:
+        below = truth if sealed is None else truth[sealed]
+        counts = [int(np.count_nonzero(below == code)) for code in (0, 1)]
+        table = replace(table, positive=positive_class(classes, positive, by_class, counts))
     return table, predicted
 
 
@@ -161,12 +190,8 @@ def _opposite(name: str, positive: object) -> Sequence[str]:
     return next((pair for pair in _PAIRS if name in pair), ())
 
 
-def _positive(
-    classes: list[str],
-    given: object,
-    with_probabilities: Collection[str],
-    truth: Array,
-    sealed: Array | None,
+def positive_class(
+    classes: list[str], given: object, with_probabilities: Collection[str], counts: Sequence[int]
 ) -> int:
     """The class asked for; or that says yes; or that alone has probabilities; or is rarer."""
     if given is not None:
@@ -181,6 +206,5 @@ def _positive(
     ):
         if sum(votes) == 1:
             return votes.index(True)
-    codes = truth if sealed is None else truth[sealed]
     # Near a tie, chance should not pick the class.
-    return int(np.count_nonzero(codes == 0) >= 0.8 * np.count_nonzero(codes == 1))
+    return int(counts[0] >= 0.8 * counts[1])

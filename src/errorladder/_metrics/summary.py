@@ -18,6 +18,7 @@ from errorladder._metrics.metric import Metric
 from errorladder._metrics.outcomes import class_shares
 from errorladder._metrics.ranking import Ranking
 from errorladder._metrics.runs import Run, exact_value, runs_of
+from errorladder._metrics.scoring import tolerance_for
 from errorladder._metrics.spread import spread_of
 from errorladder._metrics.tally import MOST_RECORDS, Tally
 from errorladder._metrics.undefined import explained, facts_of, require_rows
@@ -34,15 +35,22 @@ class _Part:
     n: int
     tally: Tally
     runs: tuple[tuple[Run, ...], ...] = ()  # Each model's exact scores, once the tally is pooled.
+    keeps_scores: bool = True  # Without them, a pooled ranking metric is only nearly exact.
+
+    @property
+    def is_poolable(self) -> bool:
+        """Whether the sum of many such summaries stays small."""
+        formula = self.metric.formula
+        is_simple = formula.smooth or self.tally.models == 1
+        return formula.roundable and is_simple and self.tally.is_narrow
 
     def __add__(self, other: Self) -> Self:
         if not (self.n and other.n):
             return self if self.n else other
         formula, tally, runs = self.metric.formula, self.tally.joined(other.tally), self.runs
-        poolable = formula.roundable and (formula.smooth or tally.models == 1)
-        if poolable and tally.is_narrow and (len(tally) > MOST_RECORDS or self.runs or other.runs):
+        if self.is_poolable and (len(tally) > MOST_RECORDS or self.runs or other.runs):
             tally = tally.compact()
-            if isinstance(formula, Ranking):
+            if isinstance(formula, Ranking) and self.keeps_scores:
                 runs = tuple(a + b for a, b in zip(self._runs(), other._runs(), strict=True))
         return replace(self, n=self.n + other.n, tally=tally, runs=runs)
 
@@ -80,6 +88,18 @@ class Summary(_Part):
         ends = np.array([spread.value, min(low, spread.value), max(high, spread.value)])
         value, low, high = formula.loss(ends).tolist()
         return Estimate(value, low, high, self.n)
+
+    def loss(self) -> float:
+        """The loss alone. For a ranking metric on a long stream, it is only nearly exact."""
+        formula = self.metric.formula
+        with explained(self.metric, self.sample):
+            return float(formula.loss(formula.prepare(self.tally.facts)(self.tally.weights)))
+
+    def tolerance(self) -> float:
+        """The largest gap on these rows that is not worth acting on."""
+        baseline = self.constant_loss()
+        is_unscaled = baseline is None and not self.metric.is_rate
+        return tolerance_for(self.metric, self.loss() if is_unscaled else baseline)
 
     def constant_loss(self) -> float | None:
         """The loss of the best constant guess."""

@@ -6,6 +6,7 @@ from typing import Any
 from errorladder._diagnosis.diagnose import diagnose_table
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.floor import Floor
+from errorladder._project.folder import Project, project_folder
 from errorladder._project.job import Job
 
 
@@ -16,7 +17,11 @@ def diagnose_job(job: Job, **choices: Any) -> Diagnosis:
         "tolerance": None if job.goal.tolerance is None else job.tolerance,
     }
     if not job.project or choices.get("where"):
-        return diagnose_table(job.table, job.metric, job.floor, **choices)
+        return diagnose_table(job.rows, job.metric, job.floor, **choices)
+    if job.stream is not None:
+        found = diagnose_table(job.rows, job.metric, job.floor, **choices)
+        unread = ["The project's reviews are left out of a streamed diagnosis."]
+        return replace(found, notes=(*found.notes, *unread * has_reviews(job.project)))
 
     from errorladder._project.reviews.opening import read_reviews
 
@@ -30,6 +35,16 @@ def diagnose_job(job: Job, **choices: Any) -> Diagnosis:
         tags=reviewed.tags,
         label_check=reviewed.labels,
     )
+
+
+def has_reviews(project: Project) -> bool:
+    """Whether a review was ever begun in the project."""
+    if not project:
+        return False
+
+    from errorladder._project.reviews.store import Store
+
+    return Store(project_folder(project)).path.exists()
 
 
 def _with_blind_floor(job: Job, on_dev: Floor | None) -> Floor | None:

@@ -2,13 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from errorladder._core.classes import class_names
 from errorladder._core.table import Table
+from errorladder._diagnosis.compare import outputs_read
 from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._io.outputs import outputs_frame
+from errorladder._metrics import Metric
 
 
 def digest(columns: Iterable[pl.Series]) -> str:
@@ -43,6 +47,14 @@ def in_id_order(table: Table) -> Table:
     if not table.roles.id:
         return table
     return table.take(row_ids(table).cast(pl.String).arg_sort().to_numpy())
+
+
+def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
+    """The outputs that the metric reads. Probabilities are large, so they are kept only then."""
+    outputs = outputs_read(metric, table.outputs)
+    unnamed = replace(table, roles=replace(table.roles, score=None, loss=None))
+    frame = outputs_frame(unnamed, outputs)
+    return frame if outputs.score is None else frame.with_columns(score=outputs.score)
 
 
 def rows_digest(table: Table) -> str:

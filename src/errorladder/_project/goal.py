@@ -66,15 +66,21 @@ class Goal:
             written = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"Cannot read the goal in {path}: {error}") from error
-        known = [part.name for part in fields(cls)]
         try:
-            for key in written.keys() - set(known):
-                cure = "It goes under [table]." if key in _TABLE_KEYS else ""
-                raise not_found("key", key, known, cure)
-            written["floor"] = _beside(written.get("floor"), Path(path).parent)
-            return cls(**written)
+            return as_goal(written | {"floor": _beside(written.get("floor"), Path(path).parent)})
         except InputError as error:
             raise InputError(f"In {path}: {error}") from error
+
+    @property
+    def weight_conditions(self) -> tuple[str, ...]:
+        """The SQL that the weights depend on."""
+        return tuple(self.weights) if isinstance(self.weights, Mapping) else ()
+
+    def weighs_classes(self, table: Table) -> bool:
+        """Whether a weight depends on the class, which a balanced metric would undo."""
+        conditions = (parse_condition(c, table.frame.columns) for c in self.weight_conditions)
+        named = {name for condition in conditions for name in condition.meta.root_names()}
+        return table.is_classification and table.roles.labels[0] in named
 
     def emphasis(self, table: Table) -> Array | None:
         """Each row's weight by the conditions. A row that meets several gets their product."""
@@ -119,10 +125,17 @@ class Goal:
 
 
 def as_goal(goal: Any) -> Goal:
-    """A goal, or the path of one. None is the goal that says nothing."""
+    """A goal, its keys in a dict, or its path. None is the goal that says nothing."""
     if isinstance(goal, str | os.PathLike):
         return Goal.read(goal)
-    _expect("goal", goal, Goal | None, "an el.Goal or the path of a TOML file")
+    if isinstance(goal, Mapping):
+        known = [part.name for part in fields(Goal)]
+        for key in goal.keys() - set(known):
+            if key in _TABLE_KEYS:
+                raise InputError(f"{key!r} is no key of the goal itself. It goes under [table].")
+            raise not_found("key", key, known)
+        return Goal(**goal)
+    _expect("goal", goal, Goal | None, "an el.Goal, a dict or the path of a TOML file")
     return goal or Goal()
 
 

@@ -22,6 +22,7 @@ from errorladder._metrics import (
 )
 from errorladder._project.runs import stored_table
 from errorladder._project.store import Run, Store
+from errorladder._project.streamed_runs import NO_ROWS
 from errorladder._render.blocks import Answer, Badge, Block, Curve, Curves, Grid, Section, Text
 from errorladder._render.result import Result
 
@@ -237,7 +238,8 @@ def _lined_up(store: Store, models: dict[str, Run]) -> tuple[Table, dict[str, Ou
     tables = {}
     for model, run in models.items():
         if (rows := store.rows(run.dev_rows)) is None:
-            raise InputError(f"The rows of run {run.number} are gone.")
+            why = "were streamed, and not kept" if run.dev_rows == NO_ROWS else "are gone"
+            raise InputError(f"The rows of run {run.number} {why}.")
         # The rows are the same and in id order already, so they pair by position.
         tables[model] = stored_table(run, rows.drop("id", strict=False))
     tables = line_up(tables).tables

@@ -1,7 +1,7 @@
 """One call's table, metric and floor, settled from its arguments first and the goal second."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from errorladder._core.figures import Figure, parse_figure
@@ -10,30 +10,51 @@ from errorladder._core.table import Table
 from errorladder._diagnosis.floor import Floor, as_floor
 from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
-from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task
+from errorladder._io.rows import Rows, as_rows
+from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task, summarize
 from errorladder._project.folder import Project, project_folder, refuse_unwritable
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
 from errorladder._project.store import Run, Store
+from errorladder._project.streaming import Streaming, open_streams
 
 
 @dataclass(frozen=True)
 class Job:
-    """A table under a goal. What derives from it is worked out on first use."""
+    """A table under a goal. What derives from it is worked out on first use.
+
+    With a `stream`, the table is only its outline, and all figures must come from `rows`.
+    """
 
     table: Table
     goal: Goal
     project: Project = None
     name: str | None = None
     seed: int = 0
+    stream: Rows | None = None
 
-    def on(self, table: Table) -> "Job":
+    def on(self, rows: Table | Rows) -> "Job":
         """The same job on the table once it is split, sliced or has outputs."""
-        return replace(self, table=table)
+        rows = as_rows(rows)
+        return replace(self, table=rows.outline, stream=rows if rows.is_streamed else None)
+
+    @property
+    def rows(self) -> Rows:
+        """Every row, whether in memory or streamed."""
+        return Rows(self.table) if self.stream is None else self.stream
+
+    @cached_property
+    def wanted(self) -> Any:
+        """The metric that the goal asks for, which may still be `auto`."""
+        wanted = self.goal.costs or self.goal.metric
+        if wanted == "auto" and self.goal.weighs_classes(self.table):
+            reason = "The metric is error, because the goal's weights say what each class is worth."
+            return replace(choose_metric("error", self.table), reason=reason)
+        return wanted
 
     @cached_property
     def metric(self) -> Metric:
-        return choose_metric(self.goal.costs or self.goal.metric, self.table)
+        return choose_metric(self.wanted, self.rows.telling(self.wanted))
 
     @cached_property
     def floor(self) -> Floor | None:
@@ -41,12 +62,14 @@ class Job:
 
     @cached_property
     def tolerance(self) -> float:
+        if self.goal.tolerance is None and self.stream is not None:
+            return self.stream.part("dev").total(partial(summarize, self.metric)).tolerance()
         if self.goal.tolerance is None:
             return default_tolerance(self.metric, self.table.part("dev"))
         return parse_figure(self.goal.tolerance, name="The tolerance", rate=self.metric.is_rate)
 
     def limits(
-        self, rows: Table | None = None, *, on_columns: bool = True
+        self, rows: Table | Rows | None = None, *, on_columns: bool = True
     ) -> tuple[LimitCheck, ...]:
         """The verdict on each limit, on dev unless other rows of the table are given.
 
@@ -56,7 +79,8 @@ class Job:
         limits = [limit for limit in limits if on_columns or limit.metric]
         if not limits:
             return ()
-        rows = self.goal.unweighted(self.table.part("dev") if rows is None else rows)
+        rows = self.rows.part("dev") if rows is None else as_rows(rows)
+        rows = rows.mapped(self.goal.unweighted) if self.goal.weight_conditions else rows
         return tuple(check_limit(limit, rows, self.seed) for limit in limits)
 
     def record(self, command: str, result: Any = None, *, opened_test: bool = False) -> Run | None:
@@ -66,7 +90,7 @@ class Job:
         settings = {
             "limits": self.goal.limits,
             "weights": self.goal.weights,
-            "tolerance": self.tolerance if "dev" in self.table.sizes() else None,
+            "tolerance": self.tolerance if "dev" in self.rows.sizes() else None,
             "floor": getattr(result, "floor", None),
             "seed": self.seed,
         }
@@ -74,7 +98,7 @@ class Job:
             Store(project_folder(self.project, create=True)),
             command,
             self.name,
-            self.table,
+            self.rows,
             self.metric,
             settings,
             gaps=getattr(result, "gaps", {}),
@@ -125,9 +149,16 @@ def open_job(
     project: Project = None,
     name: str | None = None,
     seed: int = 0,
+    streaming: Streaming | None = None,
 ) -> Job:
-    """Read the goal and the table. A project that cannot be written is refused before any work."""
+    """Read the goal and the table. A project that cannot be written is refused before any work.
+
+    A caller that works from `job.rows` passes `streaming`, and large Parquet is then not loaded.
+    """
     goal = settle_goal(goal, metric, floor, tolerance)
     if project:
         refuse_unwritable(project_folder(project))
+    streams = streaming and open_streams({"": data}, goal, table_options(goal, options), streaming)
+    if streams:
+        return Job(streams[""].outline, goal, project, name, seed, streams[""])
     return Job(load_for(goal, data, options), goal, project, name, seed)

@@ -1,28 +1,34 @@
 """What the record keeps of a run, and how its rows become a table again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
-from errorladder._core.table import Table
-from errorladder._diagnosis.compare import outputs_read
+from errorladder._core.table import SetName, Table
 from errorladder._diagnosis.compare_rows import row_ids
 from errorladder._io import load
-from errorladder._io.outputs import answered, outputs_frame
+from errorladder._io.outputs import answered
+from errorladder._io.rows import Rows
 from errorladder._metrics import Metric, UndefinedMetric, estimate_loss
-from errorladder._project.fingerprints import digest, in_id_order, inputs_digest, rows_digest
+from errorladder._project.fingerprints import (
+    digest,
+    in_id_order,
+    inputs_digest,
+    model_outputs,
+    rows_digest,
+)
 from errorladder._project.store import Run, Store
+from errorladder._project.streamed_runs import streamed_record
 
 
 def record_run(
     store: Store,
     command: str,
     name: str | None,
-    table: Table,
+    rows: Rows,
     metric: Metric,
     settings: Mapping[str, Any],
     *,
@@ -30,20 +36,13 @@ def record_run(
     opened_test: bool,
 ) -> Run:
     """Keep the run's settings, fingerprints and dev rows, and its test rows if it opened them."""
-    sets = {name: in_id_order(table.part(name)) for name in table.sizes()}
-    fingerprints: dict[str, Any] = {
-        name: {"rows": len(rows), "labels": rows_digest(rows), "inputs": inputs_digest(rows)}
-        for name, rows in sets.items()
-    }
-    figures: dict[str, Any] = {"gaps": gaps}
-    kept: dict[str, str] = {}
-    for part in ("dev", "test") if opened_test else ("dev",):
-        if part in sets and answered(rows := sets[part]).any():
-            outputs = model_outputs(rows, metric)
-            fingerprints[part]["outputs"] = digest(outputs)
-            with suppress(UndefinedMetric):  # A look at test counts even when it has no figure.
-                figures[part] = estimate_loss(metric, rows, settings["seed"])
-            kept[part] = store.keep_rows(outputs.with_columns(_examples(rows)))
+    table, seed = rows.outline, settings["seed"]
+    scored: tuple[SetName, ...] = ("dev", "test") if opened_test else ("dev",)
+    fingerprints, figures, kept = (
+        streamed_record(rows, metric, scored, seed)
+        if rows.is_streamed
+        else _kept(store, table, metric, scored, seed)
+    )
     described = {
         "metric": metric.name,
         "loss_title": metric.loss_title,
@@ -65,17 +64,30 @@ def record_run(
             kept.get("test"),
             described | dict(settings),
             fingerprints,
-            figures,
+            {"gaps": gaps, **figures},
         )
     )
 
 
-def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
-    """The outputs that the metric reads. Probabilities are large, so they are kept only then."""
-    outputs = outputs_read(metric, table.outputs)
-    unnamed = replace(table, roles=replace(table.roles, score=None, loss=None))
-    frame = outputs_frame(unnamed, outputs)
-    return frame if outputs.score is None else frame.with_columns(score=outputs.score)
+def _kept(
+    store: Store, table: Table, metric: Metric, scored: Sequence[SetName], seed: int
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
+    """Each set's fingerprints, and the figure and the file of rows of each scored set."""
+    sets = {name: in_id_order(table.part(name)) for name in table.sizes()}
+    fingerprints: dict[str, Any] = {
+        name: {"rows": len(rows), "labels": rows_digest(rows), "inputs": inputs_digest(rows)}
+        for name, rows in sets.items()
+    }
+    figures: dict[str, Any] = {}
+    kept: dict[str, str] = {}
+    for part in scored:
+        if part in sets and answered(rows := sets[part]).any():
+            outputs = model_outputs(rows, metric)
+            fingerprints[part]["outputs"] = digest(outputs)
+            with suppress(UndefinedMetric):  # A look at test counts even when it has no figure.
+                figures[part] = estimate_loss(metric, rows, seed)
+            kept[part] = store.keep_rows(outputs.with_columns(_examples(rows)))
+    return fingerprints, figures, kept
 
 
 def _examples(table: Table) -> list[pl.Series]:

@@ -9,9 +9,9 @@ import polars as pl
 
 from errorladder._core.conditions import matches, sql_name, sql_value
 from errorladder._core.estimate import Estimate
-from errorladder._core.table import Array, Outputs, Table
-from errorladder._diagnosis.ceiling import ceiling
+from errorladder._core.table import SETS, Array, Table
 from errorladder._diagnosis.examples import examples
+from errorladder._diagnosis.row_losses import SetLosses, set_losses
 from errorladder._diagnosis.slices.conditions import MIN_ROWS
 from errorladder._diagnosis.slices.evidence import (
     Shuffle,
@@ -22,7 +22,9 @@ from errorladder._diagnosis.slices.evidence import (
 )
 from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
 from errorladder._diagnosis.slices.terms import input_terms, label_term, with_derived_columns
-from errorladder._metrics import Metric, estimate_loss, loss_value, metric_named, row_losses
+from errorladder._diagnosis.slices.totals import SliceMeasure, SliceTotals
+from errorladder._io.rows import Rows
+from errorladder._metrics import Metric, loss_value, row_losses
 from errorladder._models.embed import embeddings
 from errorladder._render.blocks import Block
 from errorladder._render.result import NOT_IN_JSON
@@ -64,41 +66,63 @@ class Slice:
 
 
 def find_slices(
-    table: Table, metric: Metric, *, embed: Embed | None = None, seed: int = 0
+    table: Table,
+    metric: Metric,
+    *,
+    embed: Embed | None = None,
+    seed: int = 0,
+    whole: Rows | None = None,
 ) -> tuple[Slice, ...]:
     """Confirmed weak slices: those beyond expectation first and the label's last, then by excess.
 
-    Every set of `table` has outputs, and none lies above dev.
+    Every set of `table` has outputs, and none lies above dev. If it is a sample of a stream, that
+    is the `whole`, on which each slice is measured and must still be weak.
     """
     rng, own_columns = np.random.default_rng(seed), table.frame.columns
     kinds = {*table.inputs.values()}
-    if kinds & {"image", "audio", "embedding"} or (embed and "text" in kinds):
-        others = rng.permutation(table.rows("train", "train_dev"))[: 2 * _MOST_DECODED]
-        table = table.take(np.sort(np.concatenate([others, table.rows("dev")])))
-        vectors = embed(table) if embed else embeddings(table, kinds=())
-        table = with_derived_columns(table, vectors, seed)
-    sets = {name: _Scored.of(table.part(name), metric) for name in table.sizes()}
-    dev = sets["dev"]
+    if whole is None or not whole.is_streamed:
+        if kinds & {"image", "audio", "embedding"} or (embed and "text" in kinds):
+            others = rng.permutation(table.rows("train", "train_dev"))[: 2 * _MOST_DECODED]
+            table = table.take(np.sort(np.concatenate([others, table.rows("dev")])))
+            vectors = embed(table) if embed else embeddings(table, kinds=())
+            table = with_derived_columns(table, vectors, seed)
+        whole = Rows(table)
+    losses = {name: set_losses(metric, whole, name, table) for name in whole.sizes()}
+    dev = _Scored.of(table.part("dev"), losses["dev"])
     found = {
         where: (candidate, inside)
         for candidate, inside in _search(dev, rng)
         for where in [" AND ".join(candidate.conditions)]
     }
 
-    def rank(where: str) -> tuple[bool, bool, float]:
-        candidate, inside = found[where]
-        excess = (dev.mean(inside) - dev.mean(~inside)) * dev.weights[inside].sum()
-        return not candidate.beyond_expected, candidate.on_label, -excess
+    def rank(where: str, excess: float) -> tuple[bool, bool, float]:
+        return not found[where][0].beyond_expected, found[where][0].on_label, -excess
 
     masks: dict[str, Array] = {}
-    for where in sorted(found, key=rank):
+    for where in sorted(found, key=lambda where: rank(where, dev.excess(found[where][1]))):
         inside = found[where][1]
         if not any(_repeats(dev, inside, other) for other in masks.values()):
             masks[where] = inside
-    return tuple(
-        _describe(where, masks, found[where][0].beyond_expected, sets, metric, own_columns)
-        for where in masks
-    )
+    if not masks:
+        return ()
+
+    # Row losses average to the metric, perhaps under a root, or else they are plain mistakes.
+    each, weights = row_losses(metric, dev.table)
+    overall = np.average(each, weights=weights)
+    averaged = bool(np.isclose(metric.formula.loss(overall), loss_value(metric, dev.table)))
+    is_mean = averaged and metric.formula.loss(overall) == overall
+    totals = whole.total(SliceMeasure([*masks], metric, bool(is_mean), losses), [*masks])
+    totals = {where: each for where, each in totals.items() if _is_weak(each)}
+    slices = []
+    for where in sorted(totals, key=lambda where: rank(where, totals[where].excess)):
+        rows = np.flatnonzero(masks[where])
+        worst = rows[np.argsort(-dev.losses[rows], kind="stable")[:_EXAMPLES]]
+        columns = tuple(pl.sql_expr(where).meta.root_names())
+        shown = examples(dev.table, worst, first=columns)
+        weak = _described(where, totals, metric, averaged, found[where][0].beyond_expected, shown)
+        is_derived = not {*columns} <= {*own_columns}
+        slices.append(replace(weak, where=(is_derived and _by_identity(dev.table, rows)) or where))
+    return tuple(slices)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -108,28 +132,18 @@ class _Scored:
     table: Table
     losses: Array
     weights: Array
-    is_weighted: bool
 
     @classmethod
-    def of(cls, table: Table, metric: Metric) -> "_Scored":
-        losses, weights = row_losses(metric, table)
-        even = weights is None
-        return cls(table, losses, np.ones(len(table)) if weights is None else weights, not even)
+    def of(cls, table: Table, set_losses: SetLosses) -> "_Scored":
+        losses, weights = set_losses(table)
+        return cls(table, losses, np.ones(len(table)) if weights is None else weights)
 
     def mean(self, rows: Array) -> float:
         weights = self.weights * rows
         return float(weights @ self.losses / total) if (total := weights.sum()) else np.nan
 
-    def estimate(self, losses: Array, rows: Array) -> Estimate:
-        """The weighted mean of `losses` over these positions, with groups respected."""
-        plain = replace(
-            self.table.without_columns(),
-            task="loss",
-            truth=None,
-            outputs=Outputs(loss=losses),
-            weights=self.weights if self.is_weighted else None,
-        )
-        return estimate_loss(metric_named("loss"), plain.take(rows))
+    def excess(self, inside: Array) -> float:
+        return (self.mean(inside) - self.mean(~inside)) * self.weights[inside].sum()
 
 
 def _repeats(dev: _Scored, inside: Array, other: Array) -> bool:
@@ -180,55 +194,45 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
     return [(found, inside(found)) for found in search.slices(confirm, _MOST_SLICES, slack=slack)]
 
 
-def _describe(
-    where: str,
-    masks: dict[str, Array],
-    beyond_expected: bool,
-    sets: dict[str, _Scored],
-    metric: Metric,
-    own_columns: list[str],
-) -> Slice:
-    dev, inside = sets["dev"], masks[where]
-    arrays = dev.table.without_columns()
-    # Row losses average to the metric, perhaps under a root, or else they are plain mistakes.
-    overall = np.average(dev.losses, weights=dev.weights)
-    averaged = np.isclose(metric.formula.loss(overall), loss_value(metric, arrays))
-    scale = metric.formula.loss if averaged else np.asarray
-    rungs = {}
-    for name, scored in sets.items():
-        met = inside if scored is dev else matches(scored.table.frame, where)
-        if scored.weights @ met:
-            mean = scored.estimate(scored.losses, np.flatnonzero(met))
-            rungs[name] = Estimate(*scale([mean.value, mean.low, mean.high]).tolist(), mean.n)
-    if averaged and scale(overall) == overall:
-        gain = dev.estimate(dev.losses * inside, np.arange(len(inside)))
-    else:
-        gain = ceiling(metric, arrays, inside)
+def _is_weak(totals: SliceTotals) -> bool:
+    inside, outside = totals.sides
+    is_part = inside.rows <= LARGEST_SHARE * (inside.rows + outside.rows)
+    return is_part and inside.mean >= (WEAK_RATIO - 1e-9) * outside.mean
 
-    rows = np.flatnonzero(inside)
-    worst = rows[np.argsort(-dev.losses[rows], kind="stable")[:_EXAMPLES]]
-    columns = tuple(pl.sql_expr(where).meta.root_names())
-    shared = {other: int((inside & mask).sum()) for other, mask in masks.items() if other != where}
-    is_derived = not {*columns} <= {*own_columns}
+
+def _described(
+    where: str,
+    totals: dict[str, SliceTotals],
+    metric: Metric,
+    averaged: bool,
+    beyond_expected: bool,
+    shown: Block,
+) -> Slice:
+    own = totals[where]
+    assert own.ceiling is not None
+    (inside, outside), gain = own.sides, own.ceiling.estimate()
+    scale = metric.formula.loss if averaged else np.asarray
+    rungs: dict[str, Estimate] = {
+        name: Estimate(*scale([mean.value, mean.low, mean.high]).tolist(), mean.n)
+        for name in SETS
+        if name in own.rungs and own.rungs[name].tally.weights.any()
+        for mean in [own.rungs[name].estimate()]
+    }
     return Slice(
-        where=(is_derived and _by_identity(dev.table, rows)) or where,
+        where=where,
         description=where,
-        rows=len(rows),
-        loss_title=metric.loss_title
-        if averaged
-        else "error"
-        if dev.losses.max() <= 1
-        else "row loss",
-        rate=metric.is_rate if averaged else bool(dev.losses.max() <= 1),
+        rows=inside.rows,
+        loss_title=metric.loss_title if averaged else "row loss" if own.large_losses else "error",
+        rate=metric.is_rate if averaged else not own.large_losses,
         rungs=rungs,
-        rest=float(scale(dev.mean(~inside))),
-        share=float((dev.weights * inside) @ dev.losses / (dev.weights @ dev.losses)),
+        rest=float(scale(outside.mean)),
+        share=inside.loss / (inside.loss + outside.loss),
         ceiling=gain.value,
         ceiling_low=gain.low,
         ceiling_high=gain.high,
         beyond_expected=beyond_expected,
-        overlaps={other: count for other, count in shared.items() if count},
-        examples=examples(dev.table, worst, first=columns),
+        overlaps={o: n for o, n in (own.shared or {}).items() if n and o in totals},
+        examples=shown,
     )
 
 

@@ -1,0 +1,125 @@
+"""A slice's figures as totals, which add up over the chunks of a stream."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from errorladder._core.conditions import matches
+from errorladder._core.table import Array, Outputs, SetName, Table
+from errorladder._diagnosis.ceiling import perfect_on
+from errorladder._diagnosis.row_losses import SetLosses
+from errorladder._metrics import (
+    GainSummary,
+    Metric,
+    Summary,
+    metric_named,
+    summarize,
+    summarize_gain,
+)
+from errorladder._metrics.ranking import Ranking
+from errorladder._metrics.tally import Tally
+
+_FAR = 1e30  # A score beyond any that a model gives, whichever chunk that is in.
+
+
+class Side(NamedTuple):
+    """The dev rows on one side of a slice's edge."""
+
+    rows: int
+    weight: float
+    loss: float
+
+    @property
+    def mean(self) -> float:
+        return self.loss / self.weight if self.weight else np.nan
+
+
+class SliceTotals(NamedTuple):
+    """A slice's row losses in each set and, on dev, its two sides, its ceiling and its overlaps."""
+
+    rungs: dict[SetName, Summary]
+    sides: tuple[Side, Side] = (Side(0, 0, 0), Side(0, 0, 0))  # Inside, then outside.
+    ceiling: Summary | GainSummary | None = None
+    shared: dict[str, int] | None = None
+    large_losses: int = 0  # How many dev rows lose more than one whole mistake.
+
+    @property
+    def excess(self) -> float:
+        """The loss beyond what its rows would have at the rate of the rest."""
+        inside, outside = self.sides
+        return (inside.mean - outside.mean) * inside.weight
+
+
+@dataclass(frozen=True, eq=False)
+class SliceMeasure:
+    """Totals for these slices. `is_mean` says that the metric is the mean of the row losses."""
+
+    wheres: Sequence[str]
+    metric: Metric
+    is_mean: bool
+    losses: Mapping[SetName, SetLosses]
+
+    def __call__(self, table: Table) -> dict[str, SliceTotals]:
+        masks = {where: matches(table.frame, where) for where in self.wheres}
+        arrays = table.without_columns()
+        totals = {where: SliceTotals({}) for where in masks}
+        for name in table.sizes():
+            rows, part = table.rows(name), arrays.part(name)
+            within = {where: mask[rows] for where, mask in masks.items()}
+            losses, weights = self.losses[name](part)
+            for where, inside in within.items():
+                if len(met := np.flatnonzero(inside)):
+                    totals[where].rungs[name] = _mean_of(part, losses, weights, met)
+                if name == "dev":
+                    totals[where] = self._on_dev(part, losses, weights, where, within)._replace(
+                        rungs=totals[where].rungs
+                    )
+        return totals
+
+    def _on_dev(
+        self, dev: Table, losses: Array, weights: Array | None, where: str, masks: dict[str, Array]
+    ) -> SliceTotals:
+        inside = masks[where]
+        counted = np.ones(len(dev)) if weights is None else weights
+        sides = (
+            Side(int(np.count_nonzero(side)), float(own.sum()), float(own @ losses))
+            for side in (inside, ~inside)
+            for own in [counted * side]
+        )
+        shared = {
+            o: int(np.count_nonzero(inside & mask)) for o, mask in masks.items() if o != where
+        }
+        ceiling = (
+            _mean_of(dev, losses * inside, weights, slice(None))
+            if self.is_mean
+            else self._mended(dev, inside)
+        )
+        return SliceTotals({}, (next(sides), next(sides)), ceiling, shared, int((losses > 1).sum()))
+
+    def _mended(self, dev: Table, inside: Array) -> GainSummary:
+        perfect = perfect_on(self.metric, dev, inside)
+        if perfect.score is not None and isinstance(self.metric.formula, Ranking):
+            ends = np.where(dev.truth == dev.positive, _FAR, -_FAR)
+            perfect = replace(perfect, score=np.where(inside, ends, perfect.score))
+        gain = summarize_gain(self.metric, dev, dev.outputs, perfect)
+        return replace(gain, keeps_scores=False)
+
+
+def _mean_of(table: Table, losses: Array, weights: Array | None, rows: Array | slice) -> Summary:
+    """The weighted mean of `losses` over these rows, with groups respected."""
+    plain = replace(
+        table,
+        task="loss",
+        sets=table.sets[rows],
+        truth=None,
+        outputs=Outputs(loss=losses[rows]),
+        weights=None if weights is None else weights[rows],
+        groups=None if table.groups is None else table.groups[rows],
+    )
+    summary = summarize(metric_named("loss"), plain)
+    if weights is None and table.groups is None and ((losses == 0) | (losses == 1)).all():
+        counts = Tally.of((losses[rows].astype(bool),), None, None)  # Counts add up the fastest.
+        return replace(summary, tally=replace(counts, facts=(counts.facts[0].astype(float),)))
+    return summary

@@ -1,0 +1,83 @@
+"""A job's rows, whether they are in memory or are read a chunk at a time.
+
+Work that is written as `rows.total(summary_of_a_table)` runs on both. In memory there is one chunk.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from errorladder._core.table import SetName, Table
+from errorladder._io.outputs import answer_counts
+
+Total = TypeVar("Total")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows in memory. `outline` has their task, classes, roles and notes, and here every row."""
+
+    outline: Table
+
+    is_streamed = False
+
+    def __len__(self) -> int:
+        return sum(self.sizes().values())
+
+    @property
+    def shares(self) -> Table:
+        """A table in which each class of each set weighs as it does among these rows."""
+        return self.outline
+
+    def telling(self, metric: object) -> Table:
+        """The table to settle this metric on. `auto` goes by the classes' shares."""
+        return self.shares if str(metric).strip().lower() == "auto" else self.outline
+
+    def sizes(self) -> dict[SetName, int]:
+        """The rows in each set that has any, in ladder order."""
+        return self.outline.sizes()
+
+    def answering(self) -> list[SetName]:
+        """The sets in which the model answered any row, in ladder order."""
+        return [*answer_counts(self.outline)]
+
+    def part(self, *names: SetName) -> "Rows":
+        """The rows of these sets."""
+        return Rows(self.outline.part(*names))
+
+    def where(self, condition: str) -> "Rows":
+        """The rows that meet a SQL condition."""
+        return Rows(self.outline.where(condition))
+
+    def mapped(self, change: Callable[[Table], Table], reading: Sequence[str] = ()) -> "Rows":
+        """The rows as changed, row by row. `reading` is the SQL, or the columns, that takes."""
+        return Rows(change(self.outline))
+
+    def bare(self) -> "Rows":
+        """The same rows for work that reads no column, and so cheap to take parts of."""
+        return Rows(self.outline.without_columns())
+
+    def total(self, work: Callable[[Table], Total], reading: Sequence[str] = ()) -> Total:
+        """The sum of `work` over the chunks, by `added`. There must be rows."""
+        return work(self.outline)
+
+    def sample(self, seed: int) -> Table:
+        """As many rows of each set as memory has room for, with every column."""
+        return self.outline
+
+
+def as_rows(rows: Table | Rows) -> Rows:
+    """A table as rows."""
+    return rows if isinstance(rows, Rows) else Rows(rows)
+
+
+def added(first: Any, second: Any) -> Any:
+    """Two totals as one: dicts by key, tuples by place, and None for nothing."""
+    if first is None or second is None:
+        return second if first is None else first
+    if isinstance(first, dict):
+        return {key: added(first.get(key), second.get(key)) for key in first | second}
+    if isinstance(first, tuple):
+        parts = map(added, first, second)
+        return type(first)(*parts) if hasattr(first, "_fields") else tuple(parts)
+    return first + second

@@ -1,0 +1,1 @@
+"""Parquet that is larger than memory, read a chunk at a time."""

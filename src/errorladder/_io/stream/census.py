@@ -1,0 +1,111 @@
+"""Counts over every row of a stream."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.table import MISSING, SETS, Array, SetName, Table
+from errorladder._io.outputs import answer_counts
+from errorladder._io.rows import added
+from errorladder._io.stream.terms import Terms
+
+Step = Callable[[Table], Table]
+
+_ROWS_TO_TELL = 40  # A class, beyond which more rows do not change whether one counts as rare.
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """By set: the rows, those with an answer, and the rows and the weight of each class.
+
+    With several labels, the classes are each label's yes and then each label's no. `notes` are
+    those that the steps made on every chunk.
+    """
+
+    sizes: dict[SetName, int] = field(default_factory=dict)
+    answers: dict[SetName, int] = field(default_factory=dict)
+    classes: dict[SetName, Array] = field(default_factory=dict)
+    weights: dict[SetName, Array] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    is_weighed: bool = False
+    notes: tuple[str, ...] | None = None
+
+    def __add__(self, other: "Census") -> "Census":
+        notes = other.notes if self.notes is None else self.notes
+        if notes and other.notes is not None:
+            notes = tuple(note for note in notes if note in other.notes)
+        return Census(
+            *added(self._by_set, other._by_set),
+            left_out=added(self.left_out, other.left_out),
+            is_weighed=self.is_weighed or other.is_weighed,
+            notes=notes,
+        )  # type: ignore[misc]
+
+    def part(self, names: Collection[SetName]) -> "Census":
+        """The counts of these sets."""
+        return Census(*({n: v for n, v in by.items() if n in names} for by in self._by_set))  # type: ignore[arg-type]
+
+    @property
+    def _by_set(self) -> tuple[dict, ...]:
+        return self.sizes, self.answers, self.classes, self.weights
+
+
+def census_of(terms: Terms, chunk: Table, steps: Sequence[Step]) -> Census:
+    """Count a chunk that still has its unusable rows."""
+    is_weighed = chunk.weights is not None and bool(chunk.weights.any())
+    table, left_out = terms.usable(chunk)
+    for step in steps:
+        table = step(table) if len(table) else table
+    if not len(table):
+        return Census(left_out=left_out, is_weighed=is_weighed)
+    sizes = table.sizes()
+    classes = weights = _class_totals(table, sizes, None)
+    if table.weights is not None:
+        weights = _class_totals(table, sizes, table.weights)
+    return Census(sizes, answer_counts(table), classes, weights, left_out, is_weighed, table.notes)
+
+
+def _class_totals(
+    table: Table, names: Collection[SetName], weights: Array | None
+) -> dict[SetName, Array]:
+    truth, count = np.asarray(table.truth), len(table.classes)
+    if table.truth is None:
+        return {}
+    if table.is_classification:
+        totals = np.bincount(table.sets * count + truth, weights, len(SETS) * count)
+    elif table.task == "multilabel":
+        own = 1.0 if weights is None else weights
+        cells = (column == answer for answer in (1, 0) for column in truth.T)
+        totals = np.column_stack([np.bincount(table.sets, c * own, len(SETS)) for c in cells])
+    else:
+        return {}
+    return {name: totals.reshape(len(SETS), -1)[SETS.index(name)] for name in names}
+
+
+def shares_table(outline: Table, census: Census) -> Table:
+    """A few made-up rows, in which each class of each set has its whole weight."""
+    if not census.weights or outline.outputs.loss is not None:
+        return outline
+    parts = []
+    for name, totals in census.weights.items():
+        present = np.flatnonzero(census.classes[name])
+        enough = _ROWS_TO_TELL * (len(present) if outline.is_classification else 1)
+        cells = np.resize(present, max(len(present), min(census.sizes[name], enough)))
+        sets = np.full(len(cells), SETS.index(name), np.int32)
+        parts.append((sets, cells, totals[cells] / np.bincount(cells)[cells]))
+    sets, truth, weights = map(np.concatenate, zip(*parts, strict=True))
+    if outline.task == "multilabel":
+        is_no, labels = np.divmod(truth, len(outline.classes))
+        truth = np.full((len(sets), len(outline.classes)), MISSING, np.int8)
+        truth[np.arange(len(sets)), labels] = 1 - is_no
+    return replace(
+        outline,
+        frame=pl.DataFrame({"set": sets}),
+        inputs={},
+        sets=sets,
+        truth=truth,
+        outputs=replace(outline.outputs, probabilities=None).take(np.zeros_like(sets)),
+        weights=weights,
+    )

@@ -1,0 +1,202 @@
+"""Parquet files as one table, cut into pieces that a thread or a worker reads by itself."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data
+from errorladder._io.files import parquet_shape, readable, scan_parquet
+from errorladder._io.roles import find_column
+from errorladder._io.sheet import Sheet
+from errorladder._io.sources import sheet_of
+
+PIECE_ROWS = 4_000_000
+CHUNK_ROWS = 500_000
+CHUNK_BYTES = 48_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some row groups of one file."""
+
+    path: Path
+    stamp: tuple[int, int]  # The file's size and time, which must not change between passes.
+    first: int  # The position of the file's first row in the whole table.
+    groups: range
+    edges: tuple[int, ...]  # Where in the file each group starts, and the last one ends.
+    names: Mapping[str, str]  # The file's own spelling of each column that it has.
+    constants: Mapping[str, str]  # Columns that come from the file's name or place.
+    widths: Mapping[str, float]  # The bytes that a row of each column takes in memory.
+
+    def frames(self, schema: pl.Schema, most: int) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Chunks with these columns and types, each after its first row's place in the file."""
+        own = {self.names[name]: name for name in schema if name in self.names}
+        constants = {name: pl.lit(v) for name, v in self.constants.items() if name in schema}
+        width = sum(self.widths.get(name, 8) for name in schema)
+        size, start = max(1, min(most, int(CHUNK_BYTES / width))), self.edges[0]
+        with readable(self.path):
+            if _stamp(self.path) != self.stamp:
+                raise InputError(f"{self.path} changed while it was being read. Run this again.")
+            # A read of no column would have no rows either.
+            for frame in self._read([*own] or [*self.names.values()][:1], size):
+                frame = frame.with_columns(**constants).rename(own)
+                if frame.schema != schema:
+                    frame = pl.concat([schema.to_frame(), frame], how="diagonal_relaxed")
+                    frame = frame[schema.names()].cast(schema)
+                yield start, frame
+                start += frame.height
+
+    def _read(self, columns: list[str], size: int) -> Iterator[pl.DataFrame]:
+        for run in _runs(self.edges, size):
+            start, count = self.edges[run.start], self.edges[run.stop] - self.edges[run.start]
+            if count > 3 * size:  # Polars is the faster, but it unpacks a row group whole.
+                with _opened(self.path) as file:
+                    group = [self.groups[run.start]]
+                    for batch in file.iter_batches(size, group, columns, use_threads=False):
+                        yield pl.DataFrame(batch)
+            elif count:
+                scan = scan_parquet(self.path).select(pl.selectors.by_name(columns))
+                yield scan.slice(start, count).collect()
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """Parquet files that stack into one table. `sheet` has a blank row for each that has rows."""
+
+    sheet: Sheet
+    shapes: tuple[tuple[Path, pl.Schema, int], ...]  # Each such file, its columns and its rows.
+    size: int  # About how many bytes the table would take in memory.
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for *_, rows in self.shapes)
+
+    @cached_property
+    def pieces(self) -> tuple[Piece, ...]:
+        """The table in order."""
+        pieces, first, columns = [], 0, self.sheet.frame.columns
+        for place, (path, schema, rows) in enumerate(self.shapes):
+            row = self.sheet.frame.row(place, named=True)
+            constants = {name: value for name, value in row.items() if value is not None}
+            absent = [name for name in columns if name not in schema]
+            names = {
+                name: own
+                for own in schema
+                if (name := own if own in row else find_column(own, absent))
+                and name not in constants
+            }
+            with readable(path), _opened(path) as file:
+                groups = [*map(file.metadata.row_group, range(file.num_row_groups))]
+                widths = _widths(max(groups, key=lambda group: group.total_byte_size), names)
+                edges = tuple(accumulate((group.num_rows for group in groups), initial=0))
+            path, stamp = path.resolve(), _stamp(path)
+            for run in _runs(edges, PIECE_ROWS):
+                within = edges[run.start : run.stop + 1]
+                pieces.append(Piece(path, stamp, first, run, within, names, constants, widths))
+            first += rows
+        return tuple(pieces)
+
+    def width(self, columns: Collection[str]) -> float:
+        """The most bytes that a row of these columns takes, in any file."""
+        by_file = {piece.path: piece.widths for piece in self.pieces}
+        return max(sum(widths.get(name, 8) for name in columns) for widths in by_file.values())
+
+    def place(self, position: int) -> str:
+        """Where the user finds the row at this position of the table."""
+        piece = next(piece for piece in reversed(self.pieces) if piece.first <= position)
+        return place_in(piece.path, position - piece.first)
+
+
+class _NotParquet(Exception):
+    pass
+
+
+def parquet_files(source: Data) -> Files | None:
+    """The source's files, from their footers alone. None unless it is all Parquet."""
+    shapes, sizes = [], []
+
+    def blank(path: Path) -> Sheet:
+        if not (shape := parquet_shape(path)):
+            raise _NotParquet
+        schema, rows, size = shape
+        if rows:
+            shapes.append((path, schema, rows))
+            sizes.append(size)
+        return Sheet(schema.to_frame().clear(min(rows, 1)), sources=[path], folder=path.parent)
+
+    try:
+        sheet = sheet_of(source, blank) if _is_paths(source) else None
+    except _NotParquet:
+        return None
+    is_whole = sheet and shapes and sheet.frame.height == len(shapes)
+    return Files(sheet, tuple(shapes), sum(sizes)) if sheet and is_whole else None
+
+
+def place_in(path: Path, row: int) -> str:
+    """A row of a file, in words."""
+    return f"data row {row + 1:,} of {path}"
+
+
+@contextmanager
+def located(place: Callable[[int], str]) -> Iterator[None]:
+    """Make errors that name a row of a chunk name that row of its file."""
+    try:
+        yield
+    except InputError as error:
+
+        def in_file(found: re.Match[str]) -> str:
+            return place(int(found[1].replace(",", "")) - 1)
+
+        error.args = (re.sub(r"data row (\d+(?:,\d{3})*)", in_file, str(error)),)
+        raise
+
+
+def compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy of a few rows, whose text no longer keeps that of their whole chunk in memory."""
+    return pl.read_ipc(frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+
+
+def _is_paths(source: Data) -> bool:
+    if isinstance(source, Mapping | list | tuple):
+        return all(map(_is_paths, source.values() if isinstance(source, Mapping) else source))
+    return isinstance(source, str | os.PathLike)
+
+
+def _runs(edges: tuple[int, ...], most: int) -> Iterator[range]:
+    """Row groups in runs of at most this many rows, or else one by one."""
+    start = 0
+    for stop in range(1, len(edges)):
+        if stop + 1 == len(edges) or edges[stop + 1] - edges[start] > most:
+            yield range(start, stop)
+            start = stop
+
+
+def _widths(group: Any, names: Mapping[str, str]) -> dict[str, float]:
+    ours = {own: name for name, own in names.items()}
+    widths = dict.fromkeys(names, 0.0)
+    for leaf in map(group.column, range(group.num_columns)):
+        path = leaf.path_in_schema
+        if name := ours.get(path) or ours.get(path.partition(".")[0]):
+            cells = leaf.num_values * (16 if leaf.physical_type == "BYTE_ARRAY" else 8)
+            widths[name] += max(cells, leaf.total_uncompressed_size) / max(group.num_rows, 1)
+    return {name: max(width, 8) for name, width in widths.items()}
+
+
+def _opened(path: Path) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    return ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

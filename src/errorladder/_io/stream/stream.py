@@ -1,0 +1,231 @@
+"""Rows that are read from their files anew, a chunk at a time, for each total."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.options import Data, TableOptions
+from errorladder._core.parallel import map_in_order
+from errorladder._core.progress import progress
+from errorladder._core.table import SETS, SetName, Table
+from errorladder._io.loading import refuse_unknown, source_of
+from errorladder._io.notes import answer_notes, left_out_notes, task_notes
+from errorladder._io.roles import read_groups, settle_roles, weightless
+from errorladder._io.rows import Rows, Total, added
+from errorladder._io.stream import files as parquet
+from errorladder._io.stream.census import Census, Step, census_of, shares_table
+from errorladder._io.stream.files import Files, Piece, compacted, located, parquet_files, place_in
+from errorladder._io.stream.survey import Survey
+from errorladder._io.stream.terms import Terms, settle, surveyed_schema
+from errorladder._io.task import named_task
+from errorladder._io.truth import positive_class
+
+STREAM_ABOVE = 500_000_000  # Bytes that the table would take in memory.
+SAMPLE_ROWS = 250_000  # Of each set.
+TYPICAL_ROWS = 50_000
+_SAMPLE_BYTES, _TYPICAL_BYTES = 160_000_000, 16_000_000
+_MOST_THREADS = 4  # Each holds a chunk, so memory must not grow with the cores.
+
+FrameWork = Callable[[pl.DataFrame, int], Any]  # Of a chunk, and the position of its first row.
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Rows):
+    """Rows in Parquet files. `outline` has only the few that settled task and classes."""
+
+    files: Files
+    terms: Terms
+    pieces: tuple[Piece, ...]
+    executor: Executor | None = None
+    steps: tuple[Step, ...] = ()  # What is done to each chunk, once its unusable rows are gone.
+    reading: tuple[str, ...] = ()  # The SQL that the steps need.
+    counted: dict[Piece, Census] = field(default_factory=dict)  # Filled on first need.
+
+    is_streamed = True
+
+    @cached_property
+    def census(self) -> Census:
+        """The counts of all pieces together."""
+        if not self.counted:
+            work = partial(_counted, self.terms, self.steps)
+            schema = self.terms.schema_for(self.reading)
+            found = _by_piece(work, self.pieces, schema, self.executor, "Counting rows")
+            self.counted.update(zip(self.pieces, found, strict=True))
+        return sum(filter(None, self.counted.values()), Census())
+
+    @property
+    def shares(self) -> Table:
+        return shares_table(self.outline, self.census)
+
+    def sizes(self) -> dict[SetName, int]:
+        return {name: self.census.sizes[name] for name in SETS if name in self.census.sizes}
+
+    def answering(self) -> list[SetName]:
+        return [name for name in SETS if name in self.census.answers]
+
+    def part(self, *names: SetName) -> "Stream":
+        counted = {piece: found.part(names) for piece, found in self.counted.items() if found}
+        counted = {piece: found for piece, found in counted.items() if found.sizes}
+        return replace(
+            self,
+            outline=self.outline.part(*names),
+            pieces=tuple(counted) if self.counted else self.pieces,
+            steps=(*self.steps, partial(_part, names)),
+            counted=counted,
+        )
+
+    def where(self, condition: str) -> "Stream":
+        return self.mapped(partial(Table.where, condition=condition), [condition])
+
+    def mapped(self, change: Step, reading: Sequence[str] = ()) -> "Stream":
+        self.terms.schema_for(reading)  # A mistake in the SQL fails before any pass.
+        steps, reading = (*self.steps, change), (*self.reading, *reading)
+        return replace(self, steps=steps, reading=reading, counted={})
+
+    def bare(self) -> "Stream":
+        return self
+
+    def total(self, work: Callable[[Table], Total], reading: Sequence[str] = ()) -> Total:
+        schema = self.terms.schema_for((*self.reading, *reading))
+        each = partial(_on_table, self.terms, self.steps, work)
+        return _sum(_by_piece(each, self.pieces, schema, self.executor, "Scoring rows"))
+
+    def sample(self, seed: int) -> Table:
+        sizes, schema = self.sizes(), self.terms.schema
+        most = min(SAMPLE_ROWS, _SAMPLE_BYTES / self.files.width(schema) / len(sizes))
+        shares = np.array([most / sizes.get(name, 1) for name in SETS])
+        draw = partial(_drawn, self.terms, self.steps, shares, seed)
+        frames = _sum(_by_piece(draw, self.pieces, schema, self.executor, "Drawing a sample"))
+        table = self.table_of(pl.concat(frames, how="vertical_relaxed", rechunk=True))
+        groups = read_groups(table.frame[table.roles.group]) if table.roles.group else None
+        return replace(table, groups=groups, notes=self.outline.notes)
+
+    def chunks(self, reading: Sequence[str] = ()) -> Iterator[Table]:
+        """The rows in order, here in this thread."""
+        schema = self.terms.schema_for((*self.reading, *reading))
+        for piece in self.pieces:
+            tables = _outcomes(partial(_on_table, self.terms, self.steps, _same), schema, piece)
+            yield from (table for table in tables if table is not None)
+
+    def table_of(self, frame: pl.DataFrame, first: int = 0) -> Table:
+        """Rows that were taken from the chunks, as a table again."""
+        return _prepared(self.terms, self.steps, frame, first)
+
+
+def parquet_source(data: Data, options: TableOptions) -> Files | None:
+    """The data's files, if all of them are Parquet."""
+    refuse_unknown(options)
+    return None if isinstance(data, Table) else parquet_files(source_of(data, options))
+
+
+def open_stream(
+    files: Files, options: TableOptions, executor: Executor | None, *, keep_unscored: bool
+) -> Stream:
+    """Survey the files. The stream's positive class and notes await `settled`."""
+    schema = files.sheet.frame.schema
+    roles = settle_roles(schema.names(), options)
+    surveyed = surveyed_schema(schema, roles)
+    share = min(1, min(TYPICAL_ROWS, _TYPICAL_BYTES / files.width(surveyed)) / files.rows)
+    task = named_task(options.get("task"))
+    are_classes = task not in (None, "regression") or options.get("positive") is not None
+    work = partial(Survey.of, roles, are_classes, share)
+    survey = _sum(_by_piece(work, files.pieces, surveyed, executor, "Finding the classes"))
+    terms = replace(settle(files, survey, options), keeps_unscored=keep_unscored)
+    return Stream(terms.usable(terms.like)[0], files, terms, files.pieces, executor)
+
+
+def settled(stream: Stream) -> Stream:
+    """The stream with what only counts over all of it can tell: its notes and positive class."""
+    census, like, options = stream.census, stream.terms.like, stream.terms.options
+    if options.get("weight") is not None and not census.is_weighed:
+        raise weightless(options.get("weight"))
+    left_out = left_out_notes(census.left_out, stream.files.rows, sum(census.sizes.values()))
+    if like.positive is not None:
+        below = [rows for name, rows in census.classes.items() if name in SETS[:3]]
+        counts = np.sum(below or [*census.classes.values()], axis=0)
+        code = positive_class(
+            [*like.classes], options.get("positive"), stream.terms.by_class, counts
+        )
+        like = replace(like, positive=code)
+    unanswered = answer_notes(like, census.sizes, census.answers)
+    notes = (*task_notes(like), *like.notes, *left_out, *unanswered, *(census.notes or ()))
+    streamed = f"Streamed {stream.files.rows:,} rows from Parquet, a chunk at a time."
+    outline = replace(stream.outline, positive=like.positive, notes=(*notes, streamed))
+    return replace(stream, outline=outline, terms=replace(stream.terms, like=like))
+
+
+def _by_piece(
+    work: FrameWork,
+    pieces: Sequence[Piece],
+    schema: pl.Schema,
+    executor: Executor | None,
+    title: str,
+) -> Iterator[Any]:
+    """Each piece's total, in order, so that the sum does not depend on who worked it out."""
+    totals = map_in_order(partial(_piece_total, work, schema), pieces, executor, _MOST_THREADS)
+    with progress(title, len(pieces)) as advance:
+        for total in totals:
+            advance(1)
+            yield total
+
+
+def _piece_total(work: FrameWork, schema: pl.Schema, piece: Piece) -> Any:
+    return _sum(_outcomes(work, schema, piece))
+
+
+def _outcomes(work: FrameWork, schema: pl.Schema, piece: Piece) -> Iterator[Any]:
+    for start, frame in piece.frames(schema, parquet.CHUNK_ROWS):
+        with located(lambda row, start=start: place_in(piece.path, start + row)):  # type: ignore[misc]
+            outcome = work(frame, piece.first + start)
+        yield outcome
+
+
+def _sum(totals: Iterable[Any]) -> Any:
+    return reduce(added, totals, None)
+
+
+def _prepared(terms: Terms, steps: Sequence[Step], frame: pl.DataFrame, first: int) -> Table:
+    table = terms.usable(terms.table(frame, first))[0]
+    for step in steps:
+        table = step(table) if len(table) else table
+    return table
+
+
+def _on_table(
+    terms: Terms,
+    steps: Sequence[Step],
+    work: Callable[[Table], Any],
+    frame: pl.DataFrame,
+    first: int,
+) -> Any:
+    table = _prepared(terms, steps, frame, first)
+    return work(table) if len(table) else None
+
+
+def _counted(terms: Terms, steps: Sequence[Step], frame: pl.DataFrame, first: int) -> Census:
+    return census_of(terms, terms.table(frame, first), steps)
+
+
+def _drawn(
+    terms: Terms, steps: Sequence[Step], shares: Any, seed: int, frame: pl.DataFrame, first: int
+) -> list[pl.DataFrame]:
+    chances = np.random.default_rng([seed, first]).random(frame.height)
+    sets = terms.sets(frame)
+    drawn = frame[np.flatnonzero(chances < shares[sets])]
+    if not drawn.height:
+        return []
+    table = _prepared(terms, steps, drawn, first)
+    return [compacted(table.frame)] if len(table) else []
+
+
+def _part(names: tuple[SetName, ...], table: Table) -> Table:
+    return table.part(*names)
+
+
+def _same(table: Table) -> Table:
+    return table

@@ -1,0 +1,173 @@
+"""The roles, task and classes of the whole data, under which every chunk is read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.conditions import parse_condition
+from errorladder._core.errors import InputError
+from errorladder._core.options import TableOptions
+from errorladder._core.table import Array, Roles, Table
+from errorladder._io.dates import as_dates
+from errorladder._io.inputs import with_inputs
+from errorladder._io.loading import (
+    input_names,
+    probabilities_by_class,
+    role_outputs,
+    sealed_rows,
+    usable_rows,
+    with_outputs,
+    with_sets,
+)
+from errorladder._io.probabilities import prefix_for
+from errorladder._io.roles import loosely, read_groups, read_weights
+from errorladder._io.sets import DEV, read_sets, refuse_unnamed_split, with_test_as_dev
+from errorladder._io.stream.files import Files, compacted, located
+from errorladder._io.stream.survey import LEADING_ROWS, Survey
+from errorladder._io.truth import with_labels, with_truth
+
+_GLANCED_PIECES, _GLANCED_ROWS, _GLANCED_BYTES = 8, 2_000, 2_000_000
+
+
+class Unstreamable(InputError):
+    """The job needs all rows at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """How the data is read. `like` has the surveyed rows, with blanks for their inputs."""
+
+    like: Table
+    options: TableOptions
+    schema: pl.Schema
+    dates: dict[str, pl.Series]  # Columns of dates as text, with values that show their manner.
+    keeps_unscored: bool = False
+
+    @cached_property
+    def by_class(self) -> dict[str, str]:
+        """The probability columns."""
+        return probabilities_by_class(self.like, self.like.roles.probabilities)
+
+    def schema_for(self, reading: Iterable[str]) -> pl.Schema:
+        """The columns that scoring reads, and these others or those that this SQL names."""
+        roles, weight = self.like.roles, self.options.get("weight")
+        names = {*scored_columns(roles), *roles.probabilities, roles.group}
+        for text in (*reading, *filter(None, [roles.weight or weight])):
+            names.update([text] if text in self.schema else _read_by(text, self.schema.names()))
+        return pl.Schema({name: dtype for name, dtype in self.schema.items() if name in names})
+
+    def table(self, frame: pl.DataFrame, first: int) -> Table:
+        """A chunk as a table. `first` sets its rows apart from those of other chunks."""
+        like, weight = self.like, self.options.get("weight")
+        roles = like.roles
+        frame = frame.with_columns(self._dates(frame))
+        table = with_labels(replace(like, frame=frame, sets=self.sets(frame), notes=()))
+        return replace(
+            table,
+            inputs={name: kind for name, kind in like.inputs.items() if name in frame},
+            outputs=role_outputs(table, self.by_class, whole=like),
+            weights=None if weight is None else read_weights(frame, weight),
+            groups=lasting_groups(frame[roles.group], first) if roles.group else None,
+        )
+
+    def usable(self, chunk: Table) -> tuple[Table, dict[str, int]]:
+        """The rows that count, and how many fail for each reason."""
+        return (chunk, {}) if self.keeps_unscored and chunk.task == "loss" else usable_rows(chunk)
+
+    def sets(self, frame: pl.DataFrame) -> Array:
+        """Each row's set."""
+        split = self.like.roles.split
+        sets = read_sets(frame[split]) if split else np.full(frame.height, DEV, np.int32)
+        return with_test_as_dev(sets) if self.options.get("test_as_dev") else sets
+
+    def _dates(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
+        for name, known in self.dates.items():
+            if name in frame and not frame[name].dtype.is_temporal():
+                dates = as_dates(pl.concat([frame[name].cast(pl.String), known]))
+                yield dates.head(frame.height)
+
+
+def scored_columns(roles: Roles) -> list[str]:
+    """The columns of sets, labels and outputs, but for probabilities."""
+    return [
+        *filter(None, (roles.split, *roles.labels, *roles.predictions, roles.score, roles.loss))
+    ]
+
+
+def surveyed_schema(schema: pl.Schema, roles: Roles) -> pl.Schema:
+    """The columns that could bear on task and classes."""
+    prefixes = ("p_", loosely(prefix_for(next(iter(roles.predictions), None))))
+    named = set(scored_columns(roles))
+    wanted = {n: t for n, t in schema.items() if n in named or loosely(n).startswith(prefixes)}
+    return pl.Schema(wanted or dict([*schema.items()][:1]))
+
+
+def settle(files: Files, survey: Survey, options: TableOptions) -> Terms:
+    """Read the surveyed rows as `load` would, and the inputs from a glance at the files."""
+    schema = files.sheet.frame.schema
+    frame, positions, is_typical = survey.rows()
+    blanks = (pl.lit(None).alias(name) for name in schema if name not in frame)
+    frame = frame.with_columns(blanks)[schema.names()]
+    with located(lambda row: files.place(positions[row])):
+        table = with_sets(replace(files.sheet, frame=frame), options)
+        sealed = sealed_rows(table.sets) if table.roles.split else None
+        typical = np.flatnonzero(is_typical) if sealed is None else sealed[is_typical[sealed]]
+        table, coded = with_truth(
+            table, options, sealed, typical if len(typical) >= LEADING_ROWS else None
+        )
+        table = with_outputs(table, options, coded)
+
+    glance = _glance(files)
+    if group := table.roles.group:
+        read_groups(glance[group])  # It refuses a type that cannot be a group.
+    seen = with_inputs(
+        replace(table, frame=glance), input_names(table, options, files.sheet.added), None
+    )
+    refuse_unnamed_split(seen, lambda name: _distinct(files, name))
+    timed = [name for name, kind in seen.inputs.items() if kind == "date"]
+    dates = {
+        name: glance[name].cast(pl.String).drop_nulls().unique(maintain_order=True)
+        for name in (*timed, *filter(None, [table.roles.time]))
+        if isinstance(schema[name], pl.String | pl.Categorical | pl.Enum)
+    }
+    return Terms(replace(seen, frame=table.frame), options, schema, dates)
+
+
+def lasting_groups(column: pl.Series, first: int) -> Array:
+    """Group codes that mean the same in every chunk. A row with no group is a group of its own."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    elif isinstance(column.dtype, pl.Categorical | pl.Enum | pl.Null):
+        column = column.cast(pl.String)
+    codes = (column.hash().to_numpy() >> np.uint64(1)).astype(np.int64)
+    alone = np.flatnonzero(column.is_null().to_numpy())
+    codes[alone] = first + alone
+    return codes
+
+
+def _glance(files: Files) -> pl.DataFrame:
+    """Some whole rows, from all over the files."""
+    schema, pieces = files.sheet.frame.schema, files.pieces
+    rows = max(20, min(_GLANCED_ROWS, int(_GLANCED_BYTES / files.width(schema))))
+    places = np.unique(np.linspace(0, len(pieces) - 1, _GLANCED_PIECES).round().astype(int))
+    starts = (next(pieces[place].frames(schema, rows), None) for place in places)
+    return pl.concat([compacted(start[1]) for start in starts if start], rechunk=True)
+
+
+def _distinct(files: Files, name: str) -> pl.Series:
+    schema = pl.Schema({name: files.sheet.frame.schema[name]})
+    chunks = (frame for piece in files.pieces for _, frame in piece.frames(schema, 10**6))
+    return pl.concat(compacted(frame.unique().head(100)) for frame in chunks).to_series()
+
+
+def _read_by(sql: str, columns: Sequence[str]) -> list[str]:
+    expression = parse_condition(sql, [*columns])
+    if not expression.meta.is_row_separable():
+        raise Unstreamable(
+            f"the SQL {sql!r} depends on other rows than its own, so it cannot be worked out "
+            "a chunk at a time. Put a plain figure in place of the aggregate."
+        )
+    return expression.meta.root_names()

@@ -1,0 +1,107 @@
+"""Whether a job's files are streamed. Past a size they are, if the job allows it."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from errorladder._core.errors import InputError
+from errorladder._core.options import Data
+from errorladder._diagnosis.limits import parse_limit
+from errorladder._io.limits import fits_in_memory
+from errorladder._io.remembered import with_remembered
+from errorladder._io.stream import stream as streams
+from errorladder._io.stream.files import Files
+from errorladder._io.stream.stream import Stream, open_stream, parquet_source, settled
+from errorladder._io.stream.terms import Unstreamable
+from errorladder._metrics import Metric, UndefinedMetric, choose_metric, summarize, summarize_gain
+from errorladder._project.goal import Goal
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """What a job that can stream is going to ask of its rows."""
+
+    conditions: Sequence[str | None] = ()
+    executor: Executor | None = None
+    is_paired: bool = False  # Whether two models are compared.
+    reads_media: bool = False  # Whether images, audio and embeddings would add to the result.
+    reads_reviews: bool = False
+    keeps_unscored: bool = False  # Whether rows with no per-example result stay in.
+
+
+def open_streams(
+    sources: Mapping[str, Data], goal: Goal, options: Any, asked: Streaming
+) -> dict[str, Stream] | None:
+    """A stream for each source, or None when they are to be loaded whole."""
+    found = {name: parquet_source(source, options) for name, source in sources.items()}
+    files = {name: each for name, each in found.items() if each}
+    size = sum(each.size for each in files.values())
+    if len(files) < len(sources) or (size <= streams.STREAM_ABOVE and not asked.executor):
+        return None
+    if asked.reads_reviews and fits_in_memory(size):
+        return None
+
+    def opened(options: Any) -> dict[str, Stream]:
+        return {
+            name: _opened(name, each, with_remembered(sources[name], options), asked)
+            for name, each in files.items()
+        }
+
+    try:
+        rows = opened(options)
+        if len({each.outline.task == "regression" for each in rows.values()}) > 1:
+            rows = opened({**options, "task": "regression"})
+        for each in rows.values():
+            _require_streamable(each, goal, asked)
+            kinds = {"image", "audio", "embedding"}.intersection(each.outline.inputs.values())
+            if asked.reads_media and kinds and fits_in_memory(size):
+                return None
+        return {name: settled(_weighted(each, goal)) for name, each in rows.items()}
+    except Unstreamable as error:
+        if fits_in_memory(size):
+            return None
+        raise InputError(
+            f"The data would take about {size / 1e9:,.1f} GB in memory, so it must be streamed. "
+            f"But {error}"
+        ) from error
+
+
+def _opened(name: str, files: Files, options: Any, asked: Streaming) -> Stream:
+    try:
+        return open_stream(files, options, asked.executor, keep_unscored=asked.keeps_unscored)
+    except InputError as error:
+        error.args = (f"In {name!r}: {error}" if name else str(error),)
+        raise
+
+
+def _weighted(stream: Stream, goal: Goal) -> Stream:
+    conditions = goal.weight_conditions
+    return stream.mapped(goal.weighted, conditions) if conditions else stream
+
+
+def _require_streamable(stream: Stream, goal: Goal, asked: Streaming) -> None:
+    limits = [*map(parse_limit, goal.limits)]
+    conditions = (*asked.conditions, *goal.weight_conditions, *(limit.where for limit in limits))
+    stream.terms.schema_for(filter(None, conditions))
+    _require_poolable(choose_metric(goal.costs or goal.metric, stream.outline), stream, asked)
+    for limit in limits:
+        if limit.column is None:
+            _require_poolable(choose_metric(str(limit.metric), stream.outline), stream, Streaming())
+
+
+def _require_poolable(metric: Metric, stream: Stream, asked: Streaming) -> None:
+    table, outputs = stream.outline, stream.outline.outputs
+    try:
+        summary = (
+            summarize_gain(metric, table, outputs, outputs)
+            if asked.is_paired
+            else summarize(metric, table)
+        )
+    except UndefinedMetric:
+        return  # The job itself says what is lacking.
+    if len(table) and not summary.is_poolable:
+        raise Unstreamable(
+            f"{metric.title} needs every row at once for this job. Choose a metric of "
+            "predictions, log_loss or a column of per-row results, or score a sample of the rows."
+        )

@@ -130,8 +130,17 @@ def read_adult():
     return raw.with_columns(numbers.cast(float), label=(pl.col("label") == ">50K").cast(int))
 
 
+def drifted(rows):
+    return rows.with_columns(pl.col("decoy0") + 1.5, pl.col("decoy1") * 3 + 2, pl.col("decoy2") + 6)
+
+
+def cost_of_decoys(model, rows):
+    before, after = (model.chances(it).argmax(axis=1) for it in (rows, drifted(rows)))
+    return np.mean(after != rows["label"].to_numpy()) - np.mean(before != rows["label"].to_numpy())
+
+
 def explain(model, train, reference, dev, seed, *, with_model, with_chances):
-    dev = dev.with_columns(pl.col("decoy0") + 1.5, pl.col("decoy1") * 3 + 2, pl.col("decoy2") + 6)
+    dev = drifted(dev)
     parts = {"train": train, "train_dev": reference, "dev": dev}
     frame = pl.concat([part.with_columns(split=pl.lit(name)) for name, part in parts.items()])
     table = load(frame)
@@ -153,6 +162,8 @@ def rank_causes(runs):
         ]:
             trees = LGBMClassifier(n_estimators=60, num_leaves=12, verbose=-1, n_jobs=1)
             model = Model(trees if seed % 2 else LogisticRegression(), train)
+            if cost_of_decoys(model, reference) > 0.01:
+                continue  # The model fitted noise, so these decoys are a cause after all.
             for case, (column, dev) in cases.items():
                 for with_model in (False, True) if "unit" in case or "no gap" in case else (False,):
                     found = explain(

@@ -24,8 +24,7 @@ def pilot(study: Study) -> Proposal | None:
     dev = study.dev.with_outputs(study.baseline)
     if min(len(study.train), len(dev) // 2) < LEAST_ROWS or not _may_mismatch(study):
         return None
-    clips = getattr(study, "noise", None)
-    noise = read_noise(clips) if clips else None
+    noise = read_noise(study.noise) if study.noise else None
     seconds = study.seconds_left() / 2 if math.isfinite(study.budget.limit) else _SEARCH_SECONDS
     fit = fit_recipe(
         study.train, dev, choices(study.train.inputs, None, noise), study.seed, seconds
@@ -44,7 +43,7 @@ def pilot(study: Study) -> Proposal | None:
         why += f" {counted.summary}" * counted.narrow
     elif "hiss" in names:
         why += " Recordings of the real background, given as noise, should gain more."
-    action = f"Synthesize train rows with {recipe_in_words(fit.recipe)}."
+    action = f"Synthesize train rows with {recipe_in_words(fit.recipe)}"
     return Proposal(Step("synthesize", action, f"{why} `synthesize` makes them.", gain), learner)
 
 

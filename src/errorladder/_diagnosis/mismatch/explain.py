@@ -73,7 +73,7 @@ def explain_mismatch(
         sides = two_sides(seen.table if seen.aspects else table, reference, metric, rng)
         explained = _explained(result, gap, sides, table, seen, differences, fitted, rng)
         # A gap that may be chance is worth a word only if it has a cause.
-        is_traced = bool(explained.causes) and explained.causes[0].kind != "unexplained"
+        is_traced = any(it.kind != "unexplained" and it.share > 0.5 for it in explained.causes)
         if is_traced or reference == "train" or gap.low > (tolerance or 0):
             return explained
     if gap is None:

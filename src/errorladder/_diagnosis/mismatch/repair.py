@@ -90,7 +90,7 @@ def _has_new_ties(sides: Sides, name: str) -> bool:
         ranked = sides.table.frame.select(numbers)[rows[:: 1 + len(rows) // 5_000]].select(ranks)
         ties.append(ranked.select(pl.corr(name, it).alias(it) for it in numbers).to_numpy()[0])
     beyond_chance = max(_NEW_TIE, 5 / np.sqrt(sides.freedom))
-    return np.count_nonzero(np.abs(ties[1] - ties[0]) > beyond_chance) >= 2
+    return int(np.sum(np.abs(ties[1] - ties[0]) > beyond_chance)) >= 2
 
 
 def _together(

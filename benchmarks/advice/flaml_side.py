@@ -1,4 +1,4 @@
-"""FLAML on one table, in its own environment: FILE METRIC SECONDS. It prints its results as JSON."""
+"""FLAML on one table, in its own environment: FILE METRIC SECONDS. It prints JSON."""
 
 import json
 import sys

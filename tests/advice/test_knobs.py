@@ -59,6 +59,7 @@ def test_usual_estimators_have_knobs(model):
     assert model_turns(model)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_every_turn_of_every_scikit_learn_estimator_is_a_valid_setting():
     checked = 0
     for _, kind in all_estimators():

@@ -8,7 +8,13 @@ from typing import Literal
 from errorladder._advice.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
 from errorladder._advice.forecast import LearningCurve, Reach
 from errorladder._core.advice import Step
-from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
+from errorladder._core.estimate import (
+    Estimate,
+    format_change,
+    format_estimate,
+    format_range,
+    format_value,
+)
 from errorladder._diagnosis.steps import step_cards
 from errorladder._models.learner import Learner
 from errorladder._render.blocks import (
@@ -130,13 +136,14 @@ class Advice(Result):
             )
         first = self.steps[0]
         assert first.gain is not None
-        gain = format_estimate(first.gain, rate=self.rate, change=True)
+        gain = format_change(first.gain.value, rate=self.rate)
+        span = f"The range is {format_range(first.gain.low, first.gain.high, rate=self.rate)}."
         if first.gain.low > 0:
-            return Answer(f"{first.action}: it gains {gain}.", now)
+            return Answer(f"{first.action}: it gains {gain}.", f"{span} {now}")
         sure = next(step for step in self.steps if step.gain and step.gain.low > 0)
         return Answer(
             f"{first.action}: it may gain {gain}.",
-            f"{now} The best step whose gain is sure: {sure.action}.",
+            f"{span} {now} The best step whose gain is sure: {sure.action}.",
         )
 
     def _findings(self) -> Iterator[Block]:
@@ -148,8 +155,9 @@ class Advice(Result):
         if self.reach:
             yield Text(self.reach.words(rate=self.rate))
         if self.bias_at_least and self.floor_at_most:
+            least = format_change(self.bias_at_least.low, rate=self.rate)
             yield Text(
-                f"Avoidable bias is at least {format_change(self.bias_at_least.low, rate=self.rate)}: "
+                f"Avoidable bias is at least {least}: "
                 f"another model reaches {format_estimate(self.floor_at_most, rate=self.rate)} on "
                 "held-out rows, which yours does not reach on train."
             )

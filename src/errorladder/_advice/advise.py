@@ -63,7 +63,9 @@ def plan_only(model: Any, table: Table, metric: Metric, settings: Settings) -> A
     timing = study.cache.get(study.cache.key(study.trial(study.learner), "time"))
     batches = [*plan_changes(study), *plan_curve(study), *plan_target(study, settings.target_rows)]
     attempts = [
-        replace(_attempt(batch, "planned"), seconds=timing and expected_seconds(batch, timing))
+        replace(
+            _attempt(batch, "planned"), seconds=expected_seconds(batch, timing) if timing else None
+        )
         for batch in sorted(batches, key=lambda batch: batch.rank)
     ]
     attempts += [_pilot_attempt(p, "planned") for p in PILOTS if p.applies(study.table)]
@@ -166,7 +168,7 @@ def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
         for remedy, gain in gains.items()
         if (gain.value if remedy in ("more_data", "target_data") else gain.high) > tolerance
     ]
-    if not hopeful:
+    if not hopeful or 0 <= (study.loss(study.run, "dev") or 0) <= tolerance:
         return "nothing_helps", None
     best = max(hopeful, key=lambda gain: gain.value)
     margin = (best.high - best.low) / 2 * (Z + Z_POWER) / Z
@@ -177,7 +179,7 @@ def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
 def _floor_and_bias(
     study: Study, candidates: Sequence[Candidate]
 ) -> tuple[Estimate | None, Estimate | None]:
-    """The best held-out loss on rows like train, and by how much the train loss surely passes it."""
+    """The best held-out loss on rows like train, and how far the train loss surely passes it."""
     runs = [study.run, *(candidate.run for candidate in candidates)]
     held_out = [study.scored(run, "train_dev") or study.scored(run, "dev") for run in runs]
     train = study.scored(study.run, "train")

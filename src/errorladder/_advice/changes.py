@@ -34,7 +34,8 @@ class Candidate:
     learner: Learner
     run: Run
     loss: float
-    fitted_share: float = 1.0
+    fitted_share: float
+    is_family: bool
 
 
 def plan_changes(study: Study, *, other_families: bool = True) -> Iterator[Batch]:
@@ -130,9 +131,10 @@ def _candidate(
     if not math.isfinite(loss):
         raise InputError("its predictions are not finite")
     remedy: Remedy = "regularize" if kind == "regularize" else "capacity"
-    if kind in ("family", "member") and _narrows_the_gap(study, run):
+    is_family = kind in ("family", "member")
+    if is_family and _narrows_the_gap(study, run):
         remedy = "regularize"
-    return Candidate(remedy, words, learner, run, loss, share)
+    return Candidate(remedy, words, learner, run, loss, share, is_family)
 
 
 def _narrows_the_gap(study: Study, run: Run) -> bool:

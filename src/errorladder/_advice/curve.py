@@ -51,8 +51,8 @@ def dev_is_like_train(study: Study, outcomes: Outcomes) -> bool:
     table, rng = study.table, study.rng("drift")
     if table.roles.time is not None or _reachable(study, outcomes) < _ALIKE:
         return False
-    sides = [some(table.rows(name), _DRIFT_ROWS, rng) for name in ("train", "dev")]
-    drifts = column_drift(table, *sides, [*table.inputs, *table.roles.labels], study.seed)
+    train, dev = (some(table.rows(name), _DRIFT_ROWS, rng) for name in ("train", "dev"))
+    drifts = column_drift(table, train, dev, [*table.inputs, *table.roles.labels], study.seed)
     return not any(drift.is_real(0.01 / len(drifts)) for drift in drifts)
 
 

@@ -41,6 +41,12 @@ class Level:
         """The mean over the fits."""
         return float(np.mean(self.losses))
 
+    @property
+    def estimate(self) -> Estimate:
+        """The mean with its interval."""
+        low, high = np.quantile(self.draws, [0.025, 0.975]).tolist()
+        return Estimate(self.loss, low, high)
+
 
 class Trend:
     """The fall in loss from the `base` level to any number of rows, given the other levels.
@@ -108,7 +114,8 @@ class Reach:
         if self.most == self.fewest:
             return f"The model is already at {goal} or better."
         most = "and it may never get there" if self.most is None else f"at most {self.most:,}"
-        return f"Reaching {goal} takes about {self.rows:,} train rows: at least {self.fewest:,}, {most}."
+        about = f"Reaching {goal} takes about {self.rows:,} train rows"
+        return f"{about}: at least {self.fewest:,}, {most}."
 
 
 @dataclass(frozen=True)
@@ -167,9 +174,7 @@ def learning_curve(
     if below := [level for level in smaller if level.rows < 0.8 * quarter.rows]:
         forecast = Trend(quarter, below, reachable, offset).gain(base.rows)
         miss = forecast.value - (quarter.loss - base.loss)
-    losses = [
-        Estimate(p.loss, *np.quantile(p.draws, [0.025, 0.975]).tolist(), now.n) for p in smaller
-    ]
+    losses = [p.estimate for p in smaller]
     rows = tuple(level.rows for level in (*smaller, base))
     return LearningCurve(
         rows, (*losses, now), miss, Trend(base, [*smaller, *larger], reachable, offset)

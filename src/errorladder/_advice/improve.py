@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,17 @@ from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
 from errorladder._advice.target import plan_target
 from errorladder._advice.threshold import cut_at, decided, positive_scores, thresholded
-from errorladder._advice.trials import Run
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Table
 from errorladder._metrics import Metric, estimate_loss, loss_value, paired_gain
+from errorladder._models.learner import Fitted
 from errorladder._models.thresholded import Thresholded
 
 _MOST_ROUNDS = 6
 _ROUND_SHARE = 0.6  # Of the time left, what one round may take.
 _USERS_OWN = ("fix_labels",)  # Whether a label is wrong is for the user to say.
-_USERS_PILOTS_FITS = 8  # About what the learning curve and the target rows cost.
+_KEPT_FITS = 4  # Time kept back for the last fit, the learning curve and the target rows.
 
 
 def improve_table(
@@ -37,105 +37,128 @@ def improve_table(
 ) -> Improvement:
     """Improve the model on the table's sets below test, and fit the result on train."""
     study = Study.of(model, table, metric, settings, executor)
-    whole = study.budget
     study.run = fit_baseline(study)
-    first = study.baseline
+    first, caveat, search = study.baseline, study.caveat, _Search(study, study.budget)
     before = estimate_loss(metric, study.dev.with_outputs(first), study.seed)
-    trail: list[Step] = []
-    failures: list[str] = []
-    piloted: dict[Pilot, Proposal | str | None] = {}
-    stopped: Stop = "rounds"
-    luck, switched = 0.0, False
-    for _ in range(_MOST_ROUNDS):
-        study.budget = _share_of(whole, study.run, _ROUND_SHARE, kept=_USERS_PILOTS_FITS / 2)
-        options, cut_short = _try_changes(study, piloted, failures, other_families=not switched)
-        sure = [pair for pair in options if (gain := pair[0].step.gain) and gain.low > 0]
-        if not sure:
-            stopped = "budget" if cut_short and settings.budget else "no_sure_gain"
-            break
-        proposal, run = max(sure, key=lambda pair: _gain(pair[0].step))
-        assert proposal.learner is not None
-        previous = _dev_loss(study)
-        study.learner = proposal.learner
-        study.run = run or fit_baseline(study)
-        luck += max(0.0, previous - _dev_loss(study) - _gain(proposal.step)) if run else 0.0
-        trail.append(proposal.step)
-        if proposal.step.action.startswith("Switch"):
-            switched, study.knobs = True, None
-
-    run, fitted = fit_alone(study)
-    study.run = run
+    stopped = search.climb()
+    if search.fitted is None:
+        study.run, search.fitted = fit_alone(study)
     after = estimate_loss(metric, study.dev.with_outputs(study.baseline), study.seed)
-    gain = paired_gain(metric, study.dev, first, study.baseline, seed=study.seed)
-    study.budget = _share_of(whole, run, 1.0, kept=0)
+    gain, luck = paired_gain(metric, study.dev, first, study.baseline, study.seed), search.luck
+    gain = replace(gain, value=gain.value - luck, low=gain.low - luck)
     return Improvement(
-        model=fitted.model,
-        trail=trail,
-        steps=_users_steps(study, settings, piloted),
+        model=search.fitted.model,
+        trail=search.trail,
+        steps=search.users_steps(settings),
         before=before,
         loss=replace(after, value=after.value + luck, high=after.high + luck),
-        gain=replace(gain, value=gain.value - luck, low=gain.low - luck)
-        if trail
-        else Estimate.exact(0),
+        gain=gain if search.trail else Estimate.exact(0),
         stopped=stopped,
         metric=metric.name,
         loss_title=metric.loss_title,
         rate=metric.is_rate,
-        failures=list(dict.fromkeys(failures)),
-        caveat=study.caveat,
+        failures=list(dict.fromkeys(search.failures)),
+        caveat=caveat,
         notes=tuple(filter(None, (*table.notes, metric.reason))),
         sources=table.sources,
-        fitted=fitted,
+        fitted=search.fitted,
     )
 
 
-def _share_of(whole: Budget, run: Run, share: float, *, kept: float) -> Budget:
-    """A share of the user's time, less `kept` fits. With no limit, the default allowance."""
-    if math.isfinite(whole.limit):
-        return Budget(share * (whole.limit - whole.elapsed() - kept * run.seconds))
-    budget = Budget()
-    budget.allow_default(run)
-    return budget
+@dataclass
+class _Search:
+    """The rounds so far. The study always holds the present model, and `whole` the user's budget."""
 
+    study: Study
+    whole: Budget
+    trail: list[Step] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    piloted: dict[Pilot, Proposal | str | None] = field(default_factory=dict)
+    fitted: Fitted | None = None
+    luck: float = 0.0
+    switched: bool = False
+    cut_short: bool = False
 
-def _try_changes(
-    study: Study,
-    piloted: dict[Pilot, Proposal | str | None],
-    failures: list[str],
-    *,
-    other_families: bool,
-) -> tuple[list[tuple[Proposal, Run | None]], bool]:
-    """The changes that need no user, each with its run if known, and whether time ran short."""
-    pilots, _ = affordable_pilots(study)
-    pilots = [p for p in pilots if p.remedy not in _USERS_OWN and not (p.fits and p in piloted)]
-    reserve = sum(pilot.fits for pilot in pilots) * study.run.seconds
-    model = study.learner.model
-    has_threshold = isinstance(model, Thresholded)
-    bare = (
-        replace(study, learner=study.learner.with_model(model.estimator))
-        if has_threshold
-        else study
-    )
-    batches = list(plan_changes(bare, other_families=other_families))
-    outcomes = run_batches(bare, batches, reserve)
-    candidates = read_candidates(bare, outcomes)
-    if has_threshold:
-        candidates = list(_flagging_as_many(study, candidates))
-    found = run_pilots(study, pilots)
-    piloted |= found
-    failures += [f"{batch.words}: {error}" for batch, error in outcomes.failures.items()]
-    failures += [
-        f"{pilot.remedy}: {error}" for pilot, error in found.items() if isinstance(error, str)
-    ]
-    options: list[tuple[Proposal, Run | None]] = [
-        (proposal, None)
-        for proposal in found.values()
-        if isinstance(proposal, Proposal) and proposal.learner
-    ]
-    if candidates:
-        winner, proposal = best_change(study, candidates)
-        options.append((proposal, winner.run if winner.fitted_share == 1 else None))
-    return options, len(outcomes.runs) + len(outcomes.failures) < len(batches)
+    def climb(self) -> Stop:
+        """Apply the best sure change until there is none, and say why it ended."""
+        for _ in range(_MOST_ROUNDS):
+            self.study.budget = self._budget(_ROUND_SHARE, kept=_KEPT_FITS)
+            sure = [(p, c) for p, c in self._options() if p.step.gain and p.step.gain.low > 0]
+            if not sure:
+                limited = self.cut_short and math.isfinite(self.whole.limit)
+                return "budget" if limited else "no_sure_gain"
+            self._apply(*max(sure, key=lambda option: _gain(option[0].step)))
+        return "rounds"
+
+    def users_steps(self, settings: Settings) -> list[Step]:
+        """What only the user can do for the final model, measured as far as time allows."""
+        study = self.study
+        study.budget = self._budget(1.0, kept=0)
+        crossfits = plan_target(study, settings.target_rows)
+        batches = [batch for batch in (*plan_curve(study), *crossfits) if batch.rank < 3]
+        outcomes = run_batches(study, batches)
+        found = run_pilots(
+            study, [p for p in affordable_pilots(study)[0] if p.remedy in _USERS_OWN]
+        )
+        found |= {
+            p: f for p, f in self.piloted.items() if isinstance(f, Proposal) and not f.learner
+        }
+        return read_advice(study, settings, batches, crossfits, outcomes, found).steps
+
+    def _budget(self, share: float, *, kept: float) -> Budget:
+        """A share of the user's time, less `kept` fits. With no limit, the default allowance."""
+        if math.isfinite(self.whole.limit):
+            return Budget(share * (self._seconds_left() - kept * self.study.run.seconds))
+        budget = Budget()
+        budget.allow_default(self.study.run)
+        return budget
+
+    def _seconds_left(self) -> float:
+        return self.whole.limit - self.whole.elapsed()
+
+    def _options(self) -> Iterator[tuple[Proposal, Candidate | None]]:
+        """The changes that need no user. A pilot that costs fits is run only once."""
+        study = self.study
+        pilots = [p for p in affordable_pilots(study)[0] if p.remedy not in _USERS_OWN]
+        pilots = [pilot for pilot in pilots if not (pilot.fits and pilot in self.piloted)]
+        candidates = self._candidates(sum(pilot.fits for pilot in pilots) * study.run.seconds)
+        for pilot, found in run_pilots(study, pilots).items():
+            self.piloted[pilot] = found
+            if isinstance(found, str):
+                self.failures.append(f"{pilot.remedy}: {found}")
+            elif found and found.learner:
+                yield found, None
+        # The winner has yet to be fitted on all of train.
+        left = self._seconds_left()
+        if candidates := [c for c in candidates if c.run.seconds / c.fitted_share < left]:
+            winner, proposal = best_change(study, candidates)
+            yield proposal, winner
+
+    def _candidates(self, reserve: float) -> list[Candidate]:
+        study, model = self.study, self.study.learner.model
+        if isinstance(model, Thresholded):
+            study = replace(study, learner=study.learner.with_model(model.estimator))
+        batches = list(plan_changes(study, other_families=not self.switched))
+        outcomes = run_batches(study, batches, reserve)
+        candidates = read_candidates(study, outcomes)
+        self.failures += [f"{batch.words}: {error}" for batch, error in outcomes.failures.items()]
+        self.cut_short = len(outcomes.runs) + len(outcomes.failures) < len(batches)
+        return candidates if study is self.study else [*_flagging_as_many(self.study, candidates)]
+
+    def _apply(self, proposal: Proposal, candidate: Candidate | None) -> None:
+        assert proposal.learner is not None
+        study, previous = self.study, _dev_loss(self.study)
+        study.learner = proposal.learner
+        if candidate and candidate.fitted_share == 1:
+            study.run, self.fitted = candidate.run, None
+        else:
+            study.run, self.fitted = fit_alone(study)
+        if candidate or proposal.step.remedy == "threshold":
+            picked = candidate.loss if candidate else _dev_loss(study)
+            self.luck += max(0.0, previous - picked - _gain(proposal.step))
+        if proposal.step.remedy == "transfer" or (candidate and candidate.is_family):
+            self.switched, study.knobs = True, None  # The user's knobs were for their own model.
+        self.trail.append(proposal.step)
 
 
 def _flagging_as_many(study: Study, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
@@ -147,21 +170,8 @@ def _flagging_as_many(study: Study, candidates: Sequence[Candidate]) -> Iterator
             run = replace(candidate.run, outputs=decided(study.dev, candidate.run.outputs, cut))
             learner = thresholded(candidate.learner, study.dev, cut)
             words = f"{candidate.words}, at a threshold of {cut:g}"
-            yield replace(candidate, learner=learner, run=run, words=words)
-
-
-def _users_steps(
-    study: Study, settings: Settings, piloted: dict[Pilot, Proposal | str | None]
-) -> list[Step]:
-    """What only the user can do for the final model, measured as far as time allows."""
-    crossfits = plan_target(study, settings.target_rows)
-    batches = [batch for batch in (*plan_curve(study), *crossfits) if batch.rank < 3]
-    manual: dict[Pilot, Proposal | str | None] = {
-        p: f for p, f in piloted.items() if isinstance(f, Proposal) and not f.learner
-    }
-    outcomes = run_batches(study, batches)
-    manual |= run_pilots(study, [p for p in affordable_pilots(study)[0] if p.remedy in _USERS_OWN])
-    return read_advice(study, settings, batches, crossfits, outcomes, manual).steps
+            loss = loss_value(study.metric, study.dev.with_outputs(study.on_dev(run)))
+            yield replace(candidate, learner=learner, run=run, words=words, loss=loss)
 
 
 def _dev_loss(study: Study) -> float:

@@ -55,7 +55,7 @@ class PlanFolder:
         if file.is_file():
             if file.read_text(encoding="utf-8", errors="replace") != text:
                 raise InputError(
-                    f"{file} was made for other rows, settings or another seed, and its predictions "
+                    f"{file} is for other rows, settings or another seed, and its predictions "
                     "would mislead. Repeat the call that made it, or choose a new folder."
                 )
             return

@@ -30,7 +30,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not isinstance(self.more_data, Real) or not 1 < self.more_data <= 1e6:
             raise InputError(
-                f"more_data is a multiple of the train rows above 1, such as 4, got {self.more_data!r}."
+                f"more_data is a multiple of the train rows above 1, got {self.more_data!r}."
             )
         if not isinstance(self.target_rows, Integral) or self.target_rows < 1:
             raise InputError(f"target_rows must be a count of 1 or more, got {self.target_rows!r}.")

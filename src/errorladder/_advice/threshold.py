@@ -20,9 +20,9 @@ def pilot(study: Study) -> Proposal | None:
     scores = positive_scores(dev, before)
     if not study.metric.uses_threshold or scores is None or before.predicted is None:
         return None
-    cuts = {cut_at(scores, share) for share in _SHARES}
-    tried = {cut: decided(dev, before, cut) for cut in sorted(cuts - {None})}  # type: ignore[type-var]
-    tried = {c: o for c, o in tried.items() if not np.array_equal(o.predicted, before.predicted)}
+    cuts = {cut for share in _SHARES if (cut := cut_at(scores, share)) is not None}
+    tried = {cut: decided(dev, before, cut) for cut in sorted(cuts)}
+    tried = {cut: made for cut, made in tried.items() if np.any(made.predicted != before.predicted)}
     if not tried:
         return None
     best, gain = pick_best(study.metric, dev, before, [*tried.values()], study.seed)
@@ -33,7 +33,7 @@ def pilot(study: Study) -> Proposal | None:
     step = Step(
         "threshold",
         f"Predict {learner.model.positive!r} from a {kind} of {cut:g}",
-        f"That flags {now:.1%} of dev, against {then:.1%} now. The best of {len(tried)} thresholds.",
+        f"It flags {now:.1%} of dev, not {then:.1%}. {len(tried)} thresholds were tried.",
         gain,
         learner.model,
     )

@@ -45,7 +45,7 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     A Pipeline keeps its own steps, and only its last one is replaced. Models that read the raw
     columns are left out if it may be dropping some, since those may be dropped for a reason.
     """
-    if table.task not in ("binary", "multiclass", "regression", "multilabel"):
+    if not table.inputs or table.task not in ("binary", "multiclass", "regression", "multilabel"):
         return []
     first = first_model(table, seed)
     strong = final_step(first)[1]

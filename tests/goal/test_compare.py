@@ -155,3 +155,22 @@ def test_a_glob_is_a_model_for_each_file(tmp_path):
     for name, version in (("m0", "v1.5"), ("m1", "v2.0")):
         own_table(models(), name).write_parquet(tmp_path / f"{version}.parquet")
     assert el.compare(str(tmp_path / "*.parquet")).best == "v1.5"
+
+
+@pytest.mark.parametrize(("rows", "best"), [(3, None), (4, None), (8, "a")])
+def test_a_few_wins_in_a_few_rows_name_no_winner(rows, best):
+    label = np.arange(rows) % 2
+    assert el.compare({"label": label, "a": label, "b": 1 - label}, predictions="a,b").best == best
+
+
+def test_a_preferred_model_gets_a_step_when_all_are_dropped():
+    found = el.compare(models(), predictions="m0,m1", limits=["error <= 0.1%"], prefer="m1")
+    assert [step.remedy for step in found.steps] == ["change_goal"]
+
+
+def test_columns_of_logits_rank_under_auc():
+    rng, label = np.random.default_rng(0), np.arange(600) % 2
+    logits = {name: size * label + rng.normal(size=600) for name, size in (("a", 1), ("b", 2))}
+    found = el.compare({"label": label, **logits}, predictions="a,b", metric="auc")
+    alone = el.evaluate({"label": label, **logits}, score="b", metric="auc")
+    assert (found.best, found.ranking[0].score.value) == ("b", alone.value)

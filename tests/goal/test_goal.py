@@ -229,3 +229,9 @@ def test_limits_as_people_say_them():
 def test_a_cost_matrix_must_name_its_classes():
     with pytest.raises(el.InputError, match="by class name"):
         el.evaluate(ROWS, metric=np.array([[0, 1], [5, 0]]))
+
+
+def test_auto_does_not_undo_a_weight_on_a_class():
+    found = el.evaluate(ROWS, goal={"weights": {"label = 1": 10}})
+    wrong = (ROWS["label"] != ROWS["prediction"]).to_numpy()
+    assert found.value == pytest.approx(np.average(wrong, weights=1 + 9 * ROWS["label"]))

@@ -22,11 +22,17 @@ def digits(source):
 
 
 def transfer():
-    """A network trained on MNIST, carried over to USPS."""
+    """A network trained on MNIST, carried over to USPS; and a hub model on review sentences."""
     mnist, usps = digits("mnist").head(8_000), digits("usps").head(4_560)
     network = el.Network(epochs=5).fit(mnist.select("image"), mnist["label"])
     sets = pl.Series("split", ["train"] * 2_560 + ["dev"] * 2_000)
     yield "transfer", el.transfer(usps.with_columns(sets), pretrained={"MNIST network": network})
+
+    reviews = pl.read_parquet(DATA / "sentiment_sentences" / "sentences.parquet")
+    reviews = reviews.select("text", "label").sample(1_640, shuffle=True, seed=0)
+    sets = pl.Series("split", ["train"] * 640 + ["dev"] * 1_000)
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    yield "transfer-text", el.transfer(reviews.with_columns(sets), pretrained=model)
 
 
 def multitask():

@@ -71,7 +71,7 @@ def test_scratch_wins_where_the_first_task_threw_the_signal_away(related):
     assert "Train from scratch" in str(found)
 
 
-def test_the_transfer_command_splits_and_never_reads_test(cli, reviews, tiny_models, tmp_path):
+def test_the_transfer_command_splits_and_holds_test_back(cli, reviews, tiny_models, tmp_path):
     reviews.drop("split").write_csv(tmp_path / "reviews.csv")
     model = "--pretrained", tiny_models["text"]
     result = cli("transfer", tmp_path / "reviews.csv", *model, "--no-fine-tune", "--json")

@@ -143,6 +143,20 @@ def test_advise_widens_a_network_that_is_too_narrow():
     assert not advice.failures
 
 
+def test_a_network_carries_over_to_files_in_another_folder(pictures, tmp_path):
+    network = el.Network(width=32, epochs=10).fit(pictures.select("image"), pictures["label"])
+    for row, image in enumerate(pictures["image"]):
+        (tmp_path / f"{row}.png").write_bytes(image)
+    files = pictures.drop("image").with_columns(file=pl.format("{}.png", pl.int_range(120)))
+    files.write_csv(tmp_path / "files.csv")
+    assert dev_error(el.Transferred(network), tmp_path / "files.csv") < 0.1
+
+
+def test_advice_from_a_proxy_says_so():
+    slow = el.Network(net, epochs=2).fit(FRAME.select("a", "b", "c", "d"), Y)
+    assert "proxy" in str(el.advise(el.Proxy(slow, epochs=2), FRAME, budget="0.5s"))
+
+
 def test_a_proxy_runs_the_slow_model_once_a_row():
     class Slow(nn.Module):
         rows = 0

@@ -80,7 +80,8 @@ def transfer(
         alone = replace(table, inputs={column: samples.kind})
         if samples.kind == "image" and not table.roles.split:
             pictures = embeddings(embed_table(alone, encoder))
-        if not read and len(table.inputs) > 1:
+        reads_rows = read or any(getattr(one, "read", None) for one in sources.values())
+        if not reads_rows and len(table.inputs) > 1:
             table = replace(alone, notes=(*table.notes, f"Every approach reads {column!r} alone."))
     table = _with_sets(table, target, seed, pictures).sealed()
     return transfer_table(

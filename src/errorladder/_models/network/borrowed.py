@@ -17,7 +17,14 @@ from errorladder._models.encoders.base import Custom, Encoder
 from errorladder._models.encoders.pretrained import Pretrained
 from errorladder._models.features.columns import embedded
 from errorladder._models.network.builtin import forget, headless
-from errorladder._models.network.inputs import Batches, Reader, ReadRow, column_of, make_reader
+from errorladder._models.network.inputs import (
+    Batches,
+    Reader,
+    ReadRow,
+    carried_over,
+    column_of,
+    make_reader,
+)
 from errorladder._models.network.training import Bundle, Examples, hold_out, outputs
 from errorladder._models.samples import Samples, encoded_column
 
@@ -84,7 +91,8 @@ Borrowed = BorrowedEncoder | BorrowedModule
 def borrow(source: Any, inputs: Table | Array, read: ReadRow | None) -> Borrowed:
     """Open a model's name or folder, a function, an `nn.Module` or a fitted `Network`."""
     if hasattr(source, "reader_"):
-        return BorrowedModule(source.module_, source.reader_)
+        reader = make_reader(inputs, read, 0) if read else carried_over(source.reader_, inputs)
+        return BorrowedModule(source.module_, reader)
     if isinstance(source, nn.Module):
         return BorrowedModule(source, make_reader(inputs, read, _LARGEST_SIDE, scaled=False))
     if not (callable(source) or isinstance(source, str | os.PathLike)):

@@ -27,8 +27,20 @@ def inputs(seed):
     return pl.DataFrame(peer_columns(ROWS, seed)).drop("prediction", "p_0", "p_1")
 
 
-def with_mistakes(frame, wrong):
-    return frame.with_columns(prediction=frame["label"].to_numpy() ^ wrong)
+def with_mistakes(frame, wrong, confidence=None):
+    prediction = frame["label"].to_numpy() ^ wrong
+    if confidence is not None:
+        frame = frame.with_columns(p_1=np.where(prediction, confidence, 1 - confidence))
+    return frame.with_columns(prediction=prediction)
+
+
+def categories(seed):
+    """Categories alone are the hardest case for false alarms, since their cells overlap least."""
+    rng = np.random.default_rng([8, seed])
+    levels = {
+        f"c{n}": rng.choice([*"abcdefghijklmnopqrst"[:n]], ROWS) for n in (4, 5, 6, 8, 12, 20)
+    }
+    return pl.DataFrame(levels).with_columns(label=rng.integers(2, size=ROWS))
 
 
 def random_slice(frame, columns, conditions, rng):
@@ -57,10 +69,11 @@ def is_among(slices, frame, planted):
     return any((rows & planted).sum() >= 0.5 * (rows | planted).sum() for rows in found)
 
 
-def planted_on_flat(seed, conditions, base):
+def planted_on_flat(seed, conditions, base, probabilities=False):
     rng, frame = np.random.default_rng([1, seed]), inputs(seed)
     planted = random_slice(frame, frame.drop("label").columns, conditions, rng)
-    frame = with_mistakes(frame, rng.random(ROWS) < np.where(planted, 3 * base, base))
+    wrong = rng.random(ROWS) < np.where(planted, 3 * base, base)
+    frame = with_mistakes(frame, wrong, rng.uniform(0.5, 1, ROWS) if probabilities else None)
     return is_among(search(frame), frame, planted)
 
 
@@ -81,9 +94,10 @@ def planted_in_regression(seed):
     return is_among(search(frame, "mae"), frame, planted)
 
 
-def alarm_on_shuffled(seed, base):
-    wrong = np.random.default_rng([4, seed]).random(ROWS) < base
-    return bool(search(with_mistakes(inputs(seed), wrong)))
+def alarm_on_shuffled(seed, base, columns=inputs, probabilities=False):
+    rng = np.random.default_rng([4, seed])
+    wrong, confidence = rng.random(ROWS) < base, rng.uniform(0.5, 1, ROWS)
+    return bool(search(with_mistakes(columns(seed), wrong, confidence if probabilities else None)))
 
 
 def alarm_on_groups(seed, count):
@@ -143,13 +157,21 @@ def main(runs):
     for conditions in (1, 2):
         name = f"found: {conditions} condition(s), 30% error against 10%"
         report(name, "at least 90%", planted_on_flat, conditions, 0.1)
+    name = "found: 2 conditions, 30% against 10%, with probabilities"
+    report(name, "at least 90%", planted_on_flat, 2, 0.1, True)
+    report("found: 2 conditions, 24% against 8%", "", planted_on_flat, 2, 0.08)
     report("found: 3 conditions, 30% against 10%", "", planted_on_flat, 3, 0.1)
     report("found: 2 conditions, 15% against 5%", "", planted_on_flat, 2, 0.05)
     report("found: 2 conditions, 200 groups", "", planted_in_groups)
     report("found: 2 conditions, regression", "", planted_in_regression)
-    for base in (0.02, 0.1):
-        name = f"false alarm: {base:.0%} error"
-        report(name, "at most 2%", alarm_on_shuffled, base, runs=3 * runs)
+    for name, *case in (
+        ("2% error", 0.02),
+        ("10% error", 0.1),
+        ("10% error, with probabilities", 0.1, inputs, True),
+        ("categories alone", 0.1, categories),
+        ("categories alone, with probabilities", 0.1, categories, True),
+    ):
+        report(f"false alarm: {name}", "at most 2%", alarm_on_shuffled, *case, runs=3 * runs)
     for count in (12, 40, 400):
         report(f"false alarm: {count} groups", "at most 2%", alarm_on_groups, count, runs=3 * runs)
     report("false alarm: heavy-tailed loss", "at most 2%", alarm_on_heavy_tails, runs=3 * runs)

@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,9 @@ from scipy.stats import chi2_contingency
 
 import errorladder as el
 from errorladder._diagnosis.slices import find
+from errorladder._diagnosis.slices.conditions import cut
 from errorladder._diagnosis.slices.evidence import Shuffle
+from errorladder._diagnosis.slices.search import Search
 
 ROWS = 4000
 
@@ -39,7 +42,7 @@ def meets(frame, where):
 
 
 def failing(frame, where, seed=0):
-    wrong = np.random.default_rng([1, seed]).random(len(frame)) < 0.08 + 0.4 * meets(frame, where)
+    wrong = np.random.default_rng([2, seed]).random(len(frame)) < 0.08 + 0.4 * meets(frame, where)
     return frame.with_columns(prediction=(frame["label"] + wrong.astype(int)) % 3)
 
 
@@ -168,3 +171,60 @@ def test_columns_are_searched_however_they_are_stored(stored, where):
     found, planted = meets(table, weak.where), meets(table, where)
     assert weak.rows == found.sum()
     assert (found & planted).sum() > 0.7 * (found | planted).sum()
+
+
+@pytest.mark.parametrize(
+    ("stored", "where"),
+    [
+        (pl.col("age") % 20, "age = 7"),
+        (pl.when(pl.col("age") > 84).then(0).otherwise("income"), "age = 0"),
+        ((pl.col("age") % 10).cast(pl.Float32) / 10, "age = 0.3"),
+    ],
+)
+def test_a_common_value_among_numbers_is_a_condition(stored, where):
+    table = failing(inputs().with_columns(age=stored).drop("income"), where)
+    assert el.diagnose(table).slices[0].where == where
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        "CAST(seen AS DATE) <= DATE '2024-01-18'",
+        "EXTRACT(isodow FROM seen) = 3",
+        "EXTRACT(month FROM seen) = 6",
+        "EXTRACT(hour FROM seen) = 3",
+    ],
+)
+def test_a_slice_of_dates_holds_on_the_text_that_they_came_as(planted, tmp_path):
+    table = failing(inputs(), planted)
+    table.write_csv(tmp_path / "table.csv")
+    as_text = pl.read_csv(tmp_path / "table.csv")
+    for source in (as_text, tmp_path / "table.csv"):
+        weak = el.diagnose(source).slices[0]
+        assert weak.description[:18] == planted[:18]
+        assert weak.rows == meets(as_text, weak.where).sum() == meets(table, weak.where).sum()
+
+
+def test_a_slice_is_not_repeated_with_the_class_that_chance_favours():
+    frames = (failing(inputs(seed, 1000), "income IS NULL", seed) for seed in range(12))
+    assert all(len(el.diagnose(frame).slices) == 1 for frame in frames)
+
+
+def test_a_cluster_is_listed_by_any_column_that_tells_rows_apart():
+    rng = np.random.default_rng(0)
+    topic = rng.integers(10, size=400)
+    frame = pl.DataFrame({"vector": np.eye(10)[topic], "topic": topic, "label": topic % 3})
+    table = failing(frame, "topic = 7").with_columns(size=rng.random(400))
+    weak = el.diagnose(table, ignore=["topic"]).slices[0]
+    assert (meets(table, weak.where) == (topic == 7)).all()
+
+
+def test_categories_with_probabilities_keep_to_the_budget():
+    """Cells of categories barely overlap, so the levels of all their tests must add up to 1%."""
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({f"c{n}": rng.integers(n, size=ROWS).astype(str) for n in range(5, 12)})
+    losses = (rng.random(ROWS) < 0.1).astype(float)
+    terms = [cut(values.name, values.name, values, losses, ordered=False) for values in frame]
+    cells = sum(one.tried * other.tried for one, other in combinations(terms, 2))
+    assert Search(terms, None, losses)._levels[1] * cells < 0.01
+    assert Search(terms, None, losses, losses)._levels[1] * cells < 0.006

@@ -89,6 +89,7 @@ class Table:
     origin: Literal["file", "pandas", "polars", "arrow"] = "polars"
     sources: tuple[Path, ...] = ()  # The files that were read, never to be written over.
     folder: Path = Path()  # Where relative paths of images and audio start.
+    text_dates: frozenset[str] = frozenset()  # Columns of dates that came as ISO text.
 
     def __len__(self) -> int:
         return len(self.sets)

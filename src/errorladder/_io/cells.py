@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from errorladder._core.errors import InputError, listing
-from errorladder._io.dates import are_dates, are_serial_days, as_dates, from_serial_days
+from errorladder._io.dates import are_dates, are_iso, are_serial_days, as_dates, from_serial_days
 from errorladder._io.folders import media_kind
 from errorladder._io.formulas import unescaped
 from errorladder._io.limits import check_cells
@@ -64,7 +64,7 @@ def with_types(sheet: Sheet) -> Sheet:
         sheet.notes.append(
             f"Read {listing(sorted(spellings))} as missing, in {listing(blanked, most=4)}."
         )
-    dates = frozenset(name for name in texts if columns[name].dtype.is_temporal())
+    dates = frozenset(n for n in texts if columns[n].dtype.is_temporal() and are_iso(texts[n]))
     return replace(sheet, frame=pl.DataFrame(columns), untyped=set(), text_dates=dates)
 
 

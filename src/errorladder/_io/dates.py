@@ -42,6 +42,12 @@ def are_dates(sample: Collection[str]) -> bool:
     return bool(sample)
 
 
+def are_iso(text: pl.Series) -> bool:
+    """Whether these dates are written year first and in no zone but UTC, as Polars writes them."""
+    shape = r"^\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+(Z|\+00:?00)?)?$"
+    return text.drop_nulls().head(200).cast(pl.String).str.contains(shape).all()
+
+
 def as_dates(text: pl.Series, place: Callable[[int], str] = data_row) -> pl.Series:
     """The whole column as dates, or as times where it has any. Zones become UTC."""
     first = text.drop_nulls().first()

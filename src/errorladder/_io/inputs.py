@@ -10,7 +10,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Kind, Table
-from errorladder._io.dates import are_dates, as_dates
+from errorladder._io.dates import are_dates, are_iso, as_dates
 from errorladder._io.folders import media_kind
 from errorladder._io.limits import check_cells
 from errorladder._io.task import mean_words, spread
@@ -57,7 +57,7 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
             f"Left out of the inputs, since no model reads their type: {listing(unusable)}."
         )
     table = replace(table, frame=frame.with_columns(dates) if dates else frame, inputs=inputs)
-    text_dates = table.text_dates | {column.name for column in dates}
+    text_dates = table.text_dates | {column.name for column in dates if are_iso(frame[column.name])}
     return replace(table, folder=_media_folder(table), notes=tuple(notes), text_dates=text_dates)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from errorladder._core.table import Array, Kind
 MIN_ROWS = 10
 _MOST_LEVELS = 40
 _FEW_VALUES = 12
+_COMMON_SHARE = 0.02
 _QUANTILES = np.array([2, 5, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 95, 98]) / 100
 _CUT_SAMPLE = 20_000
 
@@ -38,16 +39,22 @@ def sql_terms(column: str, kind: Kind, dtype: pl.DataType) -> Iterator[str]:
     name = sql_name(column)
     if kind == "text":
         yield text_length(name, dtype)
-    elif kind == "date" and dtype == pl.Datetime:
-        yield from (
-            f"CAST({name} AS DATE)",
-            f"EXTRACT(isodow FROM {name})",
-            f"EXTRACT(hour FROM {name})",
-        )
-    elif kind == "date" and dtype == pl.Date:
-        yield from (name, f"EXTRACT(isodow FROM {name})")
-    elif kind in ("number", "category") and not dtype.is_temporal():
+    elif kind == "date":
+        yield from date_terms(name, dtype)
+    elif kind in ("number", "category"):
         yield name
+
+
+def date_terms(name: str, dtype: pl.DataType) -> dict[str, str]:
+    """A date's terms, each with a spelling that also holds where the date is ISO text."""
+    text = f"CAST({name} AS TEXT)"
+    day = f"DATE(LEFT({text}, 10))"
+    terms = {name if dtype == pl.Date else f"CAST({name} AS DATE)": day}
+    for part in ("isodow", "month"):
+        terms[f"EXTRACT({part} FROM {name})"] = f"EXTRACT({part} FROM {day})"
+    if dtype == pl.Datetime:
+        terms[f"EXTRACT(hour FROM {name})"] = f"CAST(SUBSTR({text}, 12, 2) AS INT)"
+    return terms
 
 
 def text_length(name: str, dtype: pl.DataType) -> str:
@@ -55,64 +62,74 @@ def text_length(name: str, dtype: pl.DataType) -> str:
     return f"char_length({name})" if dtype == pl.String else f"char_length(CAST({name} AS TEXT))"
 
 
-def cut(term: str, values: pl.Series, losses: Array, *, ordered: bool) -> Term | None:
-    """Bin a term's values. None when they set no rows apart."""
+def cut(column: str, term: str, values: pl.Series, losses: Array, *, ordered: bool) -> Term | None:
+    """Bin the values of a column's term. None when they set no rows apart."""
     if values.dtype in (pl.Decimal, pl.Int128, pl.UInt128):  # NumPy has no such numbers.
         values = values.cast(pl.Float64)
-    present = values.drop_nulls()
-    if present.is_empty():
+    if not values.count():
         return None
     if ordered and (values.dtype.is_numeric() or values.dtype == pl.Date):
-        codes, bins, tests = _ranges(values, present)
-        tried = len(tests)
+        (codes, bins, tests), unlisted = _ranges(values), 0
     else:
-        codes, bins, tests, tried = _levels(values, losses)
-    if len(present) < len(values):
+        codes, bins, tests, unlisted = _levels(values, losses)
+    listed = {f"{term} {test}": met for test, met in tests.items()}
+    if values.null_count():
         codes[values.is_null().to_numpy()] = bins
-        tests |= {"IS NULL": [bins], "IS NOT NULL": list(range(bins))}
-        bins, tried = bins + 1, tried + 2
+        name = sql_name(column)
+        listed |= {f"{name} IS NULL": [bins], f"{name} IS NOT NULL": list(range(bins))}
+        bins += 1
 
-    members = np.zeros((len(tests), bins))
-    for row, met in enumerate(tests.values()):
-        members[row, met] = 1
-    sizes = members @ np.bincount(codes, minlength=bins)
-    useful = (sizes >= MIN_ROWS) & (sizes <= len(values) - MIN_ROWS)
-    conditions = [f"{term} {test}" for test, keep in zip(tests, useful, strict=True) if keep]
-    return Term(codes, conditions, members[useful], tried) if conditions else None
+    sizes = np.bincount(codes, minlength=bins)
+    kept: dict[tuple[int, ...], str] = {}  # Of conditions that mean the same rows, the first.
+    for condition, met in listed.items():
+        if MIN_ROWS <= sizes[met].sum() <= len(values) - MIN_ROWS:
+            kept.setdefault(tuple(code for code in met if sizes[code]), condition)
+    if not kept:
+        return None
+    members = np.zeros((len(kept), bins))
+    for row, condition in enumerate(kept.values()):
+        members[row, listed[condition]] = 1
+    return Term(codes, [*kept.values()], members, len(kept) + unlisted)
 
 
-def _ranges(values: pl.Series, present: pl.Series) -> tuple[Array, int, dict[str, list[int]]]:
-    seen = np.sort(present.to_physical().gather_every(1 + len(present) // _CUT_SAMPLE).to_numpy())
-    seen = seen[np.isfinite(seen)]
-    distinct = np.unique(seen)
-    few = len(distinct) <= _FEW_VALUES
-    cuts = distinct[:-1].tolist() if few else _round_cuts(seen, whole=values.dtype == pl.Date)
+def _ranges(values: pl.Series) -> tuple[Array, int, dict[str, list[int]]]:
+    """Bins between cuts, and one for each common value, which may be a code or a placeholder."""
+    physical = values.to_physical()
+    seen = np.sort(physical.drop_nulls().gather_every(1 + values.count() // _CUT_SAMPLE).to_numpy())
+    distinct, counts = np.unique(seen := seen[np.isfinite(seen)], return_counts=True)
+    if len(distinct) <= _FEW_VALUES:
+        common, cuts = distinct.tolist(), distinct[:-1].tolist()
+    else:
+        common = distinct[counts >= _COMMON_SHARE * len(seen)].tolist()
+        cuts = _round_cuts(seen, whole=values.dtype == pl.Date)
+    if values.dtype.is_float() and values.is_nan().any():
+        common.append(math.nan)
 
-    numbers = values.to_physical().to_numpy()
+    numbers = physical.fill_null(0).to_numpy()
     codes = np.zeros(len(values), np.uint8)
     for edge in cuts:
-        codes += ~(numbers <= edge)  # As in SQL, NaN lies above every number.
-
-    def spell(number: float) -> str:
-        if values.dtype == pl.Date:
-            return f"DATE '{date.fromordinal(date(1970, 1, 1).toordinal() + int(number))}'"
-        return sql_value(
-            int(number) if float(number).is_integer() and abs(number) < 1e15 else number
-        )
-
-    bins, tests = len(cuts) + 1, {}
-    if few:
-        tests = {f"= {spell(value)}": [code] for code, value in enumerate(distinct.tolist())}
+        codes += numbers > edge
+    tests = {}
+    for code, value in enumerate(common, len(cuts) + 1):
+        np.putmask(codes, np.isnan(numbers) if math.isnan(value) else numbers == value, code)
+        tests[f"= {_spelled(value, values.dtype)}"] = [code]
+    singles = np.array(common, numbers.dtype)
     for code, edge in enumerate(cuts):
-        if not few or code > 0:
-            tests[f"<= {spell(edge)}"] = list(range(code + 1))
-        if not few or code < len(cuts) - 1:
-            tests[f"> {spell(edge)}"] = list(range(code + 1, bins))
-    if values.dtype.is_float() and (is_nan := values.is_nan().fill_null(False).to_numpy()).any():
-        codes[is_nan] = bins
-        tests = {test: met + [bins] * test.startswith(">") for test, met in tests.items()}
-        return codes, bins + 1, {"= CAST('NaN' AS DOUBLE)": [bins]} | tests
-    return codes, bins, tests
+        # As in SQL, NaN lies above every number.
+        is_below = np.concatenate([np.arange(len(cuts) + 1) <= code, singles <= edge])
+        tests[f"<= {_spelled(edge, values.dtype)}"] = np.flatnonzero(is_below).tolist()
+        tests[f"> {_spelled(edge, values.dtype)}"] = np.flatnonzero(~is_below).tolist()
+    return codes, len(cuts) + 1 + len(common), tests
+
+
+def _spelled(number: float, dtype: pl.DataType) -> str:
+    if dtype == pl.Date:
+        return f"DATE '{date(1970, 1, 1) + timedelta(days=number)}'"
+    if math.isnan(number):
+        return "CAST('NaN' AS DOUBLE)"
+    if dtype == pl.Float32:
+        number = float(str(np.float32(number)))
+    return sql_value(int(number) if float(number).is_integer() and abs(number) < 1e15 else number)
 
 
 def _round_cuts(seen: Array, *, whole: bool) -> list[float]:
@@ -129,7 +146,7 @@ def _round_cuts(seen: Array, *, whole: bool) -> list[float]:
 
 
 def _levels(values: pl.Series, losses: Array) -> tuple[Array, int, dict[str, list[int]], int]:
-    """One bin for each level that stands out most, and one for all the others."""
+    """A bin for each level that stands out most and one for the others, whose count is last."""
     if isinstance(values.dtype, pl.Categorical | pl.Enum):
         values = values.cast(pl.String)
     stand_out = (pl.col("loss").mean() - losses.mean()) * pl.len().sqrt()
@@ -155,4 +172,4 @@ def _levels(values: pl.Series, losses: Array) -> tuple[Array, int, dict[str, lis
             tests[f"<> {sql_value(level)}"] = [
                 other for other in range(others + 1) if other != code
             ]
-    return coded.to_numpy(writable=True), others + 1, tests, len(tests) + common.height - others
+    return coded.to_numpy(writable=True), others + 1, tests, common.height - others

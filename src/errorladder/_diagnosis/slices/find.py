@@ -21,7 +21,12 @@ from errorladder._diagnosis.slices.evidence import (
     surprises,
 )
 from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
-from errorladder._diagnosis.slices.terms import input_terms, label_term, with_derived_columns
+from errorladder._diagnosis.slices.terms import (
+    as_given,
+    input_terms,
+    label_term,
+    with_derived_columns,
+)
 from errorladder._diagnosis.slices.totals import SliceMeasure, SliceTotals
 from errorladder._io.rows import Rows
 from errorladder._metrics import Metric, loss_value, row_losses
@@ -34,6 +39,7 @@ Embed = Callable[[Table], Array | None]
 SEARCHED_ROWS = 100_000
 _MOST_SLICES = 5
 _SURPRISING_RATIO = 1.4
+_CLEARLY_WORSE = 8.0  # A log likelihood ratio, of four standard errors.
 _MOST_DECODED = 2000  # Images or clips from each set other than dev.
 _EXAMPLES = 6
 
@@ -111,7 +117,8 @@ def find_slices(
     overall = np.average(each, weights=weights)
     averaged = bool(np.isclose(metric.formula.loss(overall), loss_value(metric, dev.table)))
     is_mean = averaged and metric.formula.loss(overall) == overall
-    totals = whole.total(SliceMeasure([*masks], metric, bool(is_mean), losses), [*masks])
+    reading = [name for where in masks for name in pl.sql_expr(where).meta.root_names()]
+    totals = whole.total(SliceMeasure([*masks], metric, bool(is_mean), losses), reading)
     totals = {where: each for where, each in totals.items() if _is_weak(each)}
     slices = []
     for where in sorted(totals, key=lambda where: rank(where, totals[where].excess)):
@@ -120,8 +127,11 @@ def find_slices(
         columns = tuple(pl.sql_expr(where).meta.root_names())
         shown = examples(dev.table, worst, first=columns)
         weak = _described(where, totals, metric, averaged, found[where][0].beyond_expected, shown)
-        is_derived = not {*columns} <= {*own_columns}
-        slices.append(replace(weak, where=(is_derived and _by_identity(dev.table, rows)) or where))
+        listed = (
+            None if {*columns} <= {*own_columns} else _by_identity(dev.table, own_columns, rows)
+        )
+        spelled = " AND ".join(as_given(each, table) for each in found[where][0].conditions)
+        slices.append(replace(weak, where=listed or spelled))
     return tuple(slices)
 
 
@@ -147,9 +157,13 @@ class _Scored:
 
 
 def _repeats(dev: _Scored, inside: Array, other: Array) -> bool:
-    """Whether a slice lies within another, and is not much worse than it."""
-    within = (inside & other).sum() > 0.85 * inside.sum()
-    return bool(within and dev.mean(inside) < 1.5 * dev.mean(other))
+    """Whether a slice lies within another, and is not clearly much worse than it."""
+    if (inside & other).sum() <= 0.85 * inside.sum():
+        return False
+    if dev.mean(inside) < 1.5 * dev.mean(other):
+        return True
+    losses, part = bounded(dev.losses[inside | other]), inside[inside | other]
+    return not part.all() and Shuffle(losses).log_ratio(part.sum(), losses @ part) < _CLEARLY_WORSE
 
 
 def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Array]]:
@@ -189,7 +203,8 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
         groups = None if table.groups is None else table.groups[left]
         return p_value(float(ratio), left_losses, chosen, groups) < candidate.level
 
-    search = Search(terms, label, *(amounts[rows] for amounts in tested))
+    amounts = (each[rows] for each in tested)
+    search = Search(terms, label, *amounts, grouped=table.groups is not None)
     slack = max(0.5, len(rows) / counted.sum())
     return [(found, inside(found)) for found in search.slices(confirm, _MOST_SLICES, slack=slack)]
 
@@ -236,11 +251,17 @@ def _described(
     )
 
 
-def _by_identity(dev: Table, rows: Array) -> str | None:
+def _by_identity(dev: Table, own_columns: list[str], rows: Array) -> str | None:
     """A condition that lists the rows, for a slice on columns that the user's table lacks."""
-    for column in filter(None, (dev.roles.id, *dev.inputs)):
+    for column in sorted(
+        own_columns, key=lambda c: (c != dev.roles.id, dev.frame[c].dtype.is_float())
+    ):
         values = dev.frame[column]
-        nameable = values.dtype == pl.String or values.dtype.is_integer()
+        nameable = (
+            values.dtype == pl.String
+            or values.dtype.is_integer()
+            or (values.dtype == pl.Float64 and values.is_finite().all())
+        )
         if nameable and values.n_unique() == values.count() == len(dev):
             return f"{sql_name(column)} IN ({', '.join(map(sql_value, values[rows]))})"
     return None

@@ -19,9 +19,11 @@ from errorladder._diagnosis.slices.conditions import MIN_ROWS, Term
 from errorladder._diagnosis.slices.evidence import Shuffle
 
 WEAK_RATIO = 2.0
-# Bonferroni budgets for one, two and three conditions. Slices overlap so much that false alarms
-# come to about 1% in all, as benchmarks/slices.py measures.
-_BUDGET = np.array([0.003, 0.02, 0.008])
+# Bonferroni budgets for one, two and three conditions. Few triples are ever looked at, so false
+# alarms come to at most 1% in all, as benchmarks/slices.py measures.
+_BUDGET = np.array([0.0015, 0.007, 0.005])
+_SHARED_BUDGET = 0.7  # For each of two searches, whose false alarms partly coincide.
+_LEAST_AT_RISK = 0.2
 LARGEST_SHARE = 0.6
 _CLEAR_RATIO = 2.5
 _MOST_CONDITIONS = 800
@@ -49,11 +51,14 @@ class Search:
     """A search of these rows. `label` is the term for the true class, which is held apart."""
 
     def __init__(
-        self, terms: list[Term], label: Term | None, losses: Array, surprises: Array | None = None
+        self,
+        terms: list[Term],
+        label: Term | None,
+        losses: Array,
+        surprises: Array | None = None,
+        *,
+        grouped: bool = False,
     ) -> None:
-        tried = sum(term.tried for term in [*terms, label] if term)
-        self._levels = _BUDGET / np.maximum(1, [tried, tried**2 / 2, tried**3 / 6])
-        self._bars = ndtri(self._levels) ** 2 / 2
         self._losses = losses
         self._tested = [losses] if surprises is None else [losses, surprises]
         self._amounts = [None, *self._tested]
@@ -65,6 +70,13 @@ class Search:
         self._owners = np.repeat(range(len(self._terms)), [len(t.conditions) for t in self._terms])
         self._on_label = self._owners == (len(self._terms) - 1 if label else -1)
         self._counts = self._count_pairs(np.arange(len(losses)))
+
+        tried = sum(term.tried for term in [*terms, label] if term)
+        self._levels = _BUDGET / np.maximum(1, [tried, tried**2 / 2, tried**3 / 6])
+        if surprises is not None:
+            self._levels *= _SHARED_BUDGET
+        self._levels[:2] /= np.maximum(self._at_risk(grouped), _LEAST_AT_RISK)
+        self._bars = ndtri(self._levels) ** 2 / 2
 
     def slices(self, confirm: Confirm, most: int, *, slack: float = 1.0) -> Iterator[Candidate]:
         """Slices of the inputs, then of the label. A `slack` below 1 screens a sample leniently.
@@ -92,6 +104,25 @@ class Search:
                     beyond_expected = False
             yield from found
 
+    def _at_risk(self, grouped: bool) -> list[float]:
+        """The shares of single conditions, and of pairs, that chance alone could make a slice.
+
+        The others spend no budget: they hold too few rows, or so many that independent rows would
+        not reach twice the loss by chance even once in all the tests.
+        """
+        shuffle = Shuffle(self._losses)
+        sizes = np.geomspace(1, LARGEST_SHARE * shuffle.rows, 200)
+        doubled = WEAK_RATIO * shuffle.total * sizes / (shuffle.rows + (WEAK_RATIO - 1) * sizes)
+        evidence = shuffle.log_ratio(sizes, doubled)
+        cells = self._members @ self._counts[0] @ self._members.T
+        shares = []
+        for rows, level in zip(
+            (cells.diagonal(), cells[np.triu_indices(len(cells), 1)]), self._levels, strict=False
+        ):
+            largest = sizes[grouped | (evidence < ndtri(level) ** 2 / 2)].max(initial=0)
+            shares.append(((rows >= MIN_ROWS) & (rows <= largest)).sum() / max(1, len(rows)))
+        return shares
+
     def _shortlist(
         self, counts: Array, left: Array, beyond_expected: bool, on_label: bool, slack: float
     ) -> list[tuple[int, ...]]:
@@ -100,10 +131,11 @@ class Search:
         all_loss = self._losses @ left
         evidence = partial(_evidence, shuffle, all_loss)
         counts = counts if beyond_expected else counts[:2]
-        first, second = np.triu_indices(len(self._names))
-        wanted = (self._on_label[first] | self._on_label[second]) == on_label
-        first, second = first[wanted], second[wanted]
-        sums = (self._members @ counts @ self._members.T)[:, first, second]
+        seconds = np.flatnonzero(self._on_label == on_label)  # The label's conditions come last.
+        cells = self._members @ (counts @ self._members[seconds].T)
+        is_new = np.arange(len(self._names))[:, None] <= seconds
+        first, column = np.nonzero(is_new & _could_be_weak(shuffle, all_loss, cells))
+        second, sums = seconds[column], cells[:, first, column]
         bars = self._bars[(first != second).astype(int)]
         margins = evidence(sums) - bars
 
@@ -163,11 +195,14 @@ class Search:
 
 def _evidence(shuffle: Shuffle, all_loss: float, sums: Array) -> Array:
     """The log likelihood ratio of each slice that could be weak, and 0 for the others."""
-    rows, worse = sums[0], _is_worse(sums, shuffle.rows, all_loss, 0.97 * WEAK_RATIO)
-    eligible = worse & (rows >= MIN_ROWS) & (rows <= LARGEST_SHARE * shuffle.rows)
-    evidence = np.zeros(len(rows))
-    evidence[eligible] = shuffle.log_ratio(rows[eligible], sums[-1, eligible])
+    eligible, evidence = _could_be_weak(shuffle, all_loss, sums), np.zeros(sums.shape[1])
+    evidence[eligible] = shuffle.log_ratio(sums[0, eligible], sums[-1, eligible])
     return evidence
+
+
+def _could_be_weak(shuffle: Shuffle, all_loss: float, sums: Array) -> Array:
+    fits = (sums[0] >= MIN_ROWS) & (sums[0] <= LARGEST_SHARE * shuffle.rows)
+    return fits & _is_worse(sums, shuffle.rows, all_loss, 0.97 * WEAK_RATIO)
 
 
 def _is_worse(sums: Array, all_rows: int, all_loss: float, ratio: float) -> Array:

@@ -9,7 +9,7 @@ import polars as pl
 from errorladder._core.classes import class_names
 from errorladder._core.conditions import sql_name
 from errorladder._core.table import Array, Kind, Table
-from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms, text_length
+from errorladder._diagnosis.slices.conditions import Term, cut, date_terms, sql_terms, text_length
 
 _OUTPUT_NAME = re.compile(
     r"(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|proba?|probs|logits?|y_?hat)($|[\W_\d])"
@@ -25,13 +25,16 @@ def input_terms(dev: Table, losses: Array) -> list[Term]:
     """The terms of every input that is not some model's output."""
     glance = dev.take(np.arange(0, len(dev), 1 + len(dev) // _GLANCE))
     wanted = {
-        term: kind != "category"
+        term: column
         for column, kind in dev.inputs.items()
         if not _is_output(glance, column, kind)
         for term in sql_terms(column, kind, dev.frame.schema[column])
     }
     values = dev.frame.select(pl.sql_expr(term).alias(term) for term in wanted)
-    terms = (cut(term, values[term], losses, ordered=ordered) for term, ordered in wanted.items())
+    terms = (
+        cut(column, term, values[term], losses, ordered=dev.inputs[column] != "category")
+        for term, column in wanted.items()
+    )
     return [term for term in terms if term]
 
 
@@ -39,12 +42,19 @@ def label_term(dev: Table, losses: Array) -> Term | None:
     """The true class, or a transcript's length."""
     if not (dev.is_classification or dev.task == "transcript"):
         return None
-    name = sql_name(dev.roles.labels[0])
-    term = (
-        name if dev.is_classification else text_length(name, dev.frame[dev.roles.labels[0]].dtype)
-    )
+    name = sql_name(label := dev.roles.labels[0])
+    term = name if dev.is_classification else text_length(name, dev.frame.schema[label])
     values = dev.frame.select(pl.sql_expr(term)).to_series()
-    return cut(term, values, losses, ordered=not dev.is_classification)
+    return cut(label, term, values, losses, ordered=not dev.is_classification)
+
+
+def as_given(condition: str, table: Table) -> str:
+    """The condition, spelled so that it also holds on dates that the user's table has as text."""
+    for column in table.text_dates & table.inputs.keys():
+        for term, on_text in date_terms(sql_name(column), table.frame.schema[column]).items():
+            if condition.startswith(f"{term} ") and not condition.endswith(" NULL"):
+                return on_text + condition.removeprefix(term)
+    return condition
 
 
 def with_derived_columns(table: Table, embeddings: Array | None, seed: int) -> Table:

@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import errorladder as el
 from errorladder._cli import app
 
+REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
 HEAVY = {"sklearn", "scipy.stats", "matplotlib", "torch", "lightgbm", "pandas"}
 TABLE = "import polars as pl; t = pl.DataFrame({'label': [0, 1] * 50, 'prediction': [1, 1] * 50})"
 
@@ -27,11 +29,12 @@ def test_light_work_loads_no_heavy_library(code, unwanted):
 
 def test_every_public_name_loads_and_is_documented():
     assert [name for name in el.__all__ if not getattr(el, name).__doc__] == []
+    assert [name for name in el.__all__ if name.islower() and f"`el.{name}`" not in REFERENCE] == []
 
 
 @pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
-def test_every_command_mirrors_a_function_and_takes_out_and_json(name, cli):
-    assert callable(getattr(el, name.replace("-", "_")))
+def test_every_command_takes_out_and_json_and_is_in_the_reference(name, cli):
+    assert f"`{name}`" in REFERENCE
     shown = cli(name, "--help").stdout
     assert "--out" in shown
     assert "--json" in shown

@@ -54,9 +54,10 @@ def jobs(frame, roles, folder):
     new = frame.drop("^p_.*$").with_columns(prediction=fix)
     both = frame.drop("^p_.*$").with_columns(rival=fix)
     labelled = frame.drop("prediction", "^p_.*$")
-    files = {}
-    for name, each in dict(scored=frame, raw=raw, new=new, both=both, labelled=labelled).items():
-        each.write_parquet(files.setdefault(name, folder / f"{name}.parquet"))
+    frames = {"scored": frame, "raw": raw, "new": new, "both": both, "labelled": labelled}
+    files = {name: folder / f"{name}.parquet" for name in frames}
+    for name, path in files.items():
+        frames[name].write_parquet(path)
     scored, out, models = files["scored"], folder / "out.parquet", ["prediction", "rival"]
     return {
         "split": (lambda: el.split(raw, **roles), [files["raw"], "--out", out]),

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -46,6 +47,7 @@ def run(
     goal: Any = None,
     project: Project = None,
     name: str | None = None,
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Diagnosis:
@@ -70,6 +72,7 @@ def run(
         goal: A `Goal`, or the path of one.
         project: The folder that records the run, and whose reviews feed the steps.
         name: What to call the run in the record.
+        executor: Runs the embedding and the remedies' fits, such as `el.cluster(address)`.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
@@ -83,7 +86,7 @@ def run(
     metadata = options_metadata(table, options.get("weight"))
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
 
-    table = embed_table(table, encoder)
+    table = embed_table(table, encoder, executor)
     pictures = embeddings(table, kinds=("image",))
     table = _with_sets(table, target, pictures, seed)
     pictures = embeddings(table, kinds=("image",))
@@ -98,7 +101,10 @@ def run(
 
     if advise:
         found = advised(
-            found, advise_table(model, job.table, job.metric, settings, fit_seconds=seconds)
+            found,
+            advise_table(
+                model, job.table, job.metric, settings, fit_seconds=seconds, executor=executor
+            ),
         )
 
     predictions = _predictions(job.table)

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -63,12 +63,15 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
     """Register a function that returns a result as the command of the same name.
 
     A `**options` parameter receives the table options that the user gave. `--out` saves the result,
-    unless the function takes `out` itself. A result's `exit_code` becomes the exit status.
+    unless the function takes `out` itself. An `executor` parameter becomes `--cluster`. A result's
+    `exit_code` becomes the exit status.
     """
 
     def register(function: Callable[..., "Result"]) -> Callable[..., "Result"]:
         declared = inspect.signature(function).parameters
         parameters = [p for p in declared.values() if p.kind is not p.VAR_KEYWORD]
+        parameters = [_cluster_option() if p.name == "executor" else p for p in parameters]
+        parameters.sort(key=lambda parameter: parameter.kind)
         shared = [n for n in _TABLE_OPTIONS if n not in declared] if "options" in declared else []
         if "out" not in declared:
             save = typer.Option(help="Save the result: .html, .md, .json or a folder.")
@@ -83,7 +86,11 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
             given = {name: value for name in shared if (value := arguments.pop(name))}
             if "columns" in given:
                 given["columns"] = [name.strip() for name in ",".join(given["columns"]).split(",")]
-            with _plain_errors():
+            with _plain_errors(), ExitStack() as stack:
+                if (address := arguments.get("executor")) is not None:
+                    from errorladder._core.cluster import cluster
+
+                    arguments["executor"] = stack.enter_context(cluster(address))
                 _carry_out(function, arguments | given, out, as_json)
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -144,6 +151,12 @@ def _plain_errors() -> Iterator[None]:
             err=True,
         )
         raise typer.Exit(_UNFORESEEN) from None
+
+
+def _cluster_option() -> inspect.Parameter:
+    text = "Spread the work over this Dask scheduler's workers."
+    option = typer.Option("--cluster", metavar="ADDRESS", help=text)
+    return _keyword("executor", Annotated[str | None, option], None)
 
 
 def _table_option(name: str) -> inspect.Parameter:

@@ -52,6 +52,7 @@ def diagnose(
     goal: GoalOption = None,
     project: ProjectOption = None,
     name: NameOption = None,
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Diagnosis":
@@ -68,6 +69,7 @@ def diagnose(
         goal=goal,
         project=project,
         name=name,
+        executor=executor,
         seed=seed,
         **options,
     )
@@ -125,6 +127,7 @@ def evaluate(
     goal: GoalOption = None,
     project: ProjectOption = None,
     name: NameOption = None,
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Evaluation":
@@ -138,6 +141,7 @@ def evaluate(
         goal=goal,
         project=project,
         name=name,
+        executor=executor,
         seed=seed,
         **options,
     )

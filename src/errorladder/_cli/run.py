@@ -39,6 +39,7 @@ def run(
     goal: GoalOption = None,
     project: ProjectOption = None,
     name: NameOption = None,
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Diagnosis":
@@ -56,6 +57,7 @@ def run(
         goal=goal,
         project=project,
         name=name,
+        executor=executor,
         seed=seed,
         **options,
     )

@@ -18,14 +18,14 @@ from errorladder._diagnosis.floor import as_floor
 from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
 from errorladder._diagnosis.row_losses import set_losses
-from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_sets
+from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_labels, summarize_sets
 from errorladder._diagnosis.slices.blocks import slice_step
 from errorladder._diagnosis.slices.find import SEARCHED_ROWS, Embed, find_slices
 from errorladder._diagnosis.streamed import recounted, sample_notes
 from errorladder._io import require_dev
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
-from errorladder._metrics import Metric, UndefinedMetric, label_table, summarize
+from errorladder._metrics import Metric, UndefinedMetric, summarize
 from errorladder._splits.audit import Audit, audit_table
 
 if TYPE_CHECKING:
@@ -166,10 +166,9 @@ def _trained_on_target(
 def _label_ladders(rows: Rows, metric: Metric, seed: int) -> Iterator[tuple[str, Ladder]]:
     if rows.outline.task != "multilabel" or "binary" not in metric.tasks:
         return
-    for label in rows.outline.classes:
+    for label, summaries in summarize_labels(rows, metric).items():
         with suppress(InputError):  # A label that dev lacks has no ladder.
-            own = rows.mapped(partial(label_table, label=label))
-            rungs = measure_rungs(summarize_sets(own, metric), metric, seed)
+            rungs = measure_rungs(summaries, metric, seed)
             yield (
                 label,
                 build_ladder(rungs.losses, metric, rungs.tolerance, baseline=rungs.baseline),

@@ -6,9 +6,17 @@ from functools import partial
 
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
-from errorladder._core.table import SetName, Table, set_title
+from errorladder._core.table import SETS, SetName, Table, set_title
+from errorladder._io.outputs import answer_counts
 from errorladder._io.rows import Rows, as_rows
-from errorladder._metrics import Metric, Summary, UndefinedMetric, summarize, tolerance_for
+from errorladder._metrics import (
+    Metric,
+    Summary,
+    UndefinedMetric,
+    label_table,
+    summarize,
+    tolerance_for,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +36,20 @@ def summarize_sets(table: Table | Rows, metric: Metric) -> dict[SetName, Summary
         return {}
     found = rows.part(*names).total(partial(_summaries, metric))
     return {name: found[name] for name in names}
+
+
+def summarize_labels(rows: Rows, metric: Metric) -> dict[str, dict[SetName, Summary]]:
+    """The same for each of several labels, as a binary task on the rows where it is known."""
+    totals = rows.part(*rows.answering()).total(partial(_label_summaries, metric))
+    return {
+        label: {name: summaries[name] for name in SETS if name in answers}
+        for label, (summaries, answers) in totals.items()
+    }
+
+
+def _label_summaries(metric: Metric, table: Table) -> dict[str, tuple[dict, dict]]:
+    tables = ((label, label_table(table, label)) for label in table.classes)
+    return {label: (_summaries(metric, own), answer_counts(own)) for label, own in tables}
 
 
 def _summaries(metric: Metric, table: Table) -> dict[SetName, Summary]:

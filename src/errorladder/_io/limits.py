@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 
@@ -16,11 +18,24 @@ MAX_PIXELS = 80_000_000
 MAX_SAMPLES = 200_000_000
 
 
-def fits_in_memory(size: int) -> bool:
+def fits_in_memory(size: float) -> bool:
     """Whether a table of this many bytes, and the copies that work on it makes, would fit."""
     if not hasattr(os, "sysconf"):
         return True
-    return 3 * size <= os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # A container may have less than its machine.
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return 3 * size <= memory
+
+
+def check_memory(size: float, source: object) -> None:
+    """Refuse to load a table that would not fit."""
+    if not fits_in_memory(size):
+        raise InputError(
+            f"{source} would take {size / 1e9:,.1f} GB or more, too much to work on in this "
+            "machine's memory. Only evaluate, diagnose and check stream, and only when every "
+            "source is Parquet. Take a sample of the rows, or fewer columns."
+        )
 
 
 def check_columns(count: int, source: object) -> None:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +16,7 @@ from errorladder._io.cells import with_types
 from errorladder._io.files import TABLE_SUFFIXES, read_file, suffix_of
 from errorladder._io.folders import files_under, media_kind, read_class_folders
 from errorladder._io.frames import POLARS_ERRORS, first_line, from_columns, origin_of, to_polars
+from errorladder._io.limits import check_memory
 from errorladder._io.roles import find_column
 from errorladder._io.sets import require_set, set_named
 from errorladder._io.sheet import Sheet
@@ -34,7 +34,15 @@ def gather(source: Data, columns: Names = None) -> Sheet:
     """Read a source. Files are typed together, so that a column has one type in all of them."""
     if isinstance(columns, str):
         columns = [name.strip() for name in columns.split(",")]
-    return with_types(sheet_of(source, partial(read_file, columns=columns)))
+    held = 0.0
+
+    def read(path: Path) -> Sheet:
+        nonlocal held
+        sheet = read_file(path, columns)
+        check_memory(held := held + sheet.frame.estimated_size(), "The files")
+        return sheet
+
+    return with_types(sheet_of(source, read))
 
 
 def sheet_of(source: Data, read: Reader) -> Sheet:

@@ -10,6 +10,7 @@ from errorladder._core.options import Data
 from errorladder._diagnosis.limits import parse_limit
 from errorladder._io.limits import fits_in_memory
 from errorladder._io.remembered import with_remembered
+from errorladder._io.rows import Rows
 from errorladder._io.stream import stream as streams
 from errorladder._io.stream.files import Files
 from errorladder._io.stream.stream import Stream, open_stream, parquet_source, settled
@@ -32,7 +33,7 @@ class Streaming:
 
 def open_streams(
     sources: Mapping[str, Data], goal: Goal, options: Any, asked: Streaming
-) -> dict[str, Stream] | None:
+) -> dict[str, Rows] | None:
     """A stream for each source, or None when they are to be loaded whole."""
     found = {name: parquet_source(source, options) for name, source in sources.items()}
     files = {name: each for name, each in found.items() if each}

@@ -228,10 +228,10 @@ def _described(
     (inside, outside), gain = own.sides, own.ceiling.estimate()
     scale = metric.formula.loss if averaged else np.asarray
     rungs: dict[str, Estimate] = {
-        name: Estimate(*scale([mean.value, mean.low, mean.high]).tolist(), mean.n)
+        name: Estimate(float(scale(m.value)), float(scale(m.low)), float(scale(m.high)), m.n)
         for name in SETS
         if name in own.rungs and own.rungs[name].tally.weights.any()
-        for mean in [own.rungs[name].estimate()]
+        for m in [own.rungs[name].estimate()]
     }
     return Slice(
         where=where,

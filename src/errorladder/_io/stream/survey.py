@@ -80,5 +80,6 @@ def _telling(values: pl.Series, is_named: bool, are_classes: bool) -> Array:
             places.append(is_fraction.arg_max())
             is_named &= are_classes
     # Twice the limit leaves room for several spellings of a class.
-    firsts = values.arg_unique().sort().head(2 * MAX_CLASSES).to_numpy() if is_named else []
-    return np.concatenate([[p for p in places if p is not None], firsts]).astype(np.intp)
+    if is_named:
+        places += values.arg_unique().sort().head(2 * MAX_CLASSES).to_list()
+    return np.array([place for place in places if place is not None], np.intp)

@@ -1,6 +1,8 @@
 """The roles, task and classes of the whole data, under which every chunk is read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,6 +31,8 @@ from errorladder._io.stream.files import Files, compacted, located
 from errorladder._io.stream.survey import LEADING_ROWS, Survey
 from errorladder._io.truth import with_labels, with_truth
 
+# As a slice spells a day. Polars would say that DATE() guesses its format from other rows.
+_ISO_DAY = re.compile(r"DATE\((LEFT\(.*?, 10\))\)")
 _GLANCED_PIECES, _GLANCED_ROWS, _GLANCED_BYTES = 8, 2_000, 2_000_000
 
 
@@ -55,8 +59,9 @@ class Terms:
         """The columns that scoring reads, and these others or those that this SQL names."""
         roles, weight = self.like.roles, self.options.get("weight")
         names = {*scored_columns(roles), *roles.probabilities, roles.group}
+        types = pl.Schema({**self.schema, **dict.fromkeys(self.dates, pl.Datetime("us"))})
         for text in (*reading, *filter(None, [roles.weight or weight])):
-            names.update([text] if text in self.schema else _read_by(text, self.schema.names()))
+            names.update([text] if text in self.schema else _read_by(text, types))
         return pl.Schema({name: dtype for name, dtype in self.schema.items() if name in names})
 
     def table(self, frame: pl.DataFrame, first: int) -> Table:
@@ -163,11 +168,15 @@ def _distinct(files: Files, name: str) -> pl.Series:
     return pl.concat(compacted(frame.unique().head(100)) for frame in chunks).to_series()
 
 
-def _read_by(sql: str, columns: Sequence[str]) -> list[str]:
-    expression = parse_condition(sql, [*columns])
-    if not expression.meta.is_row_separable():
-        raise Unstreamable(
-            f"the SQL {sql!r} depends on other rows than its own, so it cannot be worked out "
-            "a chunk at a time. Put a plain figure in place of the aggregate."
-        )
-    return expression.meta.root_names()
+def _read_by(sql: str, schema: pl.Schema) -> list[str]:
+    parse_condition(sql, schema.names())
+    expression = pl.sql_expr(_ISO_DAY.sub(r"CAST(\1 AS DATE)", sql))
+    as_text = {name: pl.String if dtype.is_temporal() else dtype for name, dtype in schema.items()}
+    for types in (schema, as_text):  # A date may be compared with text.
+        with suppress(pl.exceptions.PolarsError):
+            if expression.meta.is_row_separable(schema=types):
+                return expression.meta.root_names()
+    raise Unstreamable(
+        f"the SQL {sql!r} is mistyped or depends on other rows than its own, so it cannot be "
+        "worked out a chunk at a time. Put a plain figure in place of any aggregate."
+    )

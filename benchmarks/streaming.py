@@ -1,9 +1,9 @@
 """Time and peak memory of evaluate, diagnose and check on Parquet of 10 and 100 million rows.
 
-    python -m benchmarks.streaming [MILLIONS ...] [-- OPTIONS FOR THE COMMANDS]
+    python -m benchmarks.streaming [MILLIONS ...]
 
 Each job runs as the command, in a process of its own, and its figures are checked against counts
-made while the data was written. The files take 10 GB for 100 million rows, and are deleted.
+made while the data was written. The files take 6.5 GB for 100 million rows, and are deleted.
 """
 
 import json
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,11 @@ import pyarrow.parquet as pq
 BLOCK, ROW_GROUP = 1_000_000, 250_000
 SETS = {"train": 0.2, "train_dev": 0.05, "dev": 0.7, "test": 0.05}
 WEAK = "c0 = 'level_1'"
+CASES = {
+    "none": [],
+    "groups, weights": ["--metric", "f1", "--group", "user", "--weight", "1 + id % 3"],
+    "roc_auc": ["--metric", "roc_auc"],
+}
 
 
 def block(number):
@@ -99,21 +105,33 @@ def is_exact(job, found, counts):
     return math.isclose(found["change"]["gain"]["value"], gain)
 
 
-def main(sizes, options):
-    print("| rows | job | wall s | processor s | peak GB | exact |\n|---|---|---|---|---|---|")
+def main(sizes):
+    print("| rows | options | job | wall s | processor s | peak GB | exact |")
+    print("|---|---|---|---|---|---|---|")
     for millions in sizes:
         with tempfile.TemporaryDirectory(prefix="errorladder-benchmark-") as name:
             folder = Path(name)
             # A child starts with its parent's peak memory, so this process must stay small.
-            subprocess.run(
-                [sys.executable, "-m", __spec__.name, "write", name, millions], check=True
-            )
+            writing = [sys.executable, "-m", __spec__.name, "write", name, millions]
+            subprocess.run(writing, check=True)
             counts = json.loads((folder / "counts.json").read_text())
-            baseline = ["--baseline", folder / "baseline.parquet"]
-            for job, more in (("evaluate", []), ("diagnose", []), ("check", baseline)):
+            jobs = {
+                "evaluate": [],
+                "diagnose": [],
+                "check": ["--baseline", folder / "baseline.parquet"],
+            }
+            for (case, options), (job, more) in product(CASES.items(), jobs.items()):
                 found, wall, used, peak = measured(job, folder / "new.parquet", *more, *options)
-                exact = is_exact(job, found, counts) if found["metric"] == "error" else ""
-                cells = (f"{millions}M", job, f"{wall:.1f}", f"{used:.1f}", f"{peak:.2f}", exact)
+                exact = "" if options else is_exact(job, found, counts)
+                cells = (
+                    f"{millions}M",
+                    case,
+                    job,
+                    f"{wall:.1f}",
+                    f"{used:.1f}",
+                    f"{peak:.2f}",
+                    exact,
+                )
                 print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
@@ -122,5 +140,4 @@ if __name__ == "__main__":
     if given[:1] == ["write"]:
         write(Path(given[1]), int(given[2]))
     else:
-        cut = given.index("--") if "--" in given else len(given)
-        main(given[:cut] or ["10", "100"], given[cut + 1 :])
+        main(given or ["10", "100"])

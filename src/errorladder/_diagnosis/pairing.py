@@ -73,9 +73,12 @@ def _pair_streams(streams: dict[str, Stream], metric: Metric, seed: int) -> Pair
         require_same_length(streams)
     sample = streams[NEW].sample(seed)
     parts = partitions(sample)
+    old = streams[BASELINE]
+    # With scores alone, a sample says where to cut them.
+    old_sample = old.sample(seed) if old.outline.outputs.predicted is None else old.outline
     scorers = (
         set_losses(metric, streams[NEW], "dev", sample),
-        set_losses(metric, streams[BASELINE], "dev", streams[BASELINE].outline),
+        set_losses(metric, old, "dev", old_sample),
     )
     width = len(parts) + max(s.files.width(_kept_columns(s)) for s in streams.values())
     size = max(1, min(BUCKET_ROWS, int(_BUCKET_BYTES / width)))

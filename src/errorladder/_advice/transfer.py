@@ -115,7 +115,7 @@ class Transfer(Result):
         if self.choice is None:
             return Answer(
                 f"Dev cannot tell whether transfer pays: it gains {gain} over scratch.",
-                f"The lowest loss is with {best.name}. {loss}",
+                f"The lowest loss: {best.name}. {loss}",
             )
         if self.choice == "scratch":
             return Answer(f"Train from scratch: the best transfer gains {gain}.", loss)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
-from errorladder._core.errors import InputError
+from errorladder._core.errors import InputError, require_lightgbm
 from errorladder._core.intervals import Z
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._models.embed import encoders_of
@@ -91,10 +91,9 @@ def _network(table: Table, seed: int) -> FirstModel:
 
 
 def _trees(table: Table, seed: int) -> FirstModel:
-    from lightgbm import LGBMClassifier, LGBMRegressor
-
+    lightgbm = require_lightgbm()
     regression, rows = table.task == "regression", _train_rows(table)
-    trees = (LGBMRegressor if regression else LGBMClassifier)(
+    trees = (lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier)(
         n_estimators=100,
         num_leaves=int(np.clip(np.sqrt(rows) / 3, 4, 63)),
         min_child_samples=int(np.clip(rows // 30, 2, 20)),

@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import errorladder as el
+from errorladder._core.estimate import Estimate
+from errorladder._core.intervals import wilson
+from errorladder._diagnosis.gaps import by_size, read_gaps
 
 BIAS, VARIANCE, MISMATCH = "avoidable_bias", "variance", "data_mismatch"
 GAPS = [BIAS, VARIANCE, MISMATCH, "dev_overfitting", "real_world"]
@@ -215,3 +218,14 @@ def test_with_no_floor_a_model_that_barely_fits_is_not_told_to_score_more_rows()
     assert found.gaps[BIAS].verdict == "unknown"
     assert "gains little on a constant guess" in found.answer
     assert found.steps[0].remedy == "capacity"
+
+
+def test_four_gaps_of_a_healthy_model_share_one_chance_of_a_false_present():
+    errors = np.random.default_rng(0).binomial(50, 0.1, (1500, 4)).tolist()
+    names = ("train", "train_dev", "dev", "test")
+    ladders = (
+        {name: Estimate(k / 50, *wilson(k / 50, 50)) for name, k in zip(names, each, strict=True)}
+        for each in errors
+    )
+    readings = (read_gaps(rungs, 0.01, floor=Estimate.exact(0.1)) for rungs in ladders)
+    assert np.mean([bool(by_size(reading.gaps, "present")) for reading in readings]) < 0.045

@@ -86,7 +86,7 @@ def test_blind_mode_gives_no_label_away(opened, photos):
         assert not re.search("cat|dog", client.get(path).text)
     assert client.get("totals").text == ""
     client.post("change", json={"place": 34, "answer": "cat"})
-    assert "The floor is" in client.get("totals").text
+    assert "The floor for error is" in client.get("totals").text
 
 
 def test_transcripts_are_aligned_by_word():

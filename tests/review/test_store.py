@@ -179,3 +179,9 @@ def test_a_newer_or_broken_file_is_refused_and_left_alone(opened, notes):
     with pytest.raises(el.InputError, match="Cannot use the reviews"):
         opened(notes)
     assert path.read_bytes() == b"not a database" * 100
+
+
+def test_people_who_do_far_worse_than_the_model_stop_no_diagnosis(opened, notes, project):
+    review = opened(notes, "blind", size=40)
+    review.apply([Change(place, answer="") for place in range(40)])
+    assert el.diagnose(notes, project=project).floor_beaten

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal, get_args
 
 from errorladder._core.estimate import Estimate
-from errorladder._core.intervals import Z_POWER, Z, difference
+from errorladder._core.intervals import Z_POWER, Z, critical_value, difference
 
 Verdict = Literal["present", "absent", "unclear", "unknown"]
 GapName = Literal["avoidable_bias", "variance", "data_mismatch", "dev_overfitting", "real_world"]
@@ -82,7 +82,7 @@ def read_gaps(
         start, end = levels[lower], levels[upper]
         if lower == "train" and floor:
             start = _higher(start, floor)  # Loss below the floor is no gain to be had.
-        size, ends = difference(end, start), [start, end]
+        size, ends = _among(len(known) - 1, difference(end, start)), [start, end]
         if upper == "train":
             size = _higher(size, Estimate.exact(0.0))
         if upper == "dev" and harder:
@@ -125,6 +125,15 @@ def by_size(gaps: Mapping[GapName, Gap], verdict: Verdict) -> list[GapName]:
     """The gaps with this verdict, largest first. Ties keep ladder order: bias before variance."""
     chosen = [name for name in GAPS if gaps[name].verdict == verdict]
     return sorted(chosen, key=lambda name: -float(f"{gaps[name].value:.9g}"))
+
+
+def _among(gaps: int, size: Estimate) -> Estimate:
+    """Past three gaps, each interval widens a little, to keep a false `present` under 5% in all."""
+    if gaps <= 3:
+        return size
+    wider = critical_value(1 - 0.1 / (gaps - 1)) / Z
+    low, high = (size.value + wider * (end - size.value) for end in (size.low, size.high))
+    return replace(size, low=low, high=high)
 
 
 def _rows_needed(ends: Sequence[Estimate], distance: float) -> int | None:

@@ -95,7 +95,7 @@ def build_ladder(
 ) -> Ladder:
     """Read these rungs, which come in ladder order."""
     on_train, on_target = (floor.train, floor.target) if floor else (None, None)
-    if on_train and metric.is_rate:
+    if floor and on_train and metric.is_rate and floor.metric is None:  # Typed, and not measured.
         _refuse_score_as_floor(on_train.value, rungs, metric)
     reading = read_gaps(
         rungs,

@@ -1,3 +1,4 @@
+import io
 from datetime import datetime, timedelta
 from itertools import combinations
 
@@ -228,3 +229,36 @@ def test_categories_with_probabilities_keep_to_the_budget():
     cells = sum(one.tried * other.tried for one, other in combinations(terms, 2))
     assert Search(terms, None, losses)._levels[1] * cells < 0.01
     assert Search(terms, None, losses, losses)._levels[1] * cells < 0.006
+
+
+def test_another_models_probabilities_and_scores_are_not_conditions():
+    rng = np.random.default_rng(0)
+    label = rng.integers(3, size=ROWS)
+    logits = 2 * np.eye(3)[label] + rng.normal(size=(ROWS, 3))
+    chances = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    table = pl.DataFrame(chances, ["b_p_0", "b_p_1", "b_p_2"]).with_columns(
+        label=label, prediction=logits.argmax(1), score=logits[:, 0], confidence=chances.max(1)
+    )
+    assert not el.diagnose(table).slices
+
+
+@pytest.mark.parametrize("name", ["loss", "rain_prob", "confidence", "score", "weight"])
+def test_an_input_that_is_only_named_like_an_output_is_searched(name):
+    table = inputs().rename({"age": name})
+    wrong = np.random.default_rng(0).random(ROWS) < np.where(table[name] > 85, 0.3, 0.1)
+    table = table.with_columns(prediction=(table["label"] + wrong.astype(int)) % 3)
+    assert name in el.diagnose(table).slices[0].where
+
+
+def test_a_slice_of_quiet_clips_can_be_heard():
+    soundfile = pytest.importorskip("soundfile")
+    rng = np.random.default_rng(0)
+    is_quiet, clips = np.arange(200) % 5 == 0, []
+    for gain in np.where(is_quiet, 0.01, rng.uniform(0.1, 0.3, 200)):
+        soundfile.write(clip := io.BytesIO(), gain * rng.normal(size=800), 8000, format="WAV")
+        clips.append(clip.getvalue())
+    label = rng.integers(2, size=200)
+    table = pl.DataFrame({"clip": clips, "label": label, "prediction": label ^ is_quiet})
+    weak = el.diagnose(table).slices[0]
+    assert "loudness" in weak.description
+    assert {shown.media_type for shown in weak.examples.exhibits} == {"audio/wav"}

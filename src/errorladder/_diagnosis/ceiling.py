@@ -1,17 +1,11 @@
-"""The most that mending some rows could win."""
+"""What a model would say if some of its rows were mended, which sets their ceiling."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from errorladder._core.estimate import Estimate
 from errorladder._core.table import Array, Outputs, Table
-from errorladder._metrics import Metric, paired_gain
-
-
-def ceiling(metric: Metric, table: Table, mended: Array) -> Estimate:
-    """The fall in loss if the model were perfect on the rows where `mended` is true."""
-    return paired_gain(metric, table, table.outputs, perfect_on(metric, table, mended))
+from errorladder._metrics import Metric
 
 
 def perfect_on(metric: Metric, table: Table, mended: Array) -> Outputs:

@@ -2,25 +2,24 @@
 
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array, Table
-from errorladder._io.media import media_bytes, thumbnail
+from errorladder._io.media import media_bytes, media_type, thumbnail
 from errorladder._render.blocks import Block, Exhibit, Gallery, Grid
 
 _LONGEST_TEXT = 240
 _MOST_COLUMNS = 6
+_LONGEST_CLIP = 60_000  # In bytes, which keeps a report small.
+_MOST_CLIPS = 3
 
 
 def examples(table: Table, rows: Array, *, first: tuple[str, ...] = ()) -> Block:
-    """The rows as a gallery of their images or texts, or else as a table with `first` leading."""
+    """The rows as a gallery of their images, clips or texts, or as a table with `first` leading."""
     shown = table.take(rows)
     captions = [_caption(shown, row) for row in range(len(shown))]
     by_kind = {kind: column for column, kind in reversed([*shown.inputs.items()])}
-    if column := by_kind.get("image"):
-        return Gallery([_picture(shown, column, *numbered) for numbered in enumerate(captions)])
-    if column := by_kind.get("text"):
-        texts = shown.frame[column]
-        return Gallery(
-            [Exhibit(said, _cell(text)) for said, text in zip(captions, texts, strict=True)]
-        )
+    for kind in filter(by_kind.__contains__, ("image", "audio", "text")):
+        each = (exhibit(shown, by_kind[kind], *numbered) for numbered in enumerate(captions))
+        if exhibits := [*filter(None, each)]:
+            return Gallery(exhibits[:_MOST_CLIPS] if kind == "audio" else exhibits)
     plain = [name for name, kind in shown.inputs.items() if kind != "embedding"]
     names = [name for name in (shown.roles.id, *first, *plain) if name in shown.frame.columns]
     columns = [*dict.fromkeys(names)][:_MOST_COLUMNS]
@@ -28,6 +27,19 @@ def examples(table: Table, rows: Array, *, first: tuple[str, ...] = ()) -> Block
     return Grid(
         ["Result", *columns], [[said, *row] for said, row in zip(captions, cells, strict=True)]
     )
+
+
+def exhibit(table: Table, column: str, row: int, caption: str) -> Exhibit | None:
+    """A row's text, image or clip to show, or None if it is unreadable or too long."""
+    if (kind := table.inputs[column]) == "text":
+        return Exhibit(caption, _cell(table.frame[column][row]))
+    try:
+        content = media_bytes(table, column, row)
+        content = thumbnail(content) if kind == "image" else bytes(content)
+    except InputError:
+        return None
+    is_long = kind == "audio" and len(content) > _LONGEST_CLIP
+    return None if is_long else Exhibit(caption, content, media_type(content))
 
 
 def _caption(table: Table, row: int) -> str:
@@ -47,16 +59,6 @@ def _caption(table: Table, row: int) -> str:
         return _cell(answer)
 
     return f"{spoken(truth[row])}, predicted {spoken(predicted[row])}"
-
-
-def _picture(table: Table, column: str, row: int, caption: str) -> Exhibit:
-    try:
-        picture = thumbnail(media_bytes(table, column, row), size=112)
-    except InputError:
-        return Exhibit(caption, "This image cannot be read.")
-    return Exhibit(
-        caption, picture, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
-    )
 
 
 def _cell(value: object) -> str:

@@ -12,7 +12,8 @@ from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.intervals import critical_value, wilson
-from errorladder._core.table import Array, Outputs, Table
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.ceiling import perfect_on
 from errorladder._diagnosis.samples import loss_masses
 from errorladder._metrics import Metric, default_tolerance, estimate_loss, loss_value
 from errorladder._render.blocks import Answer, Bar, Bars, Block, Text
@@ -134,21 +135,9 @@ def _removed(model: Table, metric: Metric, marks: Array, share: float) -> float:
         before = loss_value(metric, model)
     except InputError:  # A function that takes no weights, or a class that the miniature lacks.
         return share
-    after = loss_value(metric, model.with_outputs(_mended(model, np.flatnonzero(marks))))
+    mended = np.pad(marks, (0, len(model) - len(marks)))
+    after = loss_value(metric, model.with_outputs(perfect_on(metric, model, mended)))
     return max(1 - after / before, 0.0) if before > 0 else share
-
-
-def _mended(table: Table, rows: Array) -> Outputs:
-    truth, outputs = np.asarray(table.truth)[rows], table.outputs.take(np.arange(len(table)))
-    if outputs.predicted is not None:
-        outputs.predicted[rows] = truth
-    if outputs.probabilities is not None:
-        sure = truth == 1 if truth.ndim > 1 else truth[:, None] == np.arange(len(table.classes))
-        outputs.probabilities[rows] = sure
-    if outputs.score is not None:
-        ends = np.nanmax(outputs.score) + 1, np.nanmin(outputs.score) - 1
-        outputs.score[rows] = np.where(truth == table.positive, *ends)
-    return outputs
 
 
 def _ceiling(removed: float, share: Estimate, loss: Estimate) -> Estimate:

@@ -16,6 +16,14 @@ from errorladder._io.limits import MAX_MEDIA_BYTES, MAX_PIXELS, MAX_SAMPLES
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 
+_TYPES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8": "image/jpeg",
+    b"RIFF": "audio/wav",
+    b"fLaC": "audio/flac",
+    b"OggS": "audio/ogg",
+}
+
 
 class NamedBytes(bytes):
     """Bytes that remember where they came from, so that a decoder's error can say."""
@@ -69,6 +77,11 @@ def thumbnail(content: bytes, size: int = 160) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "PNG" if max(image.size) <= 64 else "JPEG", quality=80)
     return buffer.getvalue()
+
+
+def media_type(content: bytes) -> str:
+    """The type of a thumbnail or a clip, as a browser wants it named."""
+    return next((name for start, name in _TYPES.items() if content.startswith(start)), "audio/mpeg")
 
 
 def decode_audio(content: bytes) -> tuple[Array, int]:

@@ -11,7 +11,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import Table, set_title
 from errorladder._diagnosis.samples import SUSPECT
-from errorladder._io.media import decode_audio, media_bytes, thumbnail
+from errorladder._io.media import decode_audio, media_bytes, media_type, thumbnail
 from errorladder._project.reviews.review import Review
 from errorladder._project.reviews.sheet import shown_values
 
@@ -71,7 +71,7 @@ def media(review: Review, place: int, column: int) -> tuple[bytes, str]:
         if review.mode == "blind":  # The message has the path, which may name the class.
             raise InputError("This row's file cannot be read.") from error
         raise
-    return picture, "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+    return picture, media_type(picture)
 
 
 def require_media(review: Review) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from errorladder._core.errors import InputError, listing
 from errorladder._core.provenance import SOURCE
 from errorladder._core.table import Table
-from errorladder._diagnosis.mismatch.readable import exhibit
+from errorladder._diagnosis.mismatch.readable import labelled_exhibit
 from errorladder._metrics import Metric, estimate_loss, loss_value, paired_gain
 from errorladder._models.learner import Learner
 from errorladder._models.samples import ENCODED
@@ -114,7 +114,7 @@ def _examples(maker: Maker, dev: Table) -> tuple[Exhibit, ...]:
     made = replace(originals, frame=few.whole_rows(chunk))
     sides = {"train": originals, "synthetic": made, "dev": dev.sample(_EXAMPLES, rng)}
     shown = (
-        exhibit(side, rich[0], row, name)
+        labelled_exhibit(side, rich[0], row, name)
         for name, side in sides.items()
         for row in range(len(side))
     )

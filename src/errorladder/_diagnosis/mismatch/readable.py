@@ -8,13 +8,12 @@ import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, SetName, Table, set_title
-from errorladder._io.media import media_bytes, thumbnail
+from errorladder._diagnosis.examples import exhibit
+from errorladder._io.media import media_bytes
 from errorladder._render.blocks import Exhibit
 
 _EXAMPLES = 5
 _DECODED_BYTES = 20_000_000  # A side's files come to about this much.
-_LONGEST_CLIP = 60_000  # In bytes, which keeps a report small.
-_CLIP_TYPES = {b"RIFF": "audio/wav", b"fLaC": "audio/flac", b"OggS": "audio/ogg"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,7 +73,7 @@ def typical_examples(found: Readable, reference: SetName, telling: list[str]) ->
         if len(rows):
             distances = np.abs(values[rows] - np.median(values[rows], axis=0)).sum(axis=1)
             nearest = rows[np.argsort(distances, kind="stable")[: 5 * _EXAMPLES]]
-            shown = (exhibit(found.table, column, row, set_title(name)) for row in nearest)
+            shown = (labelled_exhibit(found.table, column, row, set_title(name)) for row in nearest)
             exhibits += [each for each in shown if each][:_EXAMPLES]
     return exhibits
 
@@ -125,18 +124,7 @@ def _content(table: Table, column: str, row: Array | int) -> bytes:
         return b""
 
 
-def exhibit(table: Table, column: str, row: Array | int, side: str) -> Exhibit | None:
-    """A row's text, image or clip to show, or None if it is unreadable or too long."""
+def labelled_exhibit(table: Table, column: str, row: Array | int, side: str) -> Exhibit | None:
+    """A row to show, captioned with its side and its class."""
     label = table.frame[table.roles.labels[0]][int(row)] if table.is_classification else None
-    caption = side if label is None else f"{side}: {label}"
-    if table.inputs[column] == "text":
-        return Exhibit(caption, str(table.frame[column][int(row)])[:300])
-    try:
-        content = media_bytes(table, column, int(row))
-        if table.inputs[column] == "image":
-            small = thumbnail(content)
-            return Exhibit(caption, small, "image/png" if small[1:4] == b"PNG" else "image/jpeg")
-    except InputError:
-        return None
-    media_type = _CLIP_TYPES.get(content[:4], "audio/mpeg")
-    return Exhibit(caption, bytes(content), media_type) if len(content) < _LONGEST_CLIP else None
+    return exhibit(table, column, int(row), side if label is None else f"{side}: {label}")

@@ -12,10 +12,14 @@ from errorladder._core.table import Array, Kind, Table
 from errorladder._diagnosis.slices.conditions import Term, cut, date_terms, sql_terms, text_length
 
 _OUTPUT_NAME = re.compile(
-    r"(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|proba?|probs|logits?|y_?hat)($|[\W_\d])"
-    r"|^(is_)?(correct|wrong|error|mistake|residual|loss|confidence)$",
-    re.IGNORECASE,
+    r"(?i)(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|logits?|y_?hat)($|[\W_\d])"
 )
+# Inputs bear these names too, so such a column must also follow the label or the mistakes.
+_DOUBTFUL_NAME = re.compile(
+    r"(?i)(^|[\W_])(p|proba?|probs)($|[\W_\d])|^(is_|abs_|model_)?"
+    r"(correct|wrong|error|mistake|residual|loss|confidence|probability|score|margin)(_\w)?$"
+)
+_FOLLOWS = 0.25  # As a correlation.
 _GLANCE = 2000
 _ROWS_PER_CLUSTER = 40
 _MOST_CLUSTERS = 30
@@ -23,11 +27,11 @@ _MOST_CLUSTERS = 30
 
 def input_terms(dev: Table, losses: Array) -> list[Term]:
     """The terms of every input that is not some model's output."""
-    glance = dev.take(np.arange(0, len(dev), 1 + len(dev) // _GLANCE))
+    glance = dev.take(rows := np.arange(0, len(dev), 1 + len(dev) // _GLANCE))
     wanted = {
         term: column
         for column, kind in dev.inputs.items()
-        if not _is_output(glance, column, kind)
+        if not _is_output(glance, column, kind, losses[rows])
         for term in sql_terms(column, kind, dev.frame.schema[column])
     }
     values = dev.frame.select(pl.sql_expr(term).alias(term) for term in wanted)
@@ -86,12 +90,36 @@ def _clusters(embeddings: Array, dev_rows: Array, count: int, seed: int) -> Arra
     return KMeans(count, n_init=1, random_state=seed).fit(fitted_on).predict(points)
 
 
-def _is_output(dev: Table, column: str, kind: Kind) -> bool:
+def _is_output(dev: Table, column: str, kind: Kind, losses: Array) -> bool:
     """Whether a column is named like a model's output, or itself answers the task."""
+    values = dev.frame[column]
     if _OUTPUT_NAME.search(column):
         return True
-    values = dev.frame[column]
-    if dev.truth is None or kind not in ("number", "category", "text") or not values.count():
+    if kind not in ("number", "category", "text") or not values.count():
+        return False
+    is_doubtful = bool(_DOUBTFUL_NAME.search(column))
+    return (is_doubtful and _follows_the_results(values, dev, losses)) or _answers_the_task(
+        values, dev, kind
+    )
+
+
+def _follows_the_results(values: pl.Series, dev: Table, losses: Array) -> bool:
+    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+        values = values.cast(pl.String).rank("dense")
+    numbers = values.cast(pl.Float64).fill_nan(None)
+    results = [losses]
+    if dev.is_classification and dev.truth is not None:
+        by_class = pl.Series(dev.truth)
+        results.append(numbers.to_frame("x").select(pl.mean("x").over(by_class))["x"].to_numpy())
+    return any(
+        abs(pl.select(pl.corr(each.rank(), pl.Series(result).rank())).item() or 0) > _FOLLOWS
+        for each in (numbers, numbers.abs())
+        for result in results
+    )
+
+
+def _answers_the_task(values: pl.Series, dev: Table, kind: Kind) -> bool:
+    if dev.truth is None:
         return False
     if dev.task == "regression" and values.dtype.is_numeric():
         return bool(np.nanmean((values.to_numpy() - dev.truth) ** 2) < 0.5 * dev.truth.var())

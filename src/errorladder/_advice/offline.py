@@ -13,7 +13,7 @@ import polars as pl
 from errorladder._advice.fitting import Outcomes
 from errorladder._advice.study import Study
 from errorladder._advice.trials import Batch, Run, Trial
-from errorladder._core.atomic import atomic_path
+from errorladder._core.atomic import atomic_path, refuse_unwritable
 from errorladder._core.errors import InputError, listing
 from errorladder._io import read_frame, write_frame
 from errorladder._io.outputs import read_outputs
@@ -61,6 +61,7 @@ class PlanFolder:
             return
         if any(self._path.glob("predictions/*")):
             raise InputError(f"{self._path} holds predictions but no plan. Choose a new folder.")
+        refuse_unwritable(self._path)
         score = self._ids.gather(self._study.probed_rows).to_frame()
         write_frame(score, self._path / "score.csv", inputs=sources)
         for entry, (_, trial) in zip(entries, self._fits, strict=True):

@@ -14,15 +14,16 @@ from errorladder._advice.advise import advise_table
 from errorladder._advice.advised import advised
 from errorladder._advice.budget import Duration
 from errorladder._advice.settings import Settings
-from errorladder._core.atomic import refuse_overwrite
+from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
-from errorladder._io import like_input, require_dev, write_frame
+from errorladder._io import like_input, require_dev
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
+from errorladder._io.writing import staged_frame
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
@@ -82,6 +83,7 @@ def run(
     written = () if out is None else _files(Path(out))
     for path in written:
         refuse_overwrite(path, job.table.sources)
+        refuse_unwritable(path)
     table, settings = _labelled(job.table), Settings(budget=budget, seed=seed)
     metadata = options_metadata(table, options.get("weight"))
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
@@ -115,8 +117,8 @@ def run(
         predictions=like_input(predictions, table.origin),
     )
     if written:
-        write_frame(predictions, written[1], table.sources, metadata)
-        found.save(written[0])
+        with staged_frame(predictions, written[1], table.sources, metadata):
+            found.save(written[0])
     job.record("run", found)
     return replace(found, written=written)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from errorladder._core.atomic import refuse_overwrite
+from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
 from errorladder._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ MetricOption = Annotated[str, typer.Option(help="The metric; auto suits the task
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 _UNFORESEEN = 70  # An exit status apart from 1 and 3, which are the verdicts of `check`.
+_OUTPUTS = ("out", "export", "save_model")  # Checked before the work, which may be long.
 _ROLES, _SOURCES, _READING = "Role columns", "One file per set", "Reading the table"
 _NAMES = list[str] | None
 _TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
@@ -111,6 +112,8 @@ def _carry_out(
         out = out / "report.html" if out.is_dir() or not out.suffix else out
         saved_format(out)
         refuse_overwrite(out, _paths_among(arguments.values()))
+    for path in filter(None, (out, *map(arguments.get, _OUTPUTS))):
+        refuse_unwritable(Path(path))
     with redirect_stdout(sys.stderr), showing_progress():  # A model's chatter must not spoil JSON.
         result = function(**arguments)
     if out:

@@ -15,6 +15,16 @@ def refuse_overwrite(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{path} is an input, and would be written over. Choose another output.")
 
 
+def refuse_unwritable(path: Path) -> None:
+    """Raise now if this file or folder could not be written once the work is done."""
+    folder = next((place for place in (path, *path.parents) if os.path.isdir(place)), path)  # noqa: PTH112
+    if not os.access(folder, os.W_OK):
+        raise InputError(
+            f"Cannot write {path}: the folder {folder.absolute()} is read-only. "
+            "Choose another place."
+        )
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch path to write to, which becomes `path` once the block ends well."""

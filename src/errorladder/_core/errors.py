@@ -38,3 +38,15 @@ def require(module: str, *, extra: str, feature: str) -> ModuleType:
             f"{feature} needs {module}, which could not be imported ({error}). "
             f'Install it with: pip install "errorladder[{extra}]"'
         ) from error
+
+
+def require_lightgbm() -> ModuleType:
+    """Import LightGBM, whose wheel leaves OpenMP to the system."""
+    try:
+        return importlib.import_module("lightgbm")
+    except OSError as error:
+        raise InputError(
+            f"LightGBM could not load the system's OpenMP library ({str(error).splitlines()[0]}). "
+            "Install it with `brew install libomp` on macOS, `apt install libgomp1` on Debian or "
+            "Ubuntu, or `dnf install libgomp` on Fedora."
+        ) from error

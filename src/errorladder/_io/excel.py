@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import io
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -98,7 +99,7 @@ def write_workbook(frame: pl.DataFrame, file: Any) -> None:
             f"A worksheet holds at most {_MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns and "
             f"{_MAX_CHARACTERS:,} characters a cell. Write .parquet or .csv instead."
         )
-    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+    with xlsxwriter.Workbook(packed := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         day = book.add_format({"num_format": "yyyy-mm-dd"})
         moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
@@ -112,6 +113,7 @@ def write_workbook(frame: pl.DataFrame, file: Any) -> None:
                 if value is not None:
                     write(row, place, value, style)
         sheet.freeze_panes(1, 0)
+    file.write(packed.getbuffer())  # On a full disk, XlsxWriter would leave its archive open.
 
 
 def _storable(column: pl.Series) -> pl.Series:

@@ -2,8 +2,8 @@
 
 import gzip
 import os
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,18 @@ def write_frame(
 
     Only Parquet keeps the `metadata`.
     """
+    with staged_frame(frame, path, inputs, metadata):
+        pass
+
+
+@contextmanager
+def staged_frame(
+    frame: pl.DataFrame,
+    path: str | os.PathLike[str],
+    inputs: Iterable[Path] = (),
+    metadata: dict[str, str] | None = None,
+) -> Iterator[None]:
+    """Write the frame now, but name it only if the block ends well. For files that go together."""
     path = Path(path)
     if (suffix := suffix_of(path)) not in WRITABLE:
         raise InputError(
@@ -41,17 +53,19 @@ def write_frame(
         )
     if suffix != ".parquet":
         frame = frame.with_columns(pl.col(pl.Duration).dt.to_string("iso"))
-    with atomic_path(path, inputs=inputs) as scratch, scratch.open("wb") as file:
-        is_packed = path.suffix.lower() == ".gz"
+    is_packed = path.suffix.lower() == ".gz"
+    with atomic_path(path, inputs=inputs) as scratch:
         with (
-            gzip.GzipFile("", "wb", 4, file, mtime=0) if is_packed else nullcontext(file) as stream
+            scratch.open("wb") as file,
+            gzip.GzipFile("", "wb", 4, file, mtime=0) if is_packed else nullcontext(file) as stream,
         ):
             try:
                 _write(frame, suffix, stream, metadata)
             except POLARS_ERRORS as error:
-                raise InputError(
-                    f"Cannot write {path}: {first_line(error)}. Try .parquet."
-                ) from error
+                file.write(bytes(2**20))  # Polars reports a full disk as bad data. This tells.
+                cure = "Leave that column out." if suffix == ".parquet" else "Try .parquet."
+                raise InputError(f"Cannot write {path}: {first_line(error)}. {cure}") from error
+        yield
 
 
 def _holds(suffix: str, dtype: Any) -> bool:

@@ -27,10 +27,3 @@ def project_folder(project: Project, *, create: bool = False) -> Path:
             "Choose a place that is writable."
         ) from error
     return folder
-
-
-def refuse_unwritable(folder: Path) -> None:
-    """Raise now if the run could not be recorded once its work is done."""
-    nearest = next((place for place in (folder, *folder.parents) if place.exists()), folder)
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot record in {folder}: it is read-only. Name another project.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+from errorladder._core.atomic import refuse_unwritable
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data
 from errorladder._core.table import Table
@@ -12,7 +13,7 @@ from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._io.rows import Rows, as_rows
 from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task, summarize
-from errorladder._project.folder import Project, project_folder, refuse_unwritable
+from errorladder._project.folder import Project, project_folder
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
 from errorladder._project.store import Run, Store

@@ -1,6 +1,7 @@
 """Writing a split as one table, or as one file for each set."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +11,7 @@ from errorladder._core.errors import InputError, listing
 from errorladder._core.table import SETS, Table
 from errorladder._io import write_frame
 from errorladder._io.files import suffix_of
-from errorladder._io.writing import WRITABLE
+from errorladder._io.writing import WRITABLE, staged_frame
 
 
 def write_split(frame: pl.DataFrame, table: Table, path: Path) -> list[Path]:
@@ -31,8 +32,9 @@ def write_split(frame: pl.DataFrame, table: Table, path: Path) -> list[Path]:
             "would leak into these sets. Remove it, or choose another folder."
         )
     written = {file: parts[name,] for name, file in files.items() if (name,) in parts}
-    for file, part in written.items():
-        write_frame(part, file, table.sources)
+    with ExitStack() as together:  # New sets beside old ones would share rows.
+        for file, part in written.items():
+            together.enter_context(staged_frame(part, file, table.sources))
     return list(written)
 
 

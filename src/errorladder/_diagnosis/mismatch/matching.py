@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, listing
+from errorladder._core.errors import InputError, listing, require_lightgbm
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array, Table
 from errorladder._metrics import Metric, row_losses
@@ -203,8 +203,7 @@ def _linear(inputs: Any, sides: Array, held: Array) -> Callable[[Any], Array]:
 
 def _trees(inputs: Any, sides: Array, held: Array) -> Callable[[Any], Any]:
     """Boosted for only as long as that helps, so that like sides give even odds."""
-    import lightgbm
-
+    lightgbm = require_lightgbm()
     settings = {"objective": "binary", "num_leaves": 8, "min_data_in_leaf": 30, "verbose": -1}
     seen, checked = (lightgbm.Dataset(inputs[rows], sides[rows]) for rows in (~held, held))
     stop = lightgbm.early_stopping(10, verbose=False)

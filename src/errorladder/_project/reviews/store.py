@@ -143,5 +143,6 @@ class Store:
         except sqlite3.Error as error:
             raise InputError(
                 f"Cannot use the reviews in {self.path}: {error}. "
-                "Check that the file is whole and writable, or choose another project."
+                "Check that the file is whole and writable and its disk has room, or choose "
+                "another project."
             ) from error

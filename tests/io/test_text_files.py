@@ -140,7 +140,6 @@ def test_a_doubtful_cell_is_named_unless_its_column_is_ignored(saved, content, m
         (b"short", "1 field"),
         (b"one,too,many", "3 field"),
         (b'"never closed,a', "quote"),
-        (b"caf\xe9,a", "UTF-8"),
     ],
 )
 def test_a_broken_line_is_named(saved, rows, line, message):

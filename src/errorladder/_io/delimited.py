@@ -26,8 +26,8 @@ _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})([eE][+-]?[0-9
 def read_delimited(
     content: bytes, source: str, columns: Sequence[str] | None, *, tabs: bool
 ) -> Sheet:
-    """The file's cells as text. `tabs` says that its name promises tabs."""
-    with _reading(content, source):
+    """The cells of a UTF-8 file, as text. `tabs` says that its name promises tabs."""
+    with _long_cells():
         sample = _text(content).read(_SAMPLE_CHARACTERS)
         separator = "\t" if tabs and "\t" in sample else _separator(sample)
         quoted = b'"' in content and not (separator == "\t" and _quotes_are_text(content))
@@ -50,27 +50,12 @@ class _BadQuote(InputError):
 
 
 @contextmanager
-def _reading(content: bytes, source: str) -> Iterator[None]:
+def _long_cells() -> Iterator[None]:
     usual = csv.field_size_limit(MAX_CELL_BYTES)
     try:
         yield
-    except UnicodeDecodeError:
-        decode(content, source)
-        raise
     finally:
         csv.field_size_limit(usual)
-
-
-def decode(content: bytes, source: str) -> str:
-    """The file as text."""
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source} is not UTF-8 text: see line {line:,}. Save it as UTF-8 (in Excel, "
-            "'CSV UTF-8'), or give a Parquet or Excel file."
-        ) from error
 
 
 def _text(content: bytes) -> io.TextIOWrapper:

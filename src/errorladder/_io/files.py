@@ -2,21 +2,20 @@
 
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from errorladder._core.errors import InputError
-from errorladder._io.delimited import decode, read_delimited
+from errorladder._io.delimited import read_delimited
 from errorladder._io.excel import read_workbook
-from errorladder._io.frames import POLARS_ERRORS, first_line, to_series
-from errorladder._io.limits import MAX_FILE_BYTES, check_columns, fits_in_memory
+from errorladder._io.frames import POLARS_ERRORS, first_line
+from errorladder._io.json_text import read_json
+from errorladder._io.limits import MAX_FILE_BYTES, check_columns, check_memory
 from errorladder._io.sheet import Sheet
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -36,6 +35,8 @@ TABLE_SUFFIXES = (
 
 _PARQUET, _ARROW, _GZIP = b"PAR1", b"ARROW1", b"\x1f\x8b"
 _ROW_BYTES = 32  # For the arrays that a table holds beside its frame.
+# Among more code pages than one, detection misreads short or sparse accents.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -93,12 +94,7 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
 def _read_parquet(path: Path) -> Sheet | None:
     if not (shape := parquet_shape(path)):
         return None
-    if not fits_in_memory(shape[2]):
-        raise InputError(
-            f"{path} would take about {shape[2] / 1e9:,.0f} GB, too much to work on in this "
-            "machine's memory. Only evaluate, diagnose and check stream, and only when every "
-            "source is Parquet. Take a sample of the rows, or fewer columns."
-        )
+    check_memory(shape[2], path)
     return Sheet(scan_parquet(path).collect())
 
 
@@ -112,13 +108,40 @@ def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
         sheet = Sheet(pl.read_parquet(content))
     elif content.startswith(_ARROW):
         sheet = Sheet(pl.read_ipc(content))
-    elif suffix in JSON_SUFFIXES or re.match(rb'\s*\{\s*"', content[:100]):
-        sheet = _read_json(content, source)
     else:
-        sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
-    sheet.is_ascii = content.isascii() and b"\\u" not in content
+        content, encoding = _as_utf8(content, source)
+        if suffix in JSON_SUFFIXES or re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', content[:100]):
+            sheet = read_json(content, source)
+        else:
+            sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
+        sheet.is_ascii = encoding == "ascii" and b"\\u" not in content
+        if encoding == "cp1252":
+            sheet.notes.append(
+                f"{source} is not UTF-8, and was read as Windows-1252 (Western European). If its "
+                "letters look wrong, save it as UTF-8."
+            )
     check_columns(sheet.frame.width, source)
     return sheet
+
+
+def _as_utf8(content: bytes, source: str) -> tuple[bytes, str]:
+    """The text in UTF-8, and the encoding that it came in."""
+    import chardet
+
+    encoding = chardet.detect(
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in Excel, "
+            "'CSV UTF-8'), or give a Parquet or Excel file."
+        )
+    is_utf8 = encoding.startswith(("ascii", "utf-8"))
+    return content if is_utf8 else content.decode(encoding).encode(), encoding
 
 
 def _whole(file: io.BufferedReader, path: Path) -> bytes:
@@ -136,48 +159,3 @@ def _whole(file: io.BufferedReader, path: Path) -> bytes:
             "not Parquet. Convert it to Parquet, or cut it into several files."
         )
     return content.getvalue()
-
-
-def _read_json(content: bytes, source: str) -> Sheet:
-    frame = None
-    if (
-        content.startswith(b"{")
-        and content.count(b"\n") > 1000
-        and not re.search(rb"\r[^\n]", content)
-    ):
-        try:
-            frame = pl.read_ndjson(content, infer_schema_length=None)
-        except POLARS_ERRORS:
-            frame = None  # Python's reader names the line, and takes values of mixed types.
-    if frame is None:
-        records = _records(decode(content, source), source)
-        names = dict.fromkeys(name for record in records for name in record)
-        check_columns(len(names), source)
-        frame = pl.DataFrame(
-            [to_series(name, [record.get(name) for record in records]) for name in names]
-        )
-    text = {name for name, dtype in frame.schema.items() if dtype == pl.String}
-    return Sheet(
-        frame, untyped=text, stretches=[(f"record {{}} of {source}", range(1, frame.height + 1))]
-    )
-
-
-def _records(text: str, source: str) -> list[dict[str, Any]]:
-    is_array = text.lstrip().startswith("[")
-    records: list[dict[str, Any]] = []
-    for before, line in enumerate([text] if is_array else re.split(r"\r\n?|\n", text)):
-        if not line.strip():
-            continue
-        try:
-            value = json.loads(line)
-            values = value if is_array else [value]
-            if not all(isinstance(record, dict) for record in values):
-                raise ValueError("a row is not an object")
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"Line {before + getattr(error, 'lineno', 1):,} of {source} is not a JSON object "
-                f"({getattr(error, 'msg', error)}); it starts {line[:40]!r}. Put one object on "
-                "each line."
-            ) from error
-        records += values
-    return records

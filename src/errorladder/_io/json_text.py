@@ -1,0 +1,93 @@
+"""JSON Lines, and the tables that fit in one JSON document."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._io.frames import POLARS_ERRORS, refuse_repeated_names, to_series
+from errorladder._io.limits import check_columns
+from errorladder._io.sheet import Sheet
+
+Record = dict[str, Any]
+
+
+def read_json(content: bytes, source: str) -> Sheet:
+    """The records of a UTF-8 file."""
+    frame = _read_regular(content)
+    if frame is None:
+        records = _records(content.decode("utf-8-sig"), source)
+        names = dict.fromkeys(name for record in records for name in record)
+        check_columns(len(names), source)
+        frame = pl.DataFrame(
+            [to_series(name, [record.get(name) for record in records]) for name in names]
+        )
+    text = {name for name, dtype in frame.schema.items() if dtype == pl.String}
+    return Sheet(
+        frame, untyped=text, stretches=[(f"record {{}} of {source}", range(1, frame.height + 1))]
+    )
+
+
+def _read_regular(content: bytes) -> pl.DataFrame | None:
+    """Many plain lines. Python's reader is slower, but names a bad line and takes mixed types."""
+    is_long = content.startswith(b'{"') and content.count(b"\n") > 1000
+    if is_long and not re.search(rb"\r[^\n]", content):
+        with suppress(*POLARS_ERRORS):
+            return pl.read_ndjson(content, infer_schema_length=None)
+    return None
+
+
+def _records(text: str, source: str) -> list[Record]:
+    is_document = re.match(r"\s*(\[|\{\s*[\r\n])", text)  # An array, or an indented object.
+    values = [
+        (_parsed(part, before, source), before)
+        for before, part in enumerate([text] if is_document else re.split(r"\r\n?|\n", text))
+        if part.strip()
+    ]
+    if len(values) == 1:
+        values = [(row, values[0][1]) for row in _rows_of(values[0][0], source)]
+    for value, before in values:
+        if not isinstance(value, dict):
+            raise InputError(
+                f"Line {before + 1:,} of {source} is not a JSON object, but holds "
+                f"{str(value)[:40]!r}. Put one object on each line."
+            )
+    return [value for value, _ in values]
+
+
+def _parsed(text: str, before: int, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"Line {before + getattr(error, 'lineno', 1):,} of {source} is not a JSON object "
+            f"({getattr(error, 'msg', error)}); it starts {text[:40]!r}. Put one object on each "
+            "line."
+        ) from error
+
+
+def _rows_of(document: Any, source: str) -> list[Any]:
+    """The rows of a file's one value: an array, a dict of columns, or what pandas writes."""
+    if not isinstance(document, dict) or not document:
+        return document if isinstance(document, list) else [document]
+    parts = list(document.values())
+    if _are(list, [document.get("columns"), document.get("data")]) and _are(list, document["data"]):
+        refuse_repeated_names(names := [*map(str, document["columns"])], source)
+        return [dict(zip(names, row, strict=True)) for row in document["data"]]
+    if len(lists := [p for p in parts if isinstance(p, list)]) == 1 and _are(dict, lists[0]):
+        return lists[0]  # The records, under a key such as "data".
+    if _are(list, parts) and len({*map(len, parts)}) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    if not _are(dict, parts):
+        return [document]
+    keys = dict.fromkeys(key for part in parts for key in part)
+    if all(map(str.isdecimal, document)) and not all(map(str.isdecimal, keys)):
+        return parts  # Keyed by row number first.
+    return [{name: column.get(key) for name, column in document.items()} for key in keys]
+
+
+def _are(kind: type, values: Any) -> bool:
+    return bool(values) and all(isinstance(value, kind) for value in values)

@@ -107,6 +107,7 @@ def test_groups_are_as_well_balanced_as_by_scikit_learn(rows, rng):
     assert made.sizes["dev"] == pytest.approx(1_000, abs=5)
 
 
+@pytest.mark.filterwarnings("ignore:Train-dev has no row")
 def test_four_groups_fill_four_sets_and_three_cannot(rows):
     frame = rows(100, g=np.repeat([0, 1, 2, 3], [70, 20, 7, 3]))
     assert el.split(frame, group="g", target="g < 3")["split"].n_unique() == 4

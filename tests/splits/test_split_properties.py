@@ -4,11 +4,14 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import assume, event, given, settings
 from hypothesis import strategies as st
 
 import errorladder as el
 from errorladder._io import load
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 HELD = ["dev", "test"]
 FITTED = ["train", "train_dev"]

@@ -1,5 +1,6 @@
 """Making sets, as a frame, as an explained result or as folds."""
 
+import warnings
 from dataclasses import fields, replace
 from datetime import timedelta
 from typing import Any, Unpack
@@ -35,7 +36,8 @@ def split(
     Sets are stratified on `label`. Each `group` stays whole, and so do copies of a row, text, image
     or clip. With `time`, dev and test share the latest period. A row's set does not depend on the
     order of the rows. If the table has a `split` column, rows with a value there stay where they
-    are. A row that would leak into any set is marked `unused`. `explain_split` says why.
+    are. A row that would leak into any set is marked `unused`. That, and a set that lacks a
+    class, is told by a `UserWarning`. `explain_split` gives the whole account.
 
     Args:
         data: A frame or a path. A path gives a Polars frame.
@@ -56,7 +58,10 @@ def split(
     """
     plan = Plan(target, sizes, gain, embargo, groups_return, test_last, add_train_dev, fresh)
     choices = {field.name: getattr(plan, field.name) for field in fields(plan)}
-    return explain_split(data, embeddings=embeddings, seed=seed, **choices, **options).data
+    made = explain_split(data, embeddings=embeddings, seed=seed, **choices, **options)
+    if made.warnings:
+        warnings.warn(" ".join(made.warnings), stacklevel=2)
+    return made.data
 
 
 def explain_split(

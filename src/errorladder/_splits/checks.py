@@ -9,6 +9,7 @@ from errorladder._splits.coverage import NO_DEV, missing_class, set_totals, too_
 from errorladder._splits.giveaway import label_leak
 from errorladder._splits.hidden_roles import implied_group, implied_time, undeclared_group
 from errorladder._splits.likeness import COMPARISONS, compare_sets, unlike
+from errorladder._splits.near_rows import measurements
 from errorladder._splits.overlap import shared_copies, shared_groups, time_overlap
 from errorladder._splits.row_order import LEAST_ROWS, order_drift
 from errorladder._splits.sample import Sample
@@ -109,9 +110,10 @@ class Checks:
             return
         if table.inputs or table.roles.id:
             self.outcomes["shared_rows"] = None
-        if self.embeddings is not None or "text" in table.inputs.values():
+        kinds = set(table.inputs.values())
+        if self.embeddings is not None or "text" in kinds or measurements(table):
             self.outcomes["near_duplicates"] = None
-        elif {"image", "audio"} & set(table.inputs.values()):
+        if self.embeddings is None and kinds & {"image", "audio"}:
             self.notes.append(
                 "Images and clips were checked for exact copies only. Near-duplicates and drift "
                 "among them need embeddings=True (--embeddings)."

@@ -12,16 +12,23 @@ from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._io.media import media_bytes
 from errorladder._splits.hashing import (
+    THINNED_TO,
     column_hash,
+    distinct_share,
     equal_runs,
     occurrences,
+    one_in,
+    stable_words,
     tell_apart,
     telling_first,
 )
+from errorladder._splits.near_rows import near_row_pairs
 from errorladder._splits.near_texts import near_text_pairs, normalized
 from errorladder._splits.near_vectors import near_vector_pairs
 
 _CHANCE_MARGIN = 3
+_COARSE = 0.1  # With a smaller share of distinct rows, repeats say nothing.
+_ENOUGH_TWINS = 2_000
 
 # The looser the pairs, the more of them honest data has. The loosest are never a fault, but
 # keeping them together costs nothing.
@@ -49,10 +56,23 @@ class Copies:
     by_chance: bool = False
     harmless: float = 0.005
 
+    def leaders(self) -> Array:
+        """For each of the rows, the first row of its cluster."""
+        _, heads, places = np.unique(self.clusters, return_index=True, return_inverse=True)
+        return self.rows[heads[places]]
 
-def find_copies(table: Table, embeddings: Array | None = None) -> list[Copies]:
-    """Every kind of copy that the table holds, exact kinds first."""
-    found = [_whole_rows(table)]
+
+def find_copies(
+    table: Table, embeddings: Array | None = None, *, with_chance: bool = True
+) -> list[Copies]:
+    """Every kind of copy that the table holds, exact kinds first.
+
+    `with_chance` includes the rows that coincide by chance, which are slow to list.
+    """
+    found = list(_whole_rows(table, with_chance))
+    first, second = near_row_pairs(table)
+    if len(first):
+        found.append(_linked("nearly the same values", len(table), first, second, None))
     for name, kind in table.inputs.items():
         if kind == "text":
             found += _texts(table.frame[name].cast(pl.String))
@@ -101,30 +121,56 @@ def components(size: int, first: Array, second: Array) -> Array:
     return (np.cumsum(leader == np.arange(size)) - 1)[leader]
 
 
-def _whole_rows(table: Table) -> Copies:
+def _whole_rows(table: Table, with_chance: bool) -> Iterator[Copies]:
     roles = table.roles
     known_by = list(table.inputs) or ([roles.id] if roles.id else [])
     names = {*known_by, *roles.labels, *([roles.time] if roles.time else [])}
     columns = telling_first(table.frame, list(names)) if known_by else []
-    nothing = np.empty(0, dtype=np.intp)
     # Where every input is a text, image or clip, the copies of each already cover whole rows.
     if not columns or (table.inputs and {*table.inputs.values()} <= {"text", "image", "audio"}):
-        return Copies("", nothing, nothing)
+        return
+    if not with_chance and _has_few_values(columns):
+        return
     hashes, tied = tell_apart(columns, len(table))
-    rows, clusters, is_coarse = _repeats(tied, hashes[tied], len(table))
-    by_chance = is_coarse or (len(rows) > 0 and _could_be_chance(columns, len(rows)))
-    what = "the same values" if table.inputs else "the same id and label"
-    return Copies(what, rows, clusters, by_chance=by_chance)
+    if not len(tied):
+        return
+    is_coarse = distinct_share(hashes) < _COARSE
+    hashes = hashes if len(tied) == len(table) else hashes[tied]
+    by_chance = is_coarse or _could_be_chance(columns, _twins(hashes, len(table)))
+    if with_chance or not by_chance:
+        places, clusters = _repeats(hashes, len(table))
+        what = "the same values" if table.inputs else "the same id and label"
+        yield Copies(what, tied[places], clusters, by_chance=by_chance)
 
 
-def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
+def _has_few_values(columns: Sequence[pl.Series]) -> bool:
+    """Whether whole numbers and truth values span so little that the table must be coarse."""
+    if not all(column.dtype.is_integer() or column.dtype == pl.Boolean for column in columns):
+        return False
+    spans = (int(c.max() or 0) - int(c.min() or 0) + 1 + c.has_nulls() for c in columns)  # type: ignore[arg-type]
+    return math.prod(spans) < _COARSE * len(columns[0])
+
+
+def _twins(hashes: Array, total: int) -> int:
+    """About how many rows have a copy."""
+    step = max(1, len(hashes) // THINNED_TO)
+    return step * len(_repeats(hashes[one_in(step, hashes)], total)[0])
+
+
+def _could_be_chance(columns: Sequence[pl.Series], twins: float) -> bool:
     """Whether near misses are common enough to explain this many rows with an exact twin.
 
     Where rows coincide by chance, even more rows agree in all columns but one. Real copies have
     no such halo. Unlike a model of independent columns, this holds however they are correlated.
     """
-    if len(columns) == 1 or twins < max(4, len(columns[0]) / 20_000):
+    total = len(columns[0])
+    if len(columns) == 1 or twins < max(4, total / 20_000):
         return True
+    if (step := min(total // THINNED_TO, int(twins) // _ENOUGH_TWINS)) > 1:
+        # Keeping some values of one column, with all their rows, leaves the halo as dense.
+        first = column_hash(columns[0], stable_words)
+        kept = np.flatnonzero(one_in(step, first) | (first == first.min()))
+        columns, twins = [column.gather(kept) for column in columns], twins * len(kept) / total
     whole = sum(map(column_hash, columns[1:]), column_hash(columns[0]))
     equal = occurrences(whole)
     for column in reversed(columns):  # Coarse columns, which come last, tell soonest.
@@ -139,22 +185,21 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: int) -> bool:
     return False
 
 
-def _repeats(rows: Array, hashes: Array, total: int) -> tuple[Array, Array, bool]:
-    """The rows whose hash recurs, their clusters, and whether there are few distinct values.
+def _repeats(hashes: Array, total: int) -> tuple[Array, Array]:
+    """The positions of the hashes that recur, and their clusters.
 
     A value that fills a good part of the table is a placeholder, and no copy of anything.
     """
     order, sizes = equal_runs(hashes)
     is_copied = (sizes > 1) & (sizes <= max(20, total / 20))
     clusters = np.repeat(np.arange(np.count_nonzero(is_copied)), sizes[is_copied])
-    is_coarse = total - len(rows) + len(sizes) < total / 10
-    return rows[order[np.repeat(is_copied, sizes)]], clusters, is_coarse
+    return order[np.repeat(is_copied, sizes)], clusters
 
 
 def _equal(what: str, values: pl.Series, column: str) -> Copies:
     known = np.flatnonzero(values.is_not_null().to_numpy())
-    rows, clusters, _ = _repeats(known, values.hash().to_numpy()[known], len(values))
-    return Copies(what, rows, clusters, column)
+    places, clusters = _repeats(values.hash().to_numpy()[known], len(values))
+    return Copies(what, known[places], clusters, column)
 
 
 def _linked(what: str, size: int, first: Array, second: Array, column: str | None) -> Copies:
@@ -168,9 +213,7 @@ def _texts(texts: pl.Series) -> Iterator[Copies]:
     plain = normalized(texts)
     same = _equal("", plain, texts.name)
     first, second = near_text_pairs(plain)
-    _, heads, places = np.unique(same.clusters, return_index=True, return_inverse=True)
-    first = np.concatenate([first, same.rows])
-    second = np.concatenate([second, same.rows[heads[places]]])
+    first, second = np.concatenate([first, same.rows]), np.concatenate([second, same.leaders()])
     yield _linked("nearly the same text", len(texts), first, second, texts.name)
 
 

@@ -9,6 +9,7 @@ from errorladder._core.errors import listing
 from errorladder._core.estimate import format_change
 from errorladder._core.intervals import wilson
 from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._splits.plan import membership
 from errorladder._splits.strata import Strata
 
 _FEW_ROWS, _TOO_FEW_ROWS = 100, 25
@@ -65,7 +66,7 @@ def too_small(table: Table, name: SetName, totals: dict[SetName, Array]) -> Find
     elif table.task == "binary" and 0 < (rarer := totals[name].min()) < _FEW_OF_A_CLASS:
         what = f"{rarer:,} rows of the class {table.classes[totals[name].argmin()]!r}"
         what += ", too few to say how well the model finds it"
-    elif table.groups is not None and (groups := _groups_in(table, name)) < _FEW_GROUPS:
+    elif table.groups is not None and (groups := group_counts(table)[name]) < _FEW_GROUPS:
         what = f"{groups} group{'s' * (groups > 1)}, too few to say how the model does on new ones"
     else:
         return None
@@ -73,6 +74,8 @@ def too_small(table: Table, name: SetName, totals: dict[SetName, Array]) -> Find
     return Finding(f"small_{name}", f"{name.capitalize()} has only {what}.", cure)
 
 
-def _groups_in(table: Table, name: SetName) -> int:
+def group_counts(table: Table) -> dict[SetName, int]:
+    """How many groups each set holds."""
     assert table.groups is not None
-    return int(np.count_nonzero(np.bincount(table.groups[table.sets == SETS.index(name)])))
+    counts = membership(table.groups, table.sets).sum(axis=1).tolist()
+    return {name: count for name, count in zip(SETS, counts, strict=True) if count}

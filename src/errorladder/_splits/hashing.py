@@ -11,6 +11,7 @@ from errorladder._core.table import Array, Table
 _NULL = 0x9E3779B97F4A7C15
 _GLANCE = 1_000
 _IN_CACHE = 16_384
+THINNED_TO = 100_000
 
 
 def mix(values: Array) -> Array:
@@ -112,9 +113,8 @@ def row_keys(table: Table, seed: int) -> Array:
     columns = [column for names in tiers for column in telling_first(frame, names)]
     keys, tied = tell_apart(columns, len(table), stable_words)
     if len(tied):
-        order, lengths = equal_runs(keys[tied])
-        turns = np.arange(len(tied)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        keys[tied[order]] += turns.view(np.uint64)
+        where = slice(None) if len(tied) == len(keys) else tied
+        keys[where] += _turns(keys[where])
     keys ^= salt(seed)
     return keys
 
@@ -131,9 +131,11 @@ def equal_runs(hashes: Array) -> tuple[Array, Array]:
     packed &= low
     order = packed.view(np.int64)
     ordered = hashes.take(order)
-    if (ordered[1:] < ordered[:-1]).any():  # A few hashes differ only in the bits given up.
-        repair = np.argsort(ordered, kind="stable")
-        order, ordered = order[repair], ordered[repair]
+    # A few hashes differ only in the bits given up, and their stretches are sorted again.
+    for top in np.unique(ordered[1:][ordered[1:] < ordered[:-1]] & ~low):
+        stretch = slice(ordered.searchsorted(top), ordered.searchsorted(top | low, side="right"))
+        repair = np.argsort(ordered[stretch], kind="stable")
+        order[stretch], ordered[stretch] = order[stretch][repair], ordered[stretch][repair]
     ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], len(hashes) > 0))
     return order, np.diff(ends, prepend=-1)
 
@@ -146,16 +148,37 @@ def occurrences(hashes: Array) -> Array:
     return counts
 
 
+def one_in(step: int, hashes: Array) -> Array:
+    """A mask for one in `step` of the distinct hashes, whatever their order."""
+    return hashes <= np.iinfo(np.uint64).max // max(step, 1)
+
+
+def distinct_share(hashes: Array) -> float:
+    """The distinct hashes as a share of all, estimated where there are many."""
+    step = max(1, len(hashes) // THINNED_TO)
+    return pl.Series(hashes[one_in(step, hashes)]).n_unique() * step / len(hashes)
+
+
 def _tied(hashes: Array) -> Array:
     """The positions of the repeated hashes, or of all of them when over a tenth repeat."""
+    if distinct_share(hashes) < 0.9:
+        return np.arange(len(hashes))
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if len(repeated) > len(hashes) / 10:
-        return np.arange(len(hashes))
     if not len(repeated):
         return np.empty(0, dtype=np.intp)
     is_tied = pl.Series(hashes).is_in(pl.Series(repeated).implode())
     return np.flatnonzero(is_tied.to_numpy())
+
+
+def _turns(hashes: Array) -> Array:
+    """How many times each hash has occurred before."""
+    order, lengths = equal_runs(hashes)
+    in_order = np.arange(len(hashes), dtype=np.uint32)
+    in_order -= np.repeat((np.cumsum(lengths) - lengths).astype(np.uint32), lengths)
+    turns = np.empty_like(in_order)
+    turns[order] = in_order
+    return turns
 
 
 def _digests(column: pl.Series) -> Array:

@@ -1,7 +1,6 @@
 """Columns that act as a group or as time, though nobody said so."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 
 import numpy as np
 import polars as pl
@@ -24,8 +23,8 @@ def implied_time(sample: Sample) -> str | None:
     """A date, or a number named like one, by which all of train comes before dev and test."""
     sets = sample.table.sets
     is_held = (sets == DEV) | (sets == TEST)
-    for name, kind in sample.table.inputs.items():
-        if kind == "date" or (kind == "number" and names_time(name)):
+    for name, dtype in _free_columns(sample).items():
+        if isinstance(dtype, pl.Date | pl.Datetime) or (dtype.is_numeric() and names_time(name)):
             values = sample.floats(name)
             known = ~np.isnan(values)
             train, held = values[known & (sets == TRAIN)], values[known & is_held]
@@ -38,14 +37,15 @@ def implied_group(sample: Sample) -> tuple[str, Array] | None:
     """The coarsest column whose values repeat within the sets and never across them."""
     table, found = sample.table, []
     sets = len(table.sizes())
-    for name, codes, levels in _repeating(sample) if sets > 1 else ():
+    for name, codes, levels in _repeating(sample, with_dates=True) if sets > 1 else ():
         is_named = names_entity(name) or names_identifier(name)
         if levels < (3 if is_named else 8 if sets > 2 else 30) or group_overlap(codes, table.sets):
             continue
         set_of = np.empty(codes.max() + 1, dtype=table.sets.dtype)
         set_of[codes] = table.sets
         # Numbers that each set has a range of are a shift, and no grouping.
-        is_shift = table.frame[name].dtype.is_numeric() and np.count_nonzero(np.diff(set_of)) < sets
+        is_ordered = table.frame[name].dtype.is_numeric() or table.frame[name].dtype.is_temporal()
+        is_shift = is_ordered and np.count_nonzero(np.diff(set_of)) < sets
         if is_named or not is_shift:
             found.append((levels, name, codes))
     return min(found, key=lambda each: each[:2])[1:] if found else None
@@ -74,19 +74,21 @@ def _fewest_levels(name: str) -> int:
     return 4 if names_entity(name) else 20 if names_identifier(name) else 30
 
 
-def _repeating(sample: Sample) -> Iterator[tuple[str, Array, int]]:
+def _free_columns(sample: Sample) -> dict[str, pl.DataType]:
+    """The columns with no role, or that of id, whether or not they count as inputs."""
+    roles = sample.table.roles
+    taken = {roles.split, roles.weight, roles.group, roles.time, roles.score, roles.loss}
+    taken |= {*roles.labels, *roles.predictions, *roles.probabilities, "prediction"}
+    return {name: dtype for name, dtype in sample.table.frame.schema.items() if name not in taken}
+
+
+def _repeating(sample: Sample, *, with_dates: bool = False) -> Iterator[tuple[str, Array, int]]:
     """The columns of whole numbers or names that recur, with their codes and count of levels."""
-    table = sample.table
-    roles = {*table.roles.labels, *table.roles.predictions, *table.roles.probabilities}
-    roles |= {*astuple(table.roles)[3:], "prediction"} - {table.roles.id}
-    for name, dtype in table.frame.schema.items():
+    for name, dtype in _free_columns(sample).items():
+        kind = sample.table.inputs.get(name, "number")
         is_coded = dtype.is_integer() or isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
         is_coded |= dtype.is_float() and (names_entity(name) or names_identifier(name))
-        if (
-            is_coded
-            and name not in roles
-            and table.inputs.get(name, "number") in ("number", "category")
-        ):
+        if (is_coded and kind in ("number", "category")) or (with_dates and kind == "date"):
             codes, levels = sample.levels(name)
             repeats = len(codes) - codes.max() - 1
             if levels > 2 and repeats >= min(

@@ -10,7 +10,7 @@ from errorladder._core.estimate import format_value
 from errorladder._core.table import SETS, Array, Table, set_title
 from errorladder._splits.copies import Copies
 from errorladder._splits.periods import Clock, period_of
-from errorladder._splits.plan import DEV, TEST, TRAIN, TRAIN_DEV
+from errorladder._splits.plan import DEV, TEST, TRAIN, TRAIN_DEV, membership
 
 # Each held-out set, and a set that it must be independent of.
 _PAIRS = ((DEV, TRAIN), (TEST, TRAIN), (TRAIN_DEV, TRAIN), (TEST, DEV))
@@ -75,9 +75,7 @@ def shared_groups(table: Table) -> Finding | None:
 
 def group_overlap(groups: Array, sets: Array) -> str:
     """In words, the held-out rows whose group is in another set too. Empty when there are none."""
-    is_in = np.zeros((len(SETS), groups.max(initial=0) + 1), dtype=bool)
-    is_in[sets, groups] = True
-    parts = []
+    is_in, parts = membership(groups, sets), []
     for held, other in _PAIRS:
         if (is_in[held] & is_in[other]).any():
             shared = is_in[other][groups[sets == held]]

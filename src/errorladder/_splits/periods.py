@@ -58,7 +58,8 @@ def choose_cut(
     """The time that parts the pool, and which rows' units are held out. None if nothing can.
 
     A unit with rows on both sides keeps one side and loses the other, so this looks for the cut
-    and the units that give the largest sets in the wanted ratio.
+    and the units that give the largest sets in the wanted ratio. A cut nearby that loses no row
+    is better still.
     """
     times = np.sort(clock.times[pool & is_target & clock.known])
     if not len(times):
@@ -75,7 +76,41 @@ def choose_cut(
         score, held = _best_side(units, early & pool, late & pool & is_target, wanted, total, least)
         if score > best:
             best, choice = score, (cut, held)
-    return choice and (choice[0], choice[1] if units.codes is None else choice[1][units.codes])
+    if choice is None or units.codes is None:
+        return choice
+    cut, held = choice[0], choice[1][units.codes]
+    early, late = clock.sides(cut)
+    lost = np.count_nonzero(pool & np.where(held, early, late))
+    gaps = _gaps(clock, units, pool, is_target, least) if lost else times[:0]
+    misses = np.abs(len(times) - np.searchsorted(times, gaps) - exact)
+    if len(gaps) and misses.min() <= max(exact / 5, 2 * lost):
+        cut = gaps[misses.argmin()].item()
+        return cut, clock.sides(cut)[1]
+    return cut, held
+
+
+def affordable(clock: Clock, pool: Array, is_target: Array, budget: int) -> int:
+    """The target rows in the longest last period that holds at most `budget` other rows."""
+    targets, others = (clock.times[pool & clock.known & side] for side in (is_target, ~is_target))
+    others = others[others <= targets.max()] if len(targets) else others  # Later ones are lost.
+    if len(others) <= budget:
+        return len(targets)
+    return int(np.count_nonzero(targets > np.sort(others)[-budget - 1]))
+
+
+def _gaps(clock: Clock, units: Units, pool: Array, is_target: Array, least: int) -> Array:
+    """The cuts that no unit spans, with rows for train before and `least` target units after."""
+    assert units.codes is not None
+    rows = np.flatnonzero(pool & clock.known)
+    spans = (
+        pl.DataFrame({"unit": units.codes[rows], "at": clock.times[rows], "fits": is_target[rows]})
+        .group_by("unit")
+        .agg(start=pl.col("at").min(), end=pl.col("at").max(), fits=pl.col("fits").any())
+        .sort("start")
+    )
+    start, end, fits = pl.col("start"), pl.col("end"), pl.col("fits")
+    is_gap = (end.cum_max().shift() < start) & (start.min() < start - clock.embargo)
+    return spans.filter(is_gap & (fits.cum_sum(reverse=True) >= least))["start"].to_numpy()
 
 
 def _best_side(

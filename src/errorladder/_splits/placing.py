@@ -8,11 +8,14 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array
 from errorladder._splits.deal import deal
-from errorladder._splits.periods import Clock, choose_cut
+from errorladder._splits.periods import Clock, affordable, choose_cut
 from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED
 from errorladder._splits.sizes import too_few
 from errorladder._splits.strata import Strata
 from errorladder._splits.units import Units
+
+_WASTE = 1 / 8  # The share of the open rows that one held-out set may leave unused.
+_FEWEST = 110  # The rows that a held-out set keeps whatever it costs, if the target has plenty.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,6 +23,7 @@ class Placer:
     """Fills in the OPEN entries of `sets`, and never moves the others.
 
     `wanted` is the total size of each held-out set by code, counting the rows already in it.
+    With `may_shrink`, dev and test give up some of that to leave fewer rows unused.
     """
 
     sets: Array
@@ -27,6 +31,7 @@ class Placer:
     strata: Strata
     is_target: Array
     wanted: Mapping[int, int]
+    may_shrink: bool = False
 
     def place(self, clock: Clock | None, test_last: bool) -> None:
         """Give every open row a set, or UNUSED."""
@@ -68,19 +73,21 @@ class Placer:
         pool = is_open & self.is_target
         most = len(pool)
         if self.units.codes is not None:
-            is_mixed = self.units.holding(pool) & self.units.holding(is_open & ~self.is_target)
-            pure, size = pool & ~is_mixed, np.count_nonzero(pool)
-            is_enough = np.count_nonzero(pure) >= min(sum(map(self._lacking, codes)), size / 2)
+            strays = self.units.holding(pool) & is_open & ~self.is_target
+            pure, size = pool & ~self.units.holding(strays), int(np.count_nonzero(pool))
+            cheap = size * self._budget(codes) // max(1, int(np.count_nonzero(strays)))
+            shrunk = self._shrunk(codes, cheap)
+            is_enough = np.count_nonzero(pure) >= min(shrunk, size / 2)
             if is_enough and self.units.count(pure) >= sum(map(self._is_empty, codes)):
                 pool = pure
-            elif is_mixed.mean() > 0.5:  # Each unit held out costs train its other rows too.
-                most = max(len(codes), round(0.4 * size))
+            else:
+                most = shrunk
         self._deal(pool, codes, self.strata, most=most)
         self._drop_strays(codes)
 
     def _hold_out_latest(self, codes: list[int], clock: Clock) -> None:
         """Give these sets the latest open rows, and drop the open rows that are then too late."""
-        is_open, placed = self.sets == OPEN, np.isin(self.sets, codes) & clock.known
+        placed = np.isin(self.sets, codes) & clock.known
         if placed.any():
             early, late = clock.sides(clock.times[placed].min().item())
             if (late & (self.sets == TRAIN)).any():
@@ -92,16 +99,37 @@ class Placer:
                 self._follow_units(code, late & self.is_target)
             held = ~self.units.holding((self.sets >= TRAIN) & (self.sets < min(codes)))
         else:
-            wanted = sum(map(self._lacking, codes))
-            choice = choose_cut(clock, self.units, is_open, self.is_target, wanted, len(codes))
-            if choice is None:
-                raise self._no_cut(codes)
-            (early, late), held = clock.sides(choice[0]), choice[1]
+            early, late, held = self._first_cut(codes, clock)
         self._deal(
             (self.sets == OPEN) & late & held & self.is_target, codes, self.strata, most=None
         )
         self._drop_strays(codes)
         self.sets[(self.sets == OPEN) & ~early] = UNUSED
+
+    def _first_cut(self, codes: list[int], clock: Clock) -> tuple[Array, Array, Array]:
+        """Which rows are early, which are late, and which have their unit held out."""
+        is_open = self.sets == OPEN
+        cheap = affordable(clock, is_open, self.is_target, self._budget(codes))
+        # Groups that span the cut halve what it yields, so a small yield is tried again.
+        for size in sorted({self._shrunk(codes, cheap), self._shrunk(codes, 2 * cheap)}):
+            choice = choose_cut(clock, self.units, is_open, self.is_target, size, len(codes))
+            if choice is None:
+                raise self._no_cut(codes)
+            (early, late), held = clock.sides(choice[0]), choice[1]
+            if np.count_nonzero(late & held & self.is_target) >= self._shrunk(codes, 0):
+                break
+        return early, late, held
+
+    def _budget(self, codes: list[int]) -> int:
+        return int(np.count_nonzero(self.sets == OPEN) * _WASTE * len(codes))
+
+    def _shrunk(self, codes: list[int], cheap: int) -> int:
+        """The rows that these sets should take, when only `cheap` rows fit the budget of waste."""
+        lacking = sum(map(self._lacking, codes))
+        if not self.may_shrink:
+            return lacking
+        each = max(1, min(_FEWEST, int(np.count_nonzero(self.is_target)) // 4))
+        return min(lacking, max(cheap, each * len(codes)))
 
     def _no_cut(self, codes: list[int]) -> InputError:
         cures = ["a time column with more distinct values", "a shorter embargo"]

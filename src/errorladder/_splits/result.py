@@ -14,7 +14,7 @@ from errorladder._core.estimate import format_value
 from errorladder._core.table import SETS, Array, SetName, Table, set_title
 from errorladder._render.blocks import Answer, Block, Grid, Text
 from errorladder._render.result import NOT_IN_JSON, Result
-from errorladder._splits.coverage import absent_classes, set_totals
+from errorladder._splits.coverage import absent_classes, group_counts, set_totals
 from errorladder._splits.periods import period_of
 from errorladder._splits.plan import UNUSED
 from errorladder._splits.sizes import Yardstick
@@ -125,20 +125,13 @@ def describe(
             n: dict(zip(traits, s.tolist(), strict=True)) for n, s in shares.items() if traits
         },
         imbalance=float(np.ptp(compared, axis=0).max()) if traits and len(compared) > 1 else None,
-        groups=None if placed.groups is None else _group_counts(placed),
+        groups=None if placed.groups is None else group_counts(placed),
         periods={name: period_of(placed, name) for name in sizes} if table.roles.time else None,
         warnings=tuple(absent_classes(placed, totals)),
         notes=_single_row_notes(placed, totals),
         table=placed,
         frame=frame,
     )
-
-
-def _group_counts(table: Table) -> dict[SetName, int]:
-    assert table.groups is not None
-    is_in = np.zeros((len(SETS), table.groups.max() + 1), dtype=bool)
-    is_in[table.sets, table.groups] = True
-    return {name: int(count) for name, count in zip(SETS, is_in.sum(axis=1), strict=True) if count}
 
 
 def _single_row_notes(table: Table, totals: dict[SetName, Array]) -> tuple[str, ...]:

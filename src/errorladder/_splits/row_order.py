@@ -52,18 +52,22 @@ def order_drift(
                 for d in drifts
                 if d.is_real(level / tests) and d.effect >= _EFFECT
             )
-    if not found:
-        return None
-    drift, words, sides, rows = max(found, key=lambda each: each[0].effect)
-    inputs = sides.drifts({n: bins for n, bins in sample.inputs.items() if n not in labels})
-    telling = [each.column for each in inputs if each.distance >= _TELLING and each.is_real(level)]
-    sets = sample.table.sets
-    if not telling and 2 * len(rows) < np.count_nonzero(sets == sets[rows[0]]):
-        return None  # The quirk of one small source, which no input reveals.
+    inputs = {name: bins for name, bins in sample.inputs.items() if name not in labels}
+    largest = max(sample.table.sizes().values())
+    for drift, words, sides, rows in sorted(found, key=lambda each: -each[0].effect):
+        moved = sides.drifts(inputs)
+        telling = [d.column for d in moved if d.distance >= _TELLING and d.is_real(level)]
+        # Otherwise it is the quirk of one small source, which no input reveals.
+        if telling or 2 * len(rows) >= largest:
+            return _finding(sample, drift, words, telling)
+    return None
+
+
+def _finding(sample: Sample, drift: Drift, words: str, telling: list[str]) -> Finding:
     message = f"{drift.column!r} drifts with row order: in {words} of a set's rows, {drift.detail}."
     if telling:
         message += f" So {'do' if len(telling) > 1 else 'does'} {listing(telling, most=4)}."
-    is_shuffled = np.count_nonzero(np.diff(sets)) > 2 * len(sample.table.sizes())
+    is_shuffled = np.count_nonzero(np.diff(sample.table.sets)) > 2 * len(sample.table.sizes())
     risk = (
         "a shuffled split lets the model see the future"
         if is_shuffled or not sample.table.roles.split

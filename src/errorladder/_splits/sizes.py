@@ -90,14 +90,12 @@ def wanted_sizes(
         dev, why = _by_default(table, yardstick, targets, held)
     wanted = {"dev": dev, "test": given.get("test", dev)}
     if sum(wanted.values()) > targets - (targets == rows):
-        if given:
-            kind = "rows" if targets == rows else "target rows"
-            raise InputError(
-                f"Dev and test would take {sum(wanted.values()):,} rows, but there are only "
-                f"{targets:,} {kind}, and train needs some. Ask for smaller sizes."
-            )
-        raise too_few(
-            targets, held + (targets == rows), "rows" if targets == rows else "target rows"
+        kind = "rows" if targets == rows else "target rows"
+        if not given:
+            raise too_few(targets, held + (targets == rows), kind)
+        raise InputError(
+            f"Dev and test would take {sum(wanted.values()):,} rows, but there are only "
+            f"{targets:,} {kind}, and train needs some. Ask for smaller sizes."
         )
     rest = rows - sum(wanted.values())
     usual = train_dev_size(rest, dev) if targets < rows or plan.add_train_dev else 0
@@ -123,10 +121,8 @@ def too_few(count: int, sets: int, what: str) -> InputError:
 def _by_default(table: Table, yardstick: Yardstick, targets: int, held: int) -> tuple[int, str]:
     rows = len(table)
     most = (0.2 if held == 2 else 0.3) * rows
-    enough, why = (
-        max(ENOUGH, rows / 400),
-        f"{max(ENOUGH, rows // 400):,} rows tell candidates apart",
-    )
+    enough: float = max(ENOUGH, rows // 400)
+    why = f"{enough:,} rows tell candidates apart"
     if (shares := yardstick.class_shares) is not None:
         each = 100 if table.task == "binary" else 30
         rarest = shares[shares * targets >= each].min(initial=1.0)
@@ -140,9 +136,8 @@ def _by_default(table: Table, yardstick: Yardstick, targets: int, held: int) -> 
             "train, where the model can learn from them."
         )
     if enough < most:
-        return round(
-            dev
-        ), f"Dev is a small share of this table, because {why}. Train takes the rest."
+        why = f"Dev is a small share of this table, because {why}. Train takes the rest."
+        return round(dev), why
     return max(1, round(dev)), f"With {rows:,} rows, {takers} {most / rows:.0%}."
 
 

@@ -48,7 +48,11 @@ def split_table(
                 "may be of the target: say which are with target= (--target)."
             )
         clock = Clock.of(table, plan.embargo) if table.roles.time else None
-        Placer(sets, units, strata, is_target, wanted).place(clock, plan.test_last)
+        may_shrink = not (plan.sizes or plan.gain) and bool((sets == OPEN).all())
+        Placer(sets, units, strata, is_target, wanted, may_shrink).place(clock, plan.test_last)
+        why += _departure(sets, wanted[DEV])
+    elif (plan.sizes or plan.gain) and not plan.add_train_dev:
+        warnings.append(f"The sizes that were asked for were not applied. {why}")
     if plan.add_train_dev and not (sets == TRAIN_DEV).any():
         warnings.append(_add_train_dev(sets, units, strata, is_target, plan))
     if (before != OPEN).any() and (faults := _unmet(table, plan, sets)):
@@ -79,13 +83,13 @@ def refuse_unfit_sets(table: Table, plan: Plan) -> None:
 def _unmet(table: Table, plan: Plan, sets: Array) -> str:
     """In words, how the sets that the table came with go against what was asked."""
     placed = replace(table, sets=sets)
-    is_target, is_used = target_rows(table, plan.target), sets != UNUSED
+    is_target = target_rows(table, plan.target)
     groups = None if plan.groups_return else table.groups
     faults = {
         "have no dev": not (sets == DEV).any(),
         "hold rows in dev or test that are not of the target": is_target is not None
         and (~is_target & ((sets == DEV) | (sets == TEST))).any(),
-        "share groups": groups is not None and group_overlap(groups[is_used], sets[is_used]),
+        "share groups": groups is not None and group_overlap(groups, sets),
         "are not in time order": table.roles.time and time_overlap(placed),
     }
     found = " and ".join(fault for fault, holds in faults.items() if holds)
@@ -139,6 +143,16 @@ def _wanted(
     return {SETS.index(name): size for name, size in sizes.items()}, why  # type: ignore[arg-type]
 
 
+def _departure(sets: Array, planned: int) -> str:
+    """A sentence for a dev set that came out far from its planned size."""
+    dev = int(np.count_nonzero(sets == DEV))
+    if abs(dev - planned) <= max(2, planned / 10):
+        return ""
+    is_sparing = dev < planned and (sets == UNUSED).any()
+    cause = "leave fewer rows unused" if is_sparing else "respect groups, copies and time order"
+    return f" Dev has {dev:,} rows where that would give {planned:,}, so as to {cause}."
+
+
 def _add_train_dev(sets: Array, units: Units, strata: Strata, is_target: Array, plan: Plan) -> str:
     """Move some of train to train-dev, and say what must follow."""
     is_train = sets == TRAIN
@@ -175,4 +189,5 @@ def _why_unused(count: int, table: Table, plan: Plan, units: Units) -> str:
         if timed and units.name == "groups"
         else ""
     )
-    return f"{count:,} rows are marked unused, since they {why or 'fit no set'}.{cure}"
+    rows = f"{count:,} of {len(table):,} rows"
+    return f"{rows} have the split 'unused', since they {why or 'fit no set'}.{cure}"

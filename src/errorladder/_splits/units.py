@@ -7,7 +7,7 @@ import numpy as np
 from errorladder._core.table import Array, Table
 from errorladder._splits.copies import Copies, components, find_copies
 from errorladder._splits.hashing import mix, row_keys, salt, stable_words
-from errorladder._splits.plan import OPEN, UNUSED
+from errorladder._splits.plan import OPEN, membership
 
 _LARGEST_SHARE = 0.25
 _WORTH_LINKING = 1 / 2_000
@@ -49,9 +49,9 @@ def find_units(
     groups = table.groups if by_group else None
     codes = groups
     notes: dict[tuple[bool, str], str] = {}  # A looser kind of copy includes the stricter one.
-    for copies in find_copies(table, embeddings):
+    for copies in find_copies(table, embeddings, with_chance=False):
         is_stray = copies.column is None and len(copies.rows) < _WORTH_LINKING * len(table)
-        if copies.by_chance or (is_stray and not copies.near):
+        if is_stray and not copies.near:
             continue
         before = np.arange(len(table)) if codes is None else codes
         joined = _joined(before, copies)
@@ -78,16 +78,13 @@ def find_units(
 
 
 def _joined(codes: Array, copies: Copies) -> Array:
-    _, heads, places = np.unique(copies.clusters, return_index=True, return_inverse=True)
-    linked = codes[copies.rows]
-    return _renumbered(components(int(codes.max()) + 1, linked, linked[heads[places]])[codes])
+    linked = components(int(codes.max()) + 1, codes[copies.rows], codes[copies.leaders()])
+    return _renumbered(linked[codes])
 
 
 def _without_torn(codes: Array, groups: Array | None, sets: Array) -> Array:
     """Undo the units that already span two sets, so that a new row can still follow its group."""
-    is_in = np.zeros((UNUSED + 2, codes.max() + 1), dtype=bool)
-    is_in[sets, codes] = True
-    is_torn = (is_in[:UNUSED].sum(axis=0) > 1)[codes]
+    is_torn = (membership(codes, sets).sum(axis=0) > 1)[codes]
     own = np.arange(len(codes)) if groups is None else groups
     return _renumbered(np.where(is_torn, codes.max() + 1 + own, codes))
 

@@ -49,6 +49,8 @@ def judged(case):
         {
             "case": str(case),
             "held_out": SOURCES[case.source].held_out,
+            "table": case.source,
+            "dev": "shifted" if case.shifted else "matched",
             "metric": case.metric,
             "remedy": step.remedy,
             "value": scale * step.gain.value,
@@ -63,19 +65,19 @@ def judged(case):
     ]
 
 
-def regrets(lines):
+def regrets(lines, *keys):
     """A remedy that the adviser found nothing to try for gains the rule nothing."""
     true = pl.col("true")
-    gains = lines.group_by("case", "held_out", maintain_order=True).agg(
+    gains = lines.group_by("case", "held_out", "table", maintain_order=True).agg(
         best=true.max(),
         advise=true.first(),
         rule=true.filter("rule_first").max().fill_null(0),
         rule_with_hindsight=true.filter("rule_any").max().fill_null(0),
     )
     best = pl.col("best").clip(lower_bound=0)
-    lost = {name: (best - pl.col(name)).mean() for name in gains.columns[3:]}
+    lost = {name: (best - pl.col(name)).mean() for name in gains.columns[4:]}
     found = (pl.col("advise") == pl.col("best")).mean()
-    return _by_part(gains, [], cases=pl.len(), **lost, found_best=found).with_columns(
+    return _by_part(gains, keys, cases=pl.len(), **lost, found_best=found).with_columns(
         ratio=pl.col("advise") / pl.col("rule"),
         ratio_hindsight=pl.col("advise") / pl.col("rule_with_hindsight"),
     )
@@ -98,9 +100,11 @@ def coverage(lines):
 
 def forecasts(lines):
     more = lines.filter(remedy="more_data")
-    miss = (pl.col("value") - pl.col("true")).abs().mean()
-    both = pl.concat([more, more.with_columns(metric=pl.lit("any"))])
-    return _by_part(both, ["metric"], cases=pl.len(), off_by=miss, true=pl.col("true").mean())
+    miss = (pl.col("value") - pl.col("true")).abs()
+    both = pl.concat([more, more.with_columns(metric=pl.lit("any"), dev=pl.lit("any"))])
+    return _by_part(
+        both, ["metric", "dev"], cases=pl.len(), off_by=miss.mean(), median=miss.median()
+    )
 
 
 def _by_part(frame, keys, **figures):
@@ -112,8 +116,8 @@ def _by_part(frame, keys, **figures):
 def report(lines):
     with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=2, tbl_width_chars=160) as config:
         config.set_tbl_formatting("MARKDOWN").set_tbl_hide_column_data_types(True)
-        for table in (regrets, coverage, forecasts):
-            print(table(lines))
+        by_table = regrets(lines, "table").filter(pl.col("tables") != "all")
+        print(regrets(lines), by_table, coverage(lines), forecasts(lines), sep="\n")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ SOURCES = {
     "bank": Source((500, 2500), 1000, 500, held_out=True, metrics=("error", "f1")),
     "wine": Source((250, 900), 400, 300, held_out=True),
     "wine_score": Source((250, 900), 400, 300, held_out=True, metrics=("rmse",)),
+    "reviews": Source((150, 400), 300, 200, held_out=True),
 }
 
 
@@ -77,13 +78,25 @@ def _bike():
     return frame.drop("instant", "dteday", "casual", "registered", "cnt")
 
 
-def _sms():
-    """Whether each of the 100 commonest words occurs. The target is long messages."""
+def _common_words(texts):
+    """Whether each of the 100 commonest words occurs."""
     from sklearn.feature_extraction.text import CountVectorizer
 
+    words = CountVectorizer(max_features=100, binary=True).fit_transform(texts.to_list())
+    return pl.DataFrame(words.toarray())
+
+
+def _reviews():
+    """The target is Yelp."""
+    frame = pl.read_parquet(next((DATA / "sentiment_sentences").glob("*.parquet")))
+    label = (frame["label"].rank("dense") - 1).cast(pl.Int8)
+    return _common_words(frame["text"]).with_columns(label=label, target=frame["source"] == "yelp")
+
+
+def _sms():
+    """The target is long messages."""
     frame = pl.read_parquet(next((DATA / "sms_spam").glob("*.parquet")))
-    words = CountVectorizer(max_features=100, binary=True).fit_transform(frame["text"].to_list())
-    return pl.DataFrame(words.toarray()).with_columns(
+    return _common_words(frame["text"]).with_columns(
         label=(frame["label"] == "spam").cast(pl.Int8), target=frame["text"].str.len_chars() >= 100
     )
 

@@ -17,7 +17,7 @@ def curve_of(loss_at, luck=0.02, seed=0):
 
     base = level(1600, 1)
     now = Estimate(base.loss, 0.95 * base.loss, 1.05 * base.loss + 1e-4, 2000)
-    return learning_curve([level(rows, 4) for rows in (100, 200, 400, 800)], base, [], now, 1.0)
+    return learning_curve([level(rows, 4) for rows in (100, 200, 400, 800)], base, [], now, None)
 
 
 def test_the_range_covers_power_laws_with_a_floor():

@@ -74,7 +74,9 @@ def read_curve(
     base = _level(study, [(len(study.train), study.baseline)])
     beyond = [_level(study, larger)] if alike and larger else []
     now = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
-    return learning_curve(smaller, base, beyond, now, 1.0 if alike else _reachable(study, outcomes))
+    return learning_curve(
+        smaller, base, beyond, now, None if alike else _reachable(study, outcomes)
+    )
 
 
 def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Proposal:

@@ -25,6 +25,8 @@ _SLOPE, _SLOPE_SPREAD = 0.06, 0.11  # The usual fall in log loss per doubling, a
 _WANDER, _WANDER_PER_SLOPE, _WANDER_DOUBLINGS = 0.014, 0.4, 2.0
 # A fit on nested rows shares part of its luck with the model in hand.
 _OWN_LUCK, _NEW_LUCK, _LEAST_LUCK = 0.62, 0.85, 0.008
+# On a dev unlike train, a fit's loss is erratic. A forecast with this error is halved there.
+_TRUSTED_ERROR = 0.15
 _BELOW, _ABOVE = 1.7, 3.1  # Standard errors. Curves surprise by falling faster.
 
 
@@ -51,15 +53,16 @@ class Level:
 class Trend:
     """The fall in loss from the `base` level to any number of rows, given the other levels.
 
-    `reachable` is the share of the dev loss that more rows like train could lower. `offset` keeps
-    the logarithm of a loss of zero finite.
+    `reachable` is the share of the dev loss that more rows like train could lower, or None when
+    dev is like train. `offset` keeps the logarithm of a loss of zero finite.
     """
 
     def __init__(
-        self, base: Level, others: Sequence[Level], reachable: float, offset: float
+        self, base: Level, others: Sequence[Level], reachable: float | None, offset: float
     ) -> None:
         self._rows, self._loss, self._offset = base.rows, base.loss, offset
-        size = base.loss + offset
+        self._is_shifted = reachable is not None
+        size, pace = base.loss + offset, 1.0 if reachable is None else reachable**2
         doublings = np.log2([level.rows / base.rows for level in others])
         falls = np.log([size / (level.loss + offset) for level in others])
         self.luck, own_lucks = _lucks(others, doublings, falls, offset)
@@ -67,10 +70,8 @@ class Trend:
         steepness = abs(np.interp(-2, doublings, falls)) / min(2, abs(doublings[0]))
         wander = _WANDER + _WANDER_PER_SLOPE * steepness
         nearness = np.exp(-abs(_GRID[:, None] - _GRID) / _WANDER_DOUBLINGS)
-        self._slopes = _SLOPE * reachable**2 * _FADE
-        self._kernel = np.outer(_FADE, _FADE) * (
-            (_SLOPE_SPREAD * reachable**2) ** 2 + wander**2 * nearness
-        )
+        self._slopes = _SLOPE * pace * _FADE
+        self._kernel = np.outer(_FADE, _FADE) * ((_SLOPE_SPREAD * pace) ** 2 + wander**2 * nearness)
         self._spans = np.array([_span(doubling) for doubling in doublings])
         drawn = [base.draws / size - level.draws / (level.loss + offset) for level in others]
         self._base_luck = (_OWN_LUCK * self.luck) ** 2
@@ -87,7 +88,9 @@ class Trend:
         shared = shared + self._base_luck
         before = span @ self._kernel @ span + self._base_luck + (_NEW_LUCK * self.luck) ** 2
         error = math.sqrt(before - shared @ self._precision @ shared)
-        falls = np.array([fall, fall - _BELOW * error, fall + _ABOVE * error])
+        trusted = fall / (1 + self._is_shifted * (error / _TRUSTED_ERROR) ** 2)
+        low, high = min(fall - _BELOW * error, trusted), max(fall + _ABOVE * error, trusted)
+        falls = np.array([trusted, low, high])
         gains = (self._loss + self._offset) * -np.expm1(-falls)
         return Estimate(*(gains.clip(max=self._loss) if self._loss >= 0 else gains).tolist())
 
@@ -164,7 +167,11 @@ class LearningCurve:
 
 
 def learning_curve(
-    smaller: Sequence[Level], base: Level, larger: Sequence[Level], now: Estimate, reachable: float
+    smaller: Sequence[Level],
+    base: Level,
+    larger: Sequence[Level],
+    now: Estimate,
+    reachable: float | None,
 ) -> LearningCurve:
     """The curve through levels in order of size. `now` is the loss at the `base` level."""
     lowest = min(level.loss for level in (*smaller, base, *larger))

@@ -67,7 +67,7 @@ def improve_table(
 
 @dataclass
 class _Search:
-    """The rounds so far. The study always holds the present model, and `whole` the user's budget."""
+    """The rounds so far. The study holds the present model. `whole` is the user's budget."""
 
     study: Study
     whole: Budget

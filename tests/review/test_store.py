@@ -14,7 +14,7 @@ import errorladder as el
 from errorladder._io import load
 from errorladder._metrics import metric_named
 from errorladder._project.reviews.identity import identify, locate
-from errorladder._project.reviews.opening import read_reviews
+from errorladder._project.reviews.opening import open_review, read_reviews
 from errorladder._project.reviews.review import Change
 
 
@@ -138,7 +138,7 @@ def test_blind_answers_give_the_floor(opened, notes, project):
         assert not any(entry.done for entry in review.state()[1])
         labels = notes["label"].gather(review.placed.sample.rows)
         review.apply([Change(i, answer="" if i < slips else said) for i, said in enumerate(labels)])
-    floor = reviewed(notes, project).floor
+    floor = reviewed(notes, project).floors["dev"]
     assert floor.train.value == pytest.approx(0.1)
     assert el.diagnose(notes, project=project).floor == floor.train
 
@@ -165,7 +165,7 @@ def test_format_1_still_opens(notes, project):
     found = reviewed(notes, project)
     assert [(tag.name, tag.rows) for tag in found.tags.tags] == [("blurry", 15)]
     assert found.labels.wrong.n == 30
-    assert found.floor.train.value == pytest.approx(0.1)
+    assert found.floors["dev"].train.value == pytest.approx(0.1)
     assert len(el.corrections(notes, project=project).changes) == 3
 
 
@@ -185,3 +185,20 @@ def test_people_who_do_far_worse_than_the_model_stop_no_diagnosis(opened, notes,
     review = opened(notes, "blind", size=40)
     review.apply([Change(place, answer="") for place in range(40)])
     assert el.diagnose(notes, project=project).floor_beaten
+
+
+def test_blind_answers_on_both_sets_give_both_floors(notes, project):
+    data = notes.with_columns(split=np.repeat(["train_dev", "dev"], 200))
+
+    def answered(on, slips):
+        review = open_review(load(data), project, "blind", on, metric_named("error"), size=40)
+        labels = review.table.frame["label"].gather(review.placed.sample.rows)
+        review.apply([Change(i, answer="" if i < slips else said) for i, said in enumerate(labels)])
+        return el.diagnose(data, project=project)
+
+    found = answered("dev", 6)
+    assert found.floor is None
+    assert "--on train_dev" in " ".join(found.notes)
+    found = answered("train_dev", 2)
+    assert (found.floor.value, found.dev_harder.value) == pytest.approx((0.05, 0.1))
+    assert "from 40 blind answers on train-dev rows" in " ".join(found.notes)

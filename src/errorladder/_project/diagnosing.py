@@ -1,8 +1,11 @@
 """A diagnosis under a job's goal, with what the project's reviews have shown."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from errorladder._core.estimate import format_estimate
+from errorladder._core.table import SetName
 from errorladder._diagnosis.diagnose import diagnose_table
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.floor import Floor
@@ -26,12 +29,13 @@ def diagnose_job(job: Job, **choices: Any) -> Diagnosis:
     from errorladder._project.reviews.opening import read_reviews
 
     reviewed = read_reviews(job.table, job.metric, job.project, job.seed)
-    found = diagnose_table(job.table, job.metric, _with_blind_floor(job, reviewed.floor), **choices)
+    floor, floor_notes = _with_blind_floors(job, reviewed.floors)
+    found = diagnose_table(job.table, job.metric, floor, **choices)
     first = [step for step in found.steps if step.remedy == "fix_split"]
     return replace(
         found,
         steps=(*first, *reviewed.steps, *(step for step in found.steps if step not in first)),
-        notes=(*found.notes, *reviewed.notes),
+        notes=(*found.notes, *floor_notes, *reviewed.notes),
         tags=reviewed.tags,
         label_check=reviewed.labels,
     )
@@ -47,10 +51,25 @@ def has_reviews(project: Project) -> bool:
     return Store(project_folder(project)).path.exists()
 
 
-def _with_blind_floor(job: Job, on_dev: Floor | None) -> Floor | None:
-    """People's blind answers measure the floor on dev, which is train's too if they are alike."""
-    if on_dev is None or not on_dev.is_bound:
-        return job.floor
+def _with_blind_floors(job: Job, blind: Mapping[SetName, Floor]) -> tuple[Floor | None, list[str]]:
+    """The floor, with blind answers standing in for what the user did not give, and notes on it.
+
+    Those on dev measure the target's floor, which is train's too unless there is a train-dev set.
+    """
+    notes = [
+        f"People's {job.metric.loss_title} is "
+        f"{format_estimate(floor.train, rate=job.metric.is_rate)}, from {floor.source}."
+        for floor in blind.values()
+    ]
+    on_dev = blind.get("dev")
     if "train_dev" not in job.table.sizes():
-        return job.floor or on_dev
-    return job.floor and replace(job.floor, target=job.floor.target or on_dev.train)
+        return job.floor or on_dev, notes
+    floor = job.floor or blind.get("train_dev")
+    if on_dev and floor:
+        floor = replace(floor, target=floor.target or on_dev.train)
+    elif on_dev:
+        notes.append(
+            "Train may be easier or harder than dev, so its floor needs answers of its own: "
+            "errorladder review --mode blind --on train_dev"
+        )
+    return floor, notes

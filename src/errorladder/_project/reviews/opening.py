@@ -1,7 +1,8 @@
 """Starting a review or taking it up again, and reading back what a project's reviews show."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import numpy as np
@@ -27,11 +28,11 @@ _WHAT = {"tags": "tagged mistakes", "labels": "checked labels", "blind": "blind 
 
 @dataclass(frozen=True)
 class Reviewed:
-    """What the project's reviews say of this table's dev set. `floor` is people's loss on it."""
+    """What the project's reviews say of this table's dev set, and people's loss by set."""
 
     tags: Tags | None = None
     labels: LabelCheck | None = None
-    floor: Floor | None = None
+    floors: Mapping[SetName, Floor] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @property
@@ -114,19 +115,24 @@ def read_reviews(table: Table, metric: Metric, project: Project, seed: int = 0) 
     if not project or not store.path.exists() or not len(table.rows("dev")):
         return Reviewed()
     ledger, worked_on = Ledger(store, table), {action.sample for action in store.actions()}
-    found: dict[str, Any] = {}
     notes = []
-    for mode in get_args(Mode):
-        review = resume_review(ledger, mode, "dev", metric, seed)
+
+    def result(mode: Mode, on: SetName = "dev") -> Any:
+        review = resume_review(ledger, mode, on, metric, seed)
         if review and review.placed.id in worked_on:
             with suppress(TooFewChecks, UndefinedMetric):
-                found[mode] = review.result()
-        elif any(sample.id in worked_on for sample in store.samples(mode, "dev")):
+                return review.result()
+        elif any(sample.id in worked_on for sample in store.samples(mode, on)):
             notes.append(
                 f"The project's {_WHAT[mode]} are of other rows, another model or another "
                 f"metric, and were left out. To renew them: errorladder review --mode {mode}"
             )
-    return Reviewed(found.get("tags"), found.get("labels"), found.get("blind"), tuple(notes))
+        return None
+
+    tags, labels = result("tags"), result("labels")
+    held_out = (on for on in table.sizes() if on in ("train_dev", "dev"))
+    floors = {on: floor for on in held_out if (floor := result("blind", on)) and floor.is_bound}
+    return Reviewed(tags, labels, floors, tuple(notes))
 
 
 def read_corrections(table: Table, project: Project) -> tuple[Array, list[str], int]:

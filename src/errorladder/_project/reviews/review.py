@@ -8,7 +8,7 @@ import polars as pl
 
 from errorladder._core.classes import class_index, class_name
 from errorladder._core.errors import InputError, not_found
-from errorladder._core.table import MISSING, Outputs, SetName, Table
+from errorladder._core.table import MISSING, Outputs, SetName, Table, set_title
 from errorladder._diagnosis.floor import Floor
 from errorladder._diagnosis.floor_people import against_gold
 from errorladder._diagnosis.labels.check import LabelCheck, TooFewChecks, check_sample
@@ -139,7 +139,7 @@ class Review:
             positive=None if table.positive is None else table.classes[table.positive],
         )
         raters = lines["rater"].n_unique()
-        source = f"{len(items):,} blind answers on {self.on} rows"
+        source = f"{len(items):,} blind answers on {set_title(self.on)} rows"
         return replace(floor, source=source if raters == 1 else f"{source}: {floor.source}")
 
     def result(self) -> Tags | LabelCheck | Floor:

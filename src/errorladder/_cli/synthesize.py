@@ -31,6 +31,7 @@ def synthesize(
     out: Annotated[Path | None, typer.Option(help="The folder to write the rows to.")] = None,
     measure: _Measure = True,
     metric: MetricOption = "auto",
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Synthesis":
@@ -43,6 +44,7 @@ def synthesize(
         copies=copies,
         out=out,
         measure=measure,
+        executor=executor,
         metric=metric,
         seed=seed,
         **options,
@@ -58,12 +60,20 @@ def ingredients(
     model: _Model = None,
     measure: _Measure = True,
     metric: MetricOption = "auto",
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.IngredientCheck":
     """Check whether synthetic rows come from too few sources."""
     return el.check_ingredients(
-        data, source=source, model=model, measure=measure, metric=metric, seed=seed, **options
+        data,
+        source=source,
+        model=model,
+        measure=measure,
+        executor=executor,
+        metric=metric,
+        seed=seed,
+        **options,
     )
 
 

@@ -262,3 +262,15 @@ def test_a_slice_of_quiet_clips_can_be_heard():
     weak = el.diagnose(table).slices[0]
     assert "loudness" in weak.description
     assert {shown.media_type for shown in weak.examples.exhibits} == {"audio/wav"}
+
+
+def test_surprising_slices_rank_by_what_the_model_did_not_expect():
+    rng, frame = np.random.default_rng(0), inputs(rows=12_000)
+    is_hard, is_broken = meets(frame, "age > 75"), meets(frame, "income IS NULL")
+    p_1 = np.where(is_hard, 0.6, 0.98)
+    truth = np.where(is_broken, 0.3, np.where(is_hard & meets(frame, "city = 'Oslo'"), 0.05, p_1))
+    table = frame.with_columns(label=(rng.random(12_000) < truth).astype(int), p_1=p_1)
+    first, second, *_ = el.diagnose(table, metric="error").slices
+    assert first.where == "income IS NULL"
+    assert second.beyond_expected
+    assert second.share > first.share

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -102,7 +102,10 @@ def find_slices(
     }
 
     def rank(where: str, excess: float) -> tuple[bool, bool, float]:
-        return not found[where][0].beyond_expected, found[where][0].on_label, -excess
+        candidate, inside = found[where]
+        if candidate.beyond_expected:
+            excess = (dev.tested - dev.expected) @ (dev.weights * inside)
+        return not candidate.beyond_expected, candidate.on_label, -excess
 
     masks: dict[str, Array] = {}
     for where in sorted(found, key=lambda where: rank(where, dev.excess(found[where][1]))):
@@ -135,7 +138,7 @@ def find_slices(
     return tuple(slices)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class _Scored:
     """One set, with each row's loss."""
 
@@ -147,6 +150,16 @@ class _Scored:
     def of(cls, table: Table, set_losses: SetLosses) -> "_Scored":
         losses, weights = set_losses(table)
         return cls(table, losses, np.ones(len(table)) if weights is None else weights)
+
+    @cached_property
+    def tested(self) -> Array:
+        return bounded(self.losses)
+
+    @cached_property
+    def expected(self) -> Array:
+        """The bounded losses that the model's confidence foretells."""
+        chances = np.asarray(self.table.outputs.probabilities)
+        return expected_losses(self.tested, np.nan_to_num(np.maximum.reduce(chances.T)))
 
     def mean(self, rows: Array) -> float:
         weights = self.weights * rows
@@ -167,7 +180,7 @@ def _repeats(dev: _Scored, inside: Array, other: Array) -> bool:
 
 
 def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Array]]:
-    table, losses = dev.table, bounded(dev.losses)
+    table, losses = dev.table, dev.tested
     counted = dev.weights > 0
     if counted.sum() < 4 * MIN_ROWS or np.ptp(losses[counted]) == 0:
         return []
@@ -178,10 +191,9 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
     terms, label = input_terms(sample, losses[rows]), label_term(sample, losses[rows])
     if not terms and not label:
         return []
-    tested, expected = [losses], losses
-    if table.is_classification and (chances := table.outputs.probabilities) is not None:
-        expected = expected_losses(losses, np.nan_to_num(np.maximum.reduce(chances.T)))
-        tested.append(surprises(losses, expected))
+    tested = [losses]
+    if table.is_classification and table.outputs.probabilities is not None:
+        tested.append(surprises(losses, dev.expected))
 
     meeting = cache(lambda condition: matches(table.frame, condition))
 
@@ -193,7 +205,7 @@ def _search(dev: _Scored, rng: np.random.Generator) -> list[tuple[Candidate, Arr
         weak = dev.mean(chosen) >= WEAK_RATIO * dev.mean(~chosen) >= 0
         if not weak or chosen.mean() > LARGEST_SHARE:
             return False
-        if candidate.beyond_expected and losses @ chosen < _SURPRISING_RATIO * (expected @ chosen):
+        if candidate.beyond_expected and (losses - _SURPRISING_RATIO * dev.expected) @ chosen < 0:
             return False
         left = np.flatnonzero(np.logical_and.reduce([counted, *(~inside(c) for c in set_aside)]))
         chosen, left_losses = chosen[left], tested[candidate.beyond_expected][left]

@@ -45,3 +45,21 @@ def test_json_with_a_list_for_each_column(tmp_path):
     path = tmp_path / "table.json"
     path.write_text(json.dumps(COLUMNS), encoding="utf-16")
     assert read_frame(path).to_dict(as_series=False) == COLUMNS
+
+
+def test_one_record_with_a_list_of_objects_is_one_row(tmp_path):
+    path = tmp_path / "chat.jsonl"
+    path.write_text(json.dumps({"label": 1, "turns": [{"says": "hi"}, {"says": "bye"}]}))
+    assert read_frame(path).shape == (1, 2)
+
+
+def test_pandas_periods_are_times():
+    frame = pd.DataFrame({"month": pd.period_range("2024-01", periods=3, freq="M"), "label": 1})
+    assert load(frame, time="month").frame["month"].dt.month().to_list() == [1, 2, 3]
+
+
+def test_pandas_bins_are_categories():
+    bins = pd.cut(pd.Series([1, 2, 8, 9, None] * 4), [0, 5, 10])
+    table = load(pd.DataFrame({"age": bins, "label": bins}))
+    assert table.classes == ("(0, 5]", "(5, 10]")
+    assert table.inputs == {"age": "category"}

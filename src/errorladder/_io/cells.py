@@ -18,6 +18,7 @@ _NO_NUMBER = [
     *_NO_TEXT, *("na", "n.a.", "None", "none", "<NA>", "NaT", "-", "--", "\u2013", "\u2014", "."),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 ]  # fmt: skip
+_NUMERIC = r"^\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[eE][+-]?\d+| ?\p{L}{1,3})?$"  # With any sign or unit.
 _GLANCE = 200
 
 
@@ -40,10 +41,7 @@ def with_types(sheet: Sheet) -> Sheet:
             columns[name] = _truth_values(text, sheet)
         elif are_dates(sample.to_list()):
             columns[name] = _dates(text, sheet)
-        elif (
-            sample.str.contains(r"^\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[eE][+-]?\d+| ?\p{L}{1,3})?$").sum()
-            >= len(sample) / 2
-        ):
+        elif sample.str.contains(_NUMERIC).sum() >= len(sample) / 2:
             numeric[name] = text
         else:
             columns[name] = _text(text, sheet)
@@ -52,20 +50,21 @@ def with_types(sheet: Sheet) -> Sheet:
         for name in [name for name, column in columns.items() if are_serial_days(column)]:
             columns[name] = from_serial_days(columns[name])
             sheet.notes.append(f"Read the numbers in {name!r} as a spreadsheet's dates.")
-    blanked = [
-        name for name, text in texts.items() if columns[name].null_count() > text.null_count()
-    ]
-    if blanked:
-        spellings = {
-            s
-            for name in blanked
-            for s in texts[name].filter(columns[name].is_null()).drop_nulls().unique()
-        }
-        sheet.notes.append(
-            f"Read {listing(sorted(spellings))} as missing, in {listing(blanked, most=4)}."
-        )
+    _note_missing(texts, columns, sheet)
     dates = frozenset(n for n in texts if columns[n].dtype.is_temporal() and are_iso(texts[n]))
     return replace(sheet, frame=pl.DataFrame(columns), untyped=set(), text_dates=dates)
+
+
+def _note_missing(texts: dict[str, pl.Series], typed: dict[str, pl.Series], sheet: Sheet) -> None:
+    lost = [
+        text.filter(typed[name].is_null()).drop_nulls().unique()
+        for name, text in texts.items()
+        if typed[name].null_count() > text.null_count()
+    ]
+    if lost:
+        spellings = listing(pl.concat(lost).unique().sort())
+        names = listing((column.name for column in lost), most=4)
+        sheet.notes.append(f"Read {spellings} as missing, in {names}.")
 
 
 def _plain_integers(sheet: Sheet) -> dict[str, pl.Series]:
@@ -135,9 +134,10 @@ def _numbers(texts: dict[str, pl.Series], sheet: Sheet) -> dict[str, pl.Series]:
         numbers = column.read(mark) if mark else None
         columns[name] = _text(texts[name], sheet) if numbers is None else numbers
         if numbers is not None and column.unit:
+            is_share = column.unit == "%"
             how = (
                 "as fractions, from percentages"
-                if column.unit == "%"
+                if is_share
                 else f"as numbers, less {column.unit!r}"
             )
             sheet.notes.append(f"Read {name!r} {how}.")

@@ -74,11 +74,8 @@ def as_dates(text: pl.Series, place: Callable[[int], str] = data_row) -> pl.Seri
             f"The column {text.name!r} holds {text[row][:60]!r} on {place(row)}, which is no date"
             f"{'' if text[row] == first else f' in the manner of {first[:60]!r}'}. {_CURE}"
         )
-    if (
-        others
-        and others[0].null_count() == best.null_count()
-        and (differ := others[0] != best).any()
-    ):
+    is_tied = others and others[0].null_count() == best.null_count()
+    if is_tied and (differ := others[0] != best).any():
         row = differ.arg_true()[0]
         raise InputError(
             f"The column {text.name!r} holds {text[row]!r} on {place(row)}, and no row shows "

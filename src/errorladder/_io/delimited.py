@@ -103,8 +103,7 @@ def _records(
             raise cell_too_long(f"line {last + 1:,} of {source}") from error
         raise _BadQuote(
             f"A quote that opens on line {last + 1:,} of {source} does not close at the end of its "
-            "field. "
-            'Close it, and write a quote inside a quoted field twice ("").'
+            'field. Close it, and write a quote inside a quoted field twice ("").'
         ) from error
 
 
@@ -131,9 +130,8 @@ def _read_by_record(
     def rows() -> Iterator[list[str]]:
         for line, _, cells in records:
             if len(cells) != width:
-                if not "".join(cells).strip() or (
-                    len(cells) < width and cells[0].startswith(("#", "```"))
-                ):
+                is_remark = 0 < len(cells) < width and cells[0].startswith(("#", "```"))
+                if is_remark or not "".join(cells).strip():
                     continue
                 if len(cells) < width or "".join(cells[width:]).strip():
                     raise InputError(
@@ -182,9 +180,8 @@ def _read_regular(
         return body.select(pl.sum_horizontal(pl.repeat(0, pl.len()), counts)).to_series().to_numpy()
 
     if body[:, -1].null_count():  # Perhaps a short row, which Polars fills out in silence.
-        between = content.count(separator.encode(), start) - (
-            quoted and within_cells(separator).sum()
-        )
+        inside = within_cells(separator).sum() if quoted else 0
+        between = content.count(separator.encode(), start) - inside
         if between != body.height * (len(names) - 1):
             return None
     lines = np.arange(body.height) + above + 1

@@ -137,8 +137,8 @@ def _as_utf8(content: bytes, source: str) -> tuple[bytes, str]:
     )["encoding"]
     if encoding is None:
         raise InputError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in Excel, "
-            "'CSV UTF-8'), or give a Parquet or Excel file."
+            f"{source} is not plain text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in "
+            "Excel, 'CSV UTF-8') with no control characters, or give a Parquet or Excel file."
         )
     is_utf8 = encoding.startswith(("ascii", "utf-8"))
     return content if is_utf8 else content.decode(encoding).encode(), encoding

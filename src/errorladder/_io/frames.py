@@ -68,11 +68,24 @@ def to_series(name: str, values: Any) -> pl.Series:
     import pyarrow as pa
 
     try:
-        return pl.Series(name, pa.array(values, from_pandas=True))
+        return pl.Series(name, pa.array(_without_spans(values), from_pandas=True))
     except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):
         missing = values.isna() if hasattr(values, "isna") else [v is None for v in values]
         text = [None if gone else str(v) for v, gone in zip(values, missing, strict=True)]
         return pl.Series(name, text, dtype=pl.String)
+
+
+def _without_spans(values: Any) -> Any:
+    """pandas' periods as their first moments, and its intervals (from `pd.cut`) as their names."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(values, pandas.Series):
+        return values
+    held = values.cat.categories.dtype if values.dtype == "category" else values.dtype
+    if isinstance(held, pandas.PeriodDtype):
+        return values.astype(held).dt.start_time
+    if isinstance(held, pandas.IntervalDtype):
+        return values.astype("category").cat.rename_categories(str)
+    return values
 
 
 def like_input(frame: pl.DataFrame, origin: Origin) -> Any:

@@ -77,8 +77,9 @@ def _rows_of(document: Any, source: str) -> list[Any]:
     if _are(list, [document.get("columns"), document.get("data")]) and _are(list, document["data"]):
         refuse_repeated_names(names := [*map(str, document["columns"])], source)
         return [dict(zip(names, row, strict=True)) for row in document["data"]]
-    if len(lists := [p for p in parts if isinstance(p, list)]) == 1 and _are(dict, lists[0]):
-        return lists[0]  # The records, under a key such as "data".
+    wrapped = parts[0] if len(parts) == 1 else document.get("data")
+    if isinstance(wrapped, list) and _are(dict, wrapped):
+        return wrapped
     if _are(list, parts) and len({*map(len, parts)}) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     if not _are(dict, parts):

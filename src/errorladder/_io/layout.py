@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError, listing
@@ -59,13 +60,12 @@ def find_header(head: Sequence[Row], columns: Sequence[str] | None, source: str)
 def _given_header(rows: dict[int, list[str]], names: list[str], source: str) -> Header:
     refuse_repeated_names(names, "The list of columns")
     usual = _usual_length(rows)
-    whole = {at: row for at, row in rows.items() if len(row) == usual}
-    width = max(place for row in whole.values() for place, cell in enumerate(row) if cell) + 1
+    width = _used_places(rows, usual)[-1] + 1
     if not width <= len(names) <= usual:
         raise InputError(
             f"{source} has {width} columns, but {len(names)} names were given. Give one for each."
         )
-    at, first = next(iter(whole.items()))
+    at, first = next((at, row) for at, row in rows.items() if len(row) == usual)
     is_header = [*map(str.casefold, first[: len(names)])] == [*map(str.casefold, names)]
     spare = [_NO_NAME.format(place + 1) for place in range(len(names), usual)]
     return Header(names + spare, at + is_header, sum(place < at for place in rows))
@@ -75,18 +75,16 @@ def _usual_length(rows: dict[int, list[str]]) -> int:
     return Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
 
 
+def _used_places(rows: dict[int, list[str]], usual: int) -> list[int]:
+    """The columns in which some row of the usual length has a value."""
+    columns = zip(*(row for row in rows.values() if len(row) == usual), strict=True)
+    return [place for place, cells in enumerate(columns) if any(cells)]
+
+
 def _header_row(rows: dict[int, list[str]]) -> int:
     """The first row that names most of the columns, unless a fuller one heads the numbers."""
     usual = _usual_length(rows)
-    used = sorted(
-        {
-            place
-            for row in rows.values()
-            if len(row) == usual
-            for place, cell in enumerate(row)
-            if cell
-        }
-    )
+    used = _used_places(rows, usual)
 
     def named(row: Row) -> float:
         """The share of the columns in use that the row names. An index column needs no name."""
@@ -142,16 +140,8 @@ def tidy(body: pl.DataFrame, numbers: Array, header: Header, unit: str, source: 
     notes = []
     if header.title_rows:
         notes.append(f"Skipped {header.title_rows} {unit}(s) above the table in {source}.")
-    if body.width and all(column.null_count() for column in body):
-        filled = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        body, numbers = body.filter(filled), numbers[filled.to_numpy()]
-    if len(text) == len(header.names) and body.width > 1 and (body[:, 0] == body.columns[0]).any():
-        is_data = (
-            ~pl.DataFrame([c.eq_missing(c.name) for c in body])
-            .select(pl.all_horizontal(pl.all()))
-            .to_series()
-        )
-        body, numbers = body.filter(is_data), numbers[is_data.to_numpy()]
+    if (is_filler := _filler(body, may_repeat_header=len(text) == len(header.names))).any():
+        body, numbers = body.filter(~is_filler), numbers[~is_filler]
     if body.height > 2 and _ends_in_total(body):
         notes.append(f"Skipped the total on {unit} {numbers[-1]:,} of {source}.")
         body, numbers = body.head(-1), numbers[:-1]
@@ -164,12 +154,18 @@ def tidy(body: pl.DataFrame, numbers: Array, header: Header, unit: str, source: 
     )
 
 
+def _filler(body: pl.DataFrame, *, may_repeat_header: bool) -> Array:
+    """Which rows are empty, or the header again. One column mostly shows that there are none."""
+    is_filler = np.zeros(body.height, dtype=bool)
+    if body.width and all(column.null_count() for column in body):
+        is_filler |= np.all([column.is_null() for column in body], axis=0)
+    if may_repeat_header and body.width > 1 and (body[:, 0] == body.columns[0]).any():
+        is_filler |= np.all([column.eq_missing(column.name) for column in body], axis=0)
+    return is_filler
+
+
 def _ends_in_total(body: pl.DataFrame) -> bool:
-    cells = [
-        (name, cell)
-        for name, cell in zip(body.columns, body.row(-1), strict=True)
-        if cell is not None
-    ]
+    cells = [pair for pair in body.row(-1, named=True).items() if pair[1] is not None]
     name, word = cells[0]
     if not (isinstance(word, str) and _TOTAL.fullmatch(word)) or (body[name] == word).sum() > 1:
         return False

@@ -75,6 +75,11 @@ def test_unreadable_files_are_named_counted_and_left_out(folder):
         embed_table(table)
 
 
+def test_run_shows_unreadable_rows_in_its_first_screen(pictures):
+    broken = pictures.with_columns(pl.Series("image", [*pictures["image"][:-1], b"broken"]))
+    assert "1 of 120 rows are left out" in str(el.run(broken, advise=False))
+
+
 def test_silent_and_empty_clips_have_finite_features(clips):
     odd = [wav(np.zeros(length), 8_000) for length in (0, 1, 800)]
     table = load(pl.DataFrame({"clip": [*clips["clip"][:3], *odd]}))

@@ -112,6 +112,7 @@ def run(
     predictions = _predictions(job.table)
     found = replace(
         found,
+        notes=(*getattr(table, "cautions", ()), *found.notes),
         limits=job.limits(on_columns=False),
         model=fitted.model,
         predictions=like_input(predictions, table.origin),

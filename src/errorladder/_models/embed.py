@@ -26,9 +26,13 @@ MOST_ON_PROCESSOR = {"text": 100_000, "image": 50_000, "audio": 20_000}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class EmbeddedTable(Table):
-    """A table whose encoders are settled, by column. Their embeddings wait in the store."""
+    """A table whose encoders are settled, by column. Their embeddings wait in the store.
+
+    `cautions` are the notes that the user should not miss: rows left out, or a weaker encoder.
+    """
 
     encoders: Mapping[str, Encoder] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
 
 
 def embed_table(
@@ -45,6 +49,7 @@ def embed_table(
     if not columns or (isinstance(table, EmbeddedTable) and encoder == "auto"):
         return table
     encoders: dict[str, Encoder] = {}
+    cautions: list[str] = []
     for name in columns:
         samples = Samples.of(table, name)
         choice: Any = encoder
@@ -55,11 +60,13 @@ def embed_table(
         chosen, why = _choose(choice, samples, executor)
         note = f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}."
         table = replace(table, notes=(*table.notes, note))
+        cautions += [note] if why else []
         if chosen:
-            encoders[name] = chosen
+            encoders[name], noted = chosen, len(table.notes)
             table = readable(table, name, chosen, executor)
+            cautions += table.notes[noted:]
     parts = {part.name: getattr(table, part.name) for part in fields(Table)}
-    return EmbeddedTable(**parts, encoders=encoders)
+    return EmbeddedTable(**parts, encoders=encoders, cautions=tuple(cautions))
 
 
 def readable(

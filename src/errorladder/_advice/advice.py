@@ -151,7 +151,8 @@ class Advice(Result):
             return
         yield gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
         order = "What to do next" + ", by gain per cost" * bool(self.costs)
-        yield Section(order, [step_cards(self.steps, rate=self.rate)])
+        if hopeful := [step for step in self.steps if step.gain is None or step.gain.value > 0]:
+            yield Section(order, [step_cards(hopeful, rate=self.rate)])
         if self.reach:
             yield Text(self.reach.words(rate=self.rate))
         if self.bias_at_least and self.floor_at_most:

@@ -64,7 +64,9 @@ def slice_step(weak: Slice, *, rate: bool) -> Step:
     if train and train.low > (weak.rungs["dev"].value + weak.rest) / 2:
         why = f"The model fails such rows even in train, so more of them will not help. {most}"
         return Step("capacity", f"Review the inputs and labels where {weak.description}", why)
-    why = f"It is a weak slice of dev. {most}"
+    share = format_value(weak.share, rate=True)
+    lost = "mistakes" if weak.loss_title == "error" else "loss"
+    why = f"These {weak.rows:,} rows hold {share} of the {lost} on dev. {most}"
     return Step("more_data", f"Review the mistakes, and add rows, where {weak.description}", why)
 
 

@@ -130,3 +130,18 @@ def test_out_may_name_the_report(tmp_path):
     }
     with pytest.raises(el.InputError, match="Give a folder"):
         el.run(rows, advise=False, out=tmp_path / "first.predictions.parquet")
+
+
+@pytest.mark.parametrize(
+    ("counts", "options", "task"),
+    [
+        ([10, 60, 200, 120, 10], {}, "regression"),
+        ([10, 60, 200, 120, 10], {"metric": "accuracy"}, "multiclass"),
+        ([80, 70, 90, 80, 80], {}, "multiclass"),
+    ],
+)
+def test_a_rating_is_a_number_and_codes_are_classes(counts, options, task):
+    rng = np.random.default_rng(0)
+    label = rng.permutation(np.repeat(np.arange(1, 6), counts))
+    table = pl.DataFrame({"label": label, "x": label + rng.normal(size=400)})
+    assert el.run(table, advise=False, **options).task == task

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -24,14 +25,17 @@ from errorladder._io import like_input, require_dev
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
 from errorladder._io.writing import staged_frame
+from errorladder._io.task import is_rating
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
 from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import Project
-from errorladder._project.job import open_job
+from errorladder._project.job import Job, open_job
 from errorladder._splits.audit import Audit, audit_table
 from errorladder._splits.split import split_table
+
+_RATING = "The label looks like a rating. For classes, say task='classification' (--task)."
 
 
 def run(
@@ -77,9 +81,13 @@ def run(
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    job = open_job(
-        data, options, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
+    open_as = partial(
+        open_job, data, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
     )
+    job = open_as(options)
+    if _is_open(job, options) and is_rating(job.table):
+        job = open_as({**options, "task": "regression"})
+        job = job.on(replace(job.table, notes=(*job.table.notes, _RATING)))
     written = () if out is None else _files(Path(out))
     for path in written:
         refuse_overwrite(path, job.table.sources)
@@ -122,6 +130,13 @@ def run(
             found.save(written[0])
     job.record("run", found)
     return replace(found, written=written)
+
+
+def _is_open(job: Job, options: TableOptions) -> bool:
+    """Whether nothing that the user said settles the task."""
+    goal = job.goal
+    said = options.get("task"), goal.table.get("task"), goal.costs, goal.floor
+    return goal.metric == "auto" and all(each is None for each in said)
 
 
 def _files(out: Path) -> tuple[Path, Path]:

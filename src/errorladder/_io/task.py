@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.errors import not_found
-from errorladder._core.table import Array
+from errorladder._core.table import Array, Table
 
 _TASKS = ("classification", "binary", "multiclass", "regression", "multilabel", "transcript")
 _FEW_CLASSES = 20
@@ -38,6 +38,22 @@ def guess_task(
     truth = _floats(column, sealed)
     predicted = None if answers is None else _floats(answers, sealed)
     return "classification" if _are_classes(truth, predicted, frame.columns) else "regression"
+
+
+def is_rating(table: Table) -> bool:
+    """Whether the classes are five or more numbers in a row, with few rows at either end.
+
+    Ratings bunch like that around one peak, and codes for classes seldom do.
+    """
+    if table.task != "multiclass" or not all(name.isdecimal() for name in table.classes):
+        return False
+    values = np.array(table.classes, float)[table.without_columns().sealed().truth]
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 5 or np.ptp(distinct) >= len(distinct):
+        return False
+    rises = np.diff(counts) > 0
+    one_peak = np.count_nonzero(np.diff(rises)) == 1
+    return bool(one_peak and max(counts[0], counts[-1]) < counts.max() / 4)
 
 
 def spread(column: pl.Series, rows: Array | None, most: int) -> pl.Series:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import errorladder as el
-from errorladder._diagnosis.slices import find
+from errorladder._diagnosis.slices import confirm
 from errorladder._diagnosis.slices.conditions import cut
 from errorladder._diagnosis.slices.evidence import Shuffle
 from errorladder._diagnosis.slices.search import Search
@@ -124,7 +124,7 @@ def test_regression_slices_speak_in_the_metric():
 
 
 def test_a_search_of_a_sample_is_confirmed_on_all_rows(monkeypatch):
-    monkeypatch.setattr(find, "SEARCHED_ROWS", 1000)
+    monkeypatch.setattr(confirm, "SEARCHED_ROWS", 1000)
     table = failing(inputs(), "city = 'Oslo'")
     weak = el.diagnose(table).slices[0]
     assert (weak.where, weak.rows) == ("city = 'Oslo'", meets(table, "city = 'Oslo'").sum())

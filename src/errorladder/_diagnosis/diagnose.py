@@ -14,13 +14,15 @@ from errorladder._core.progress import progress
 from errorladder._core.table import SETS, Table
 from errorladder._diagnosis.confusions import costliest_confusions
 from errorladder._diagnosis.diagnosis import Diagnosis
+from errorladder._diagnosis.examples import example_mistakes
 from errorladder._diagnosis.floor import as_floor
 from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
 from errorladder._diagnosis.row_losses import set_losses
 from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_labels, summarize_sets
 from errorladder._diagnosis.slices.blocks import slice_step
-from errorladder._diagnosis.slices.find import SEARCHED_ROWS, Embed, find_slices
+from errorladder._diagnosis.slices.confirm import SEARCHED_ROWS
+from errorladder._diagnosis.slices.find import Embed, find_slices
 from errorladder._diagnosis.streamed import recounted, sample_notes
 from errorladder._io import require_dev
 from errorladder._io.rows import Rows, as_rows
@@ -76,6 +78,7 @@ def diagnose_table(
         whole = rows.part(*answering) if rows.is_streamed else None
         slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed, whole=whole)
         dev = scored.part("dev")
+        losses = set_losses(metric, dev, "dev", table)
         advance(1)
         mismatch = _mismatch(table.sealed(), ladder, metric, fitted, seed)
         advance(1)
@@ -105,7 +108,8 @@ def diagnose_table(
         where=where,
         findings=list(audit.findings),
         slices=list(slices),
-        confusions=list(costliest_confusions(dev, set_losses(metric, dev, "dev", table))),
+        confusions=list(costliest_confusions(dev, losses)),
+        mistakes=example_mistakes(table, losses, seed),
         mismatch=mismatch,
         by_label=dict(_label_ladders(scored, metric, seed)),
         setup=tuple(dict.fromkeys(filter(None, setup))),

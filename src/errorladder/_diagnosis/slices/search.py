@@ -42,6 +42,11 @@ class Candidate:
     beyond_expected: bool
     on_label: bool
 
+    @property
+    def where(self) -> str:
+        """The conditions as one."""
+        return " AND ".join(self.conditions)
+
 
 # Given a candidate and the slices set aside: does it hold on all the other rows of dev?
 Confirm = Callable[[Candidate, Sequence[Candidate]], bool]

@@ -9,7 +9,7 @@ import polars as pl
 from errorladder._core.classes import class_names
 from errorladder._core.conditions import sql_name
 from errorladder._core.table import Array, Kind, Table
-from errorladder._diagnosis.slices.conditions import Term, cut, date_terms, sql_terms, text_length
+from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms, text_length
 
 _OUTPUT_NAME = re.compile(
     r"(?i)(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|logits?|y_?hat)($|[\W_\d])"
@@ -50,15 +50,6 @@ def label_term(dev: Table, losses: Array) -> Term | None:
     term = name if dev.is_classification else text_length(name, dev.frame.schema[label])
     values = dev.frame.select(pl.sql_expr(term)).to_series()
     return cut(label, term, values, losses, ordered=not dev.is_classification)
-
-
-def as_given(condition: str, table: Table) -> str:
-    """The condition, spelled so that it also holds on dates that the user's table has as text."""
-    for column in table.text_dates & table.inputs.keys():
-        for term, on_text in date_terms(sql_name(column), table.frame.schema[column]).items():
-            if condition.startswith(f"{term} ") and not condition.endswith(" NULL"):
-                return on_text + condition.removeprefix(term)
-    return condition
 
 
 def with_derived_columns(table: Table, embeddings: Array | None, seed: int) -> Table:

@@ -45,12 +45,6 @@ class SliceTotals(NamedTuple):
     shared: dict[str, int] | None = None
     large_losses: int = 0  # How many dev rows lose more than one whole mistake.
 
-    @property
-    def excess(self) -> float:
-        """The loss beyond what its rows would have at the rate of the rest."""
-        inside, outside = self.sides
-        return (inside.mean - outside.mean) * inside.weight
-
 
 @dataclass(frozen=True, eq=False)
 class SliceMeasure:

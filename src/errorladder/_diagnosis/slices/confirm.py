@@ -1,0 +1,129 @@
+"""The slices that a search proposes, confirmed on all of dev, in order and with no near copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from errorladder._core.conditions import matches
+from errorladder._core.table import Array, Table
+from errorladder._diagnosis.row_losses import SetLosses
+from errorladder._diagnosis.slices.conditions import MIN_ROWS
+from errorladder._diagnosis.slices.evidence import (
+    Shuffle,
+    bounded,
+    expected_losses,
+    p_value,
+    surprises,
+)
+from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
+from errorladder._diagnosis.slices.terms import input_terms, label_term
+
+SEARCHED_ROWS = 100_000
+_MOST_SLICES = 5
+_SURPRISING_RATIO = 1.4
+_CLEARLY_WORSE = 8.0  # A log likelihood ratio, of four standard errors.
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Dev, with each row's loss and weight."""
+
+    table: Table
+    losses: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, table: Table, set_losses: SetLosses) -> "Scored":
+        losses, weights = set_losses(table)
+        return cls(table, losses, np.ones(len(table)) if weights is None else weights)
+
+    @cached_property
+    def tested(self) -> Array:
+        """The losses as the search sees them."""
+        return bounded(self.losses)
+
+    @cached_property
+    def expected(self) -> Array:
+        """The bounded losses that the model's confidence foretells."""
+        chances = np.asarray(self.table.outputs.probabilities)
+        return expected_losses(self.tested, np.nan_to_num(np.maximum.reduce(chances.T)))
+
+    def mean(self, rows: Array) -> float:
+        """The loss of the rows where `rows` is true."""
+        weights = self.weights * rows
+        return float(weights @ self.losses / total) if (total := weights.sum()) else np.nan
+
+    def excess(self, inside: Array, *, over_expected: bool) -> float:
+        """These rows' loss beyond the rate of the rest, or beyond what the model expects."""
+        if over_expected:
+            return float((self.tested - self.expected) @ (self.weights * inside))
+        return (self.mean(inside) - self.mean(~inside)) * self.weights[inside].sum()
+
+
+def confirmed_slices(dev: Scored, rng: np.random.Generator) -> dict[Candidate, Array]:
+    """Each slice's rows: those beyond expectation first and the label's last, then by excess."""
+    found = _search(dev, rng)
+
+    def rank(one: Candidate) -> tuple[bool, bool, float]:
+        excess = dev.excess(found[one], over_expected=one.beyond_expected)
+        return not one.beyond_expected, one.on_label, -excess
+
+    kept: dict[Candidate, Array] = {}
+    for candidate in sorted(found, key=rank):
+        if not any(_repeats(dev, found[candidate], other) for other in kept.values()):
+            kept[candidate] = found[candidate]
+    return kept
+
+
+def _repeats(dev: Scored, inside: Array, other: Array) -> bool:
+    """Whether a slice lies within another, and is not clearly much worse than it."""
+    if (inside & other).sum() <= 0.85 * inside.sum():
+        return False
+    if dev.mean(inside) < 1.5 * dev.mean(other):
+        return True
+    losses, part = bounded(dev.losses[inside | other]), inside[inside | other]
+    return not part.all() and Shuffle(losses).log_ratio(part.sum(), losses @ part) < _CLEARLY_WORSE
+
+
+def _search(dev: Scored, rng: np.random.Generator) -> dict[Candidate, Array]:
+    table, losses = dev.table, dev.tested
+    counted = dev.weights > 0
+    if counted.sum() < 4 * MIN_ROWS or np.ptp(losses[counted]) == 0:
+        return {}
+    rows = np.flatnonzero(counted)
+    if len(rows) > SEARCHED_ROWS:
+        rows = np.sort(rng.choice(rows, SEARCHED_ROWS, replace=False, shuffle=False))
+    sample = table if len(rows) == len(table) else table.take(rows)
+    terms, label = input_terms(sample, losses[rows]), label_term(sample, losses[rows])
+    if not terms and not label:
+        return {}
+    tested = [losses]
+    if table.is_classification and table.outputs.probabilities is not None:
+        tested.append(surprises(losses, dev.expected))
+
+    meeting = cache(lambda condition: matches(table.frame, condition))
+
+    def inside(candidate: Candidate) -> Array:
+        return np.logical_and.reduce([meeting(condition) for condition in candidate.conditions])
+
+    def confirm(candidate: Candidate, set_aside: Sequence[Candidate]) -> bool:
+        chosen = inside(candidate)
+        weak = dev.mean(chosen) >= WEAK_RATIO * dev.mean(~chosen) >= 0
+        if not weak or chosen.mean() > LARGEST_SHARE:
+            return False
+        if candidate.beyond_expected and (losses - _SURPRISING_RATIO * dev.expected) @ chosen < 0:
+            return False
+        left = np.flatnonzero(np.logical_and.reduce([counted, *(~inside(c) for c in set_aside)]))
+        chosen, left_losses = chosen[left], tested[candidate.beyond_expected][left]
+        if not 0 < chosen.sum() < len(left):
+            return False
+        ratio = Shuffle(left_losses).log_ratio(chosen.sum(), left_losses @ chosen)
+        groups = None if table.groups is None else table.groups[left]
+        return p_value(float(ratio), left_losses, chosen, groups) < candidate.level
+
+    amounts = (each[rows] for each in tested)
+    search = Search(terms, label, *amounts, grouped=table.groups is not None)
+    slack = max(0.5, len(rows) / counted.sum())
+    return {found: inside(found) for found in search.slices(confirm, _MOST_SLICES, slack=slack)}

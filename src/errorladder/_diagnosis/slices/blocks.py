@@ -6,12 +6,12 @@ from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
 from errorladder._core.table import set_title
 from errorladder._diagnosis.slices.find import Slice
-from errorladder._render.blocks import Bar, Bars, Block, Code, Grid, Section, Text
+from errorladder._render.blocks import Bar, Bars, Block, Cell, Code, Grid, Section, Text
 
 
 def slice_grid(slices: Sequence[Slice], *, rate: bool) -> Grid:
     """One line for each slice."""
-    rows = [
+    rows: list[list[Cell]] = [
         [
             Code(weak.description),
             f"{weak.rows:,}",

@@ -84,7 +84,9 @@ def _repeats(dev: Scored, inside: Array, other: Array) -> bool:
     if dev.mean(inside) < 1.5 * dev.mean(other):
         return True
     losses, part = bounded(dev.losses[inside | other]), inside[inside | other]
-    return not part.all() and Shuffle(losses).log_ratio(part.sum(), losses @ part) < _CLEARLY_WORSE
+    if part.all():
+        return False
+    return bool(Shuffle(losses).log_ratio(part.sum(), losses @ part) < _CLEARLY_WORSE)
 
 
 def _search(dev: Scored, rng: np.random.Generator) -> dict[Candidate, Array]:

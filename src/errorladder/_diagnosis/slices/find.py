@@ -79,11 +79,13 @@ def find_slices(
     overall = np.average(each, weights=weights)
     averaged = bool(np.isclose(metric.formula.loss(overall), loss_value(metric, dev.table)))
     is_mean = bool(averaged and metric.formula.loss(overall) == overall)
-    scale = metric.formula.loss if averaged else np.asarray
     wheres = [candidate.where for candidate in found]
     reading = [name for where in wheres for name in columns_of(where)]
     totals = whole.total(SliceMeasure(wheres, metric, is_mean, losses), reading)
     totals = {where: own for where, own in totals.items() if _is_weak(own)}
+
+    def scaled(mean: float) -> float:
+        return float(metric.formula.loss(mean) if averaged else mean)
 
     def described(candidate: Candidate) -> Slice:
         own, rows = totals[candidate.where], np.flatnonzero(found[candidate])
@@ -98,12 +100,12 @@ def find_slices(
             loss_title=metric.loss_title if averaged else plain_title,
             rate=metric.is_rate if averaged else not own.large_losses,
             rungs={
-                name: Estimate(*scale([mean.value, mean.low, mean.high]).tolist(), mean.n)
+                name: Estimate(scaled(mean.value), scaled(mean.low), scaled(mean.high), mean.n)
                 for name in SETS
                 if name in own.rungs and own.rungs[name].tally.weights.any()
                 for mean in [own.rungs[name].estimate()]
             },
-            rest=float(scale(outside.mean)),
+            rest=scaled(outside.mean),
             share=inside.loss / (inside.loss + outside.loss),
             ceiling=gain.value,
             ceiling_low=gain.low,

@@ -133,7 +133,7 @@ class Search:
     ) -> list[tuple[int, ...]]:
         """The best conditions on each pair of terms, refined by a third where that earns it."""
         shuffle = Shuffle(self._tested[beyond_expected][left])
-        all_loss = self._losses @ left
+        all_loss = float(self._losses @ left)
         evidence = partial(_evidence, shuffle, all_loss)
         counts = counts if beyond_expected else counts[:2]
         seconds = np.flatnonzero(self._on_label == on_label)  # The label's conditions come last.

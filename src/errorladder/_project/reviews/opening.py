@@ -118,7 +118,7 @@ def read_reviews(table: Table, metric: Metric, project: Project, seed: int = 0) 
     notes = []
 
     def result(mode: Mode, on: SetName = "dev") -> Any:
-        review = resume_review(ledger, mode, on, metric, seed)
+        review = resume_review(ledger, mode, on, metric, seed) if on in table.sizes() else None
         if review and review.placed.id in worked_on:
             with suppress(TooFewChecks, UndefinedMetric):
                 return review.result()
@@ -130,7 +130,7 @@ def read_reviews(table: Table, metric: Metric, project: Project, seed: int = 0) 
         return None
 
     tags, labels = result("tags"), result("labels")
-    held_out = (on for on in table.sizes() if on in ("train_dev", "dev"))
+    held_out: tuple[SetName, ...] = ("train_dev", "dev")
     floors = {on: floor for on in held_out if (floor := result("blind", on)) and floor.is_bound}
     return Reviewed(tags, labels, floors, tuple(notes))
 

@@ -120,9 +120,18 @@ class Advice(Result):
 
     def _answer(self) -> Answer:
         assert self.loss is not None
-        now = f"Dev {self.loss_title} is now {format_estimate(self.loss, rate=self.rate)}."
+        loss = format_estimate(self.loss, rate=self.rate)
+        now = f"Dev {self.loss_title} is now {loss}."
+        if self.caveat:
+            now = f"The proxy's dev {self.loss_title} is {loss}, which may differ from the model's."
         if self.verdict == "unmeasured":
             return Answer("No remedy was measured.", now)
+        if self.verdict == "nothing_helps" and self.caveat:
+            return Answer(
+                "Nothing that was tried measurably helps the proxy.",
+                f"{now} If the model's is higher, refit its last layer. To try the remedies on the "
+                "model itself, use plan=.",
+            )
         if self.verdict == "nothing_helps":
             return Answer(
                 "Nothing that was tried measurably helps.",

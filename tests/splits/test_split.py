@@ -155,12 +155,12 @@ def test_rows_with_close_embeddings_stay_together(rows, rng, count):
     assert apart.mean() <= (0 if count < 6_000 else 0.002)
 
 
-def test_a_column_of_embeddings_is_used_when_asked(rows, rng):
+def test_a_column_of_embeddings_is_used_unless_refused(rows, rng):
     scenes = np.arange(300) // 3
     vectors = rng.normal(size=(100, 32))[scenes] + 0.02 * rng.normal(size=(300, 32))
     frame = rows(300, vector=pl.Series(vectors))
-    assert sets_per(el.split(frame, embeddings=True).with_columns(scene=scenes), "scene") == 1
-    assert el.audit(el.split(frame), embeddings=True).findings[0].code == "near_duplicates"
+    assert sets_per(el.split(frame).with_columns(scene=scenes), "scene") == 1
+    assert el.audit(el.split(frame, embeddings=False)).findings[0].code == "near_duplicates"
 
 
 def test_components_match_scipy(rng):

@@ -16,9 +16,11 @@ from errorladder._advice.offline import fitted_elsewhere
 from errorladder._advice.settings import Settings
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
+from errorladder._models.embed import readable_media
 from errorladder._models.first import first_model
 from errorladder._models.learner import Knobs
 from errorladder._models.learner_function import model_named
+from errorladder._models.network.base import TorchEstimator
 from errorladder._project.folder import Project
 from errorladder._project.job import Job, open_job
 
@@ -85,9 +87,10 @@ def advise(
     )
     job = open_job(data, options, goal=goal, metric=metric, seed=seed)
     if plan is None or dry_run:
-        asked = _model(model, job), job.table, job.metric, settings
+        chosen, job = _model(model, job)
+        asked = chosen, job.table, job.metric, settings
         return plan_only(*asked) if dry_run else advise_table(*asked, executor=executor)
-    chosen = fitted_elsewhere if model is None else _model(model, job)
+    chosen = fitted_elsewhere if model is None else _model(model, job)[0]
     advice = advise_from_folder(chosen, job.table, job.metric, settings, Path(plan))
     if model is None:
         return replace(advice, steps=[replace(step, model=None) for step in advice.steps])
@@ -133,14 +136,17 @@ def improve(
         seed=seed,
     )
     job = open_job(data, options, goal=goal, metric=metric, project=project, name=name, seed=seed)
-    improved = improve_table(_model(model, job), job.table, job.metric, settings, executor)
+    chosen, job = _model(model, job)
+    improved = improve_table(chosen, job.table, job.metric, settings, executor)
     if project:
         sealed = job.table.sealed()
         job.on(sealed.with_outputs(improved.fitted.predict(sealed))).record("improve")
     return improved
 
 
-def _model(model: Any, job: Job) -> Any:
-    if model is None:
-        return first_model(job.table, job.seed)
-    return model_named(model) if isinstance(model, str) else model
+def _model(model: Any, job: Job) -> tuple[Any, Job]:
+    """The model, and the job less the files that it cannot read. Other models read their own."""
+    model = model_named(model) if isinstance(model, str) else model
+    if model is None or isinstance(model, TorchEstimator):
+        job = job.on(readable_media(job.table))
+    return first_model(job.table, job.seed) if model is None else model, job

@@ -7,6 +7,7 @@ from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array
 from errorladder._io import load
 from errorladder._splits.audit import Audit, audit_table
+from errorladder._splits.copies import usual_embeddings
 
 
 def audit(
@@ -27,8 +28,11 @@ def audit(
         data: A frame or a path with a `split` column, or else `train=`, `dev=` and so on.
         mute: Codes of findings to leave out.
         embeddings: A vector for each row, to find near-duplicates and drift among images or clips.
-            True makes them from the table's images, audio or columns of embeddings.
+            By default, the table's columns of embeddings, or quick features of up to 50,000
+            images. True takes any number, and audio too. False uses none.
         seed: Fixes the samples that large tables are compared on.
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
-    return audit_table(load(data, keep_unlabelled=True, **options), seed, mute, embeddings)
+    table = load(data, keep_unlabelled=True, **options)
+    vectors = usual_embeddings(table) if embeddings is None else embeddings
+    return audit_table(table, seed, mute, vectors)

@@ -17,13 +17,14 @@ from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io import load, require_dev
 from errorladder._io.media import with_whole_paths
 from errorladder._metrics import choose_metric
-from errorladder._models.embed import embed_table, embeddings, readable
+from errorladder._models.embed import embed_table, embeddings, readable, readable_media
 from errorladder._models.encoders.base import Light
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained
 from errorladder._models.learner_function import model_named
 from errorladder._models.network.base import TorchEstimator
 from errorladder._models.network.estimator import Network
 from errorladder._models.samples import MEDIA, Samples, encoded_column
+from errorladder._splits.copies import usual_embeddings
 from errorladder._splits.split import split_table
 
 
@@ -133,10 +134,7 @@ def multitask(
     network = Network(dropout=0.3, l2=1e-3) if model is None else _imported(model)
     if not isinstance(network, TorchEstimator):
         network = Network(network)
-    for name, kind in table.inputs.items():
-        if kind in MEDIA:
-            table = readable(table, name, Light(kind))
-    table = _with_sets(table, target, seed).sealed()
+    table = _with_sets(readable_media(table), target, seed).sealed()
     chosen = choose_metric("roc_auc" if metric == "auto" else metric, table)
     return multitask_table(table, chosen, network, repeats=repeats, seed=seed)
 
@@ -196,6 +194,7 @@ def _labelled(table: Table) -> Table:
 
 def _with_sets(table: Table, target: str | None, seed: int, pictures: Array | None = None) -> Table:
     if not table.roles.split:
+        pictures = usual_embeddings(table) if pictures is None else pictures
         split = split_table(table, target=target, embeddings=pictures, seed=seed)
         table = replace(split.table, notes=(*split.table.notes, split.why))
     elif target:

@@ -9,6 +9,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array
 from errorladder._io import add_columns, load
+from errorladder._splits.copies import usual_embeddings
 from errorladder._splits.folds import Folds, cross_folds, dev_fold
 from errorladder._splits.periods import Clock
 from errorladder._splits.plan import TRAIN_DEV, Plan, Sizes
@@ -51,8 +52,8 @@ def split(
         test_last: With time, put test after dev.
         add_train_dev: Draw a train-dev set from train, even with no target or no new rows.
         fresh: Disregard the sets that the table came with.
-        embeddings: A vector for each row, or True to make them from the table's images, audio or
-            columns of embeddings. Rows that lie unusually close share a set.
+        embeddings: A vector for each row, as for `audit`, which also has the default. Rows that
+            lie unusually close share a set.
         seed: Fixes every random choice.
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
@@ -75,7 +76,8 @@ def explain_split(
     choices = {f.name: options.pop(f.name) for f in fields(Plan) if f.name in options}
     table = load(data, keep_unlabelled=True, **options)
     refuse_unfit_sets(table, Plan(**choices))
-    made = split_table(table, embeddings=embeddings, seed=seed, **choices)
+    vectors = usual_embeddings(table) if embeddings is None else embeddings
+    made = split_table(table, embeddings=vectors, seed=seed, **choices)
     name = table.roles.split or "split"
     data = add_columns(data, table, made.frame[name].to_frame())
     return replace(made, data=data, notes=(*made.notes, *table.notes))

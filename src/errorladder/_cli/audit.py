@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from errorladder._render.result import Result
 
 EmbeddingsOption = Annotated[
-    bool,
+    bool | None,
     typer.Option(
-        "--embeddings", help="Look for near-duplicates among images, audio or your own embeddings."
+        help="Look for near-duplicates among images, audio and your own embeddings. By default, "
+        "not among audio or over 50,000 images."
     ),
 ]
 
@@ -24,7 +25,7 @@ def audit(
     mute: Annotated[
         list[str] | None, typer.Option(help="The code of a finding to leave out. Repeatable.")
     ] = None,
-    embeddings: EmbeddingsOption = False,
+    embeddings: EmbeddingsOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "Result":

@@ -44,7 +44,7 @@ def split(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Disregard the sets that the table came with.")
     ] = False,
-    embeddings: EmbeddingsOption = False,
+    embeddings: EmbeddingsOption = None,
     out: Annotated[
         Path | None,
         typer.Option(

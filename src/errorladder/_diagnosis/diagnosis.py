@@ -47,6 +47,7 @@ class Diagnosis(Ladder):
     label_check: Result | None = None
     advice: Result | None = None
     written: tuple[Path, ...] = ()
+    mistakes: Block | None = field(default=None, compare=False, metadata=NOT_IN_JSON)
     model: Any = field(default=None, metadata=NOT_IN_JSON)
     predictions: Any = field(default=None, metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
@@ -103,6 +104,9 @@ class Diagnosis(Ladder):
             blocks = [*listed, *slice_details(self.slices, rate=self.rate)]
             yield Section("Slices in detail", blocks, detail=True)
         yield from (_embedded(part.title, part) for part in (self.tags, self.label_check) if part)
+        if self.mistakes:
+            about = Text("Among the costliest on dev: the label, then the model's answer.", "muted")
+            yield Section("Example mistakes", [about, self.mistakes], detail=True)
         if self.confusions:
             yield Section("Costliest confusions", [self._confusion_grid()], detail=True)
         if self.by_label:

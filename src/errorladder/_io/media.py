@@ -79,6 +79,16 @@ def thumbnail(content: bytes, size: int = 160) -> bytes:
     return buffer.getvalue()
 
 
+def excerpt(content: bytes, seconds: int) -> bytes:
+    """The start of a clip, compressed."""
+    soundfile = require("soundfile", extra="media", feature="Reading audio")
+    samples, rate = decode_audio(content)
+    step, buffer = -(-rate // 48_000), io.BytesIO()  # Vorbis does not take the highest rates.
+    start = np.nan_to_num(samples[: seconds * rate : step]).clip(-1, 1)
+    soundfile.write(buffer, start, rate // step, format="OGG")
+    return buffer.getvalue()
+
+
 def media_type(content: bytes) -> str:
     """The type of a thumbnail or a clip, as a browser wants it named."""
     return next((name for start, name in _TYPES.items() if content.startswith(start)), "audio/mpeg")

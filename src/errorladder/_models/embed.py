@@ -46,7 +46,7 @@ def embed_table(
     if isinstance(encoder, Mapping):
         for name in set(encoder) - {*columns, *ENCODED}:
             raise not_found("text, image or audio column", name, [*columns, *ENCODED])
-    if not columns or (isinstance(table, EmbeddedTable) and encoder == "auto"):
+    if not columns or (isinstance(table, EmbeddedTable) and _is_auto(encoder)):
         return table
     encoders: dict[str, Encoder] = {}
     cautions: list[str] = []
@@ -55,7 +55,7 @@ def embed_table(
         choice: Any = encoder
         if isinstance(encoder, Mapping):
             choice = encoder.get(name, encoder.get(samples.kind, "auto"))
-        if choice == "auto" and "embedding" in table.inputs.values():
+        if _is_auto(choice) and "embedding" in table.inputs.values():
             continue  # The user's own embeddings stand for the column.
         chosen, why = _choose(choice, samples, executor)
         note = f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}."
@@ -82,6 +82,13 @@ def readable(
         raise InputError(note)
     kept = table.take(np.delete(np.arange(len(table)), list(unreadable)))
     return replace(kept, notes=(*table.notes, note))
+
+
+def readable_media(table: Table) -> Table:
+    """The rows whose images and clips can all be read, with a note on the others."""
+    for name, encoder in encoders_of(table).items():
+        table = readable(table, name, encoder)
+    return table
 
 
 def encoders_of(table: Table) -> dict[str, Encoder]:
@@ -119,6 +126,10 @@ def own_vectors(column: pl.Series) -> Array:
     return np.where(
         np.isfinite(vectors) & column.is_not_null().to_numpy()[:, None], vectors, np.nan
     )
+
+
+def _is_auto(choice: object) -> bool:
+    return isinstance(choice, str) and choice == "auto"
 
 
 def _choose(

@@ -116,7 +116,7 @@ class Checks:
         if self.embeddings is None and kinds & {"image", "audio"}:
             self.notes.append(
                 "Images and clips were checked for exact copies only. Near-duplicates and drift "
-                "among them need embeddings=True (--embeddings)."
+                "among them need `audit` with embeddings=True (--embeddings)."
             )
         alike = bool(table.inputs) and self.groups is None and False not in self.alike.values()
         self.outcomes |= {finding.code: finding for finding in shared_copies(table, copies, alike)}

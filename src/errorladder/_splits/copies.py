@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,7 @@ _CLOSENESS = (
     ("an unusually close embedding", 0.88, 0.12),
     ("a close embedding", 1.0, 1.0),
 )
+_MOST_PICTURES = 50_000  # More are embedded only when the user asks.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -82,6 +84,18 @@ def find_copies(
     if embeddings is not None:
         found += _vectors(embeddings)
     return sorted((each for each in found if len(each.rows)), key=lambda each: each.near)
+
+
+def usual_embeddings(table: Table) -> Array | None:
+    """The table's own embeddings or else its images', where there are any to be had quickly."""
+    kinds = table.inputs.values()
+    has_pictures = "image" in kinds and len(table) <= _MOST_PICTURES and find_spec("PIL")
+    if not ("embedding" in kinds or has_pictures):
+        return None
+    from errorladder._models import embed
+
+    made = embed.embeddings(table, kinds=("image",))
+    return made.astype(np.float32, copy=False) if made is not None and made.any() else None
 
 
 def embeddings_for(table: Table, embeddings: Array | bool | None) -> Array | None:

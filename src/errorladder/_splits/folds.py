@@ -9,6 +9,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array, Table
 from errorladder._io.outputs import is_known
+from errorladder._splits.copies import usual_embeddings
 from errorladder._splits.deal import deal
 from errorladder._splits.periods import Clock
 from errorladder._splits.plan import DEV, TRAIN
@@ -63,7 +64,7 @@ def cross_folds(
         raise InputError(f"folds must be from 2 to 100, got {count!r}.")
     usable = (table.sets >= TRAIN) & (table.sets <= DEV) & _labelled(table)
     pool = usable if is_target is None else usable & is_target
-    units, _ = find_units(table, None, by_group=True, embeddings=None, seed=seed)
+    units, _ = find_units(table, None, by_group=True, embeddings=usual_embeddings(table), seed=seed)
     scored = _periods(clock, pool, count) if clock else _parts(table, units, pool, count)
     pairs = []
     for mask in scored:

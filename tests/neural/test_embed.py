@@ -1,7 +1,9 @@
 import json
 import multiprocessing
+import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -204,3 +206,46 @@ def test_audio_properties_of_a_tone():
 def test_text_properties(reviews):
     found = properties(load(reviews), "text")
     assert found["words"].to_list() == [len(text.split()) for text in reviews["text"]]
+
+
+def test_the_embeddings_used_longest_ago_go_past_the_limit(pictures, encoded, monkeypatch):
+    monkeypatch.setattr(store, "MOST_BYTES", 50_000)  # Two files of ten images.
+    for start in (0, 10, 0, 20, 0):
+        for file in cache_folder("embeddings").rglob("*.npz"):
+            os.utime(file, (0, file.stat().st_mtime - 60))
+        store._store.cache_clear()
+        embeddings(load(pictures.slice(start, 10)))
+    assert encoded == [10, 10, 10]
+    assert len([*cache_folder("embeddings").rglob("*.npz")]) == 2
+
+
+def test_a_function_that_has_changed_embeds_afresh(reviews):
+    @dataclass
+    class Model:
+        weight: float
+
+        def __call__(self, texts):
+            return [[self.weight, 1]] * len(texts)
+
+    model = Model(0)
+    assert not embeddings(embed_table(load(reviews), model))[:, 0].any()
+    model.weight = 1
+    assert embeddings(embed_table(load(reviews), model))[:, 0].all()
+
+
+def test_a_model_whose_pooling_has_changed_embeds_afresh(reviews, tiny_models, tmp_path):
+    pooling = shutil.copytree(tiny_models["text"], tmp_path / "model") / "1_Pooling"
+    pooling.mkdir()
+    found = []
+    for first in (False, True):
+        (pooling / "config.json").write_text(json.dumps({"pooling_mode_cls_token": first}))
+        found.append(embeddings(embed_table(load(reviews), pooling.parent)))
+    assert not np.allclose(*found)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "message"), [(np.eye(120), "go in the table"), (lambda t: t.lower(), "failed")]
+)
+def test_faulty_encoders_are_named(reviews, encoder, message):
+    with pytest.raises(el.InputError, match=message):
+        embed_table(load(reviews), encoder)

@@ -1,7 +1,6 @@
 """Predictions of earlier fits, kept by content so that an interrupted run resumes."""
 
 import contextlib
-import os
 import zipfile
 from dataclasses import fields
 
@@ -10,7 +9,7 @@ import numpy as np
 from errorladder._advice.fingerprint import Fingerprint, table_digest
 from errorladder._advice.trials import Run, Trial
 from errorladder._core.atomic import atomic_path
-from errorladder._core.cache import cache_folder
+from errorladder._core.cache import cache_folder, trim_cache
 from errorladder._core.errors import InputError
 from errorladder._core.table import Outputs, Table
 
@@ -72,16 +71,8 @@ class FitCache:
 
     def trim(self) -> None:
         """Delete the oldest entries past MOST_BYTES."""
-        if self._context is None:
-            return
-        with contextlib.suppress(OSError), os.scandir(self._folder) as listed:
-            entries = [(e.stat().st_mtime, e.stat().st_size, e.name) for e in listed]
-            excess = sum(size for _, size, _ in entries) - MOST_BYTES
-            for _, size, name in sorted(entries):
-                if excess <= 0:
-                    break
-                (self._folder / name).unlink(missing_ok=True)
-                excess -= size
+        if self._context is not None:
+            trim_cache("fits", MOST_BYTES)
 
     def _fingerprint(self, trial: Trial, purpose: str) -> Fingerprint | None:
         if self._context is None:

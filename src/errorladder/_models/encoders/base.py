@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -60,10 +61,14 @@ class Light(Encoder):
 
 @dataclass(frozen=True)
 class Custom(Encoder):
-    """The user's function from a list of texts, RGB arrays or `(samples, rate)` pairs to rows."""
+    """The user's function from a list of texts, RGB arrays or `(samples, rate)` pairs to rows.
+
+    The network behind a function may be trained further between calls, so no two are equal.
+    """
 
     kind: Kind
-    function: Callable[[list[Any]], Any]
+    function: Callable[[list[Any]], Any] = field(compare=False)
+    identity: UUID = field(default_factory=uuid4, repr=False)
 
     def __deepcopy__(self, memo: Any) -> "Custom":
         return self  # Cloning a model must not copy the network behind the function.
@@ -73,10 +78,16 @@ class Custom(Encoder):
         return getattr(self.function, "__name__", type(self.function).__name__)
 
     def encode(self, prepared: Sequence[Any]) -> Array:
-        answer = self.function(list(prepared))
-        if hasattr(answer, "detach"):
-            answer = answer.detach().float().cpu()
-        vectors = np.asarray(answer, dtype=np.float32)
+        try:
+            answer = self.function(list(prepared))
+            if hasattr(answer, "detach"):
+                answer = answer.detach().float().cpu()
+            vectors = np.asarray(answer, dtype=np.float32)
+        except Exception as error:  # The user's code may raise anything.
+            raise InputError(
+                f"The encoder {self.title} failed: {error!r}. It is given a list of texts, RGB "
+                "arrays or (samples, rate) pairs, and must return one row of numbers for each."
+            ) from error
         if vectors.ndim != 2 or len(vectors) != len(prepared) or not np.isfinite(vectors).all():
             raise InputError(
                 f"The encoder {self.title} returned shape {vectors.shape} for {len(prepared)} "

@@ -47,9 +47,7 @@ class Pretrained(Encoder):
         if Path(name).expanduser().is_dir():
             name = str(Path(name).expanduser().resolve())
         folder = model_folder(name)
-        files = [(file.name, file.stat()) for file in sorted(folder.iterdir())]
-        stamps = [(file, status.st_size, status.st_mtime_ns) for file, status in files]
-        revision = str(stamps) if folder == Path(name) else folder.name
+        revision = _stamps(folder) if folder == Path(name) else folder.name
         return cls(samples.kind, name, revision, _input_size(name, folder, samples))
 
     def __repr__(self) -> str:
@@ -104,6 +102,12 @@ def image_settings(folder: Path) -> dict[str, Any]:
     """How the model's makers sized and scaled their images."""
     found = settings(folder, "preprocessor_config.json", "processor_config.json")
     return found.get("image_processor", found)
+
+
+def _stamps(folder: Path) -> str:
+    """What changes with any file of a model. A copy may keep its old time, but not its ctime."""
+    files = sorted(file for pattern in _FILES for file in folder.rglob(pattern))
+    return str([(file.name, file.stat().st_size, file.stat().st_ctime_ns) for file in files])
 
 
 @lru_cache(maxsize=16)

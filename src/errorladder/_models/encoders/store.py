@@ -1,6 +1,7 @@
 """Embeddings by the hash of their content: in memory, and in files that are never rewritten."""
 
 import hashlib
+import os
 import secrets
 import threading
 import zipfile
@@ -12,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from errorladder._core.atomic import atomic_path
-from errorladder._core.cache import cache_folder
+from errorladder._core.cache import cache_folder, trim_cache
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array
 from errorladder._models.encoders.base import Encoder
 
+MOST_BYTES = 8 << 30  # Past this, the files that were used longest ago go.
 _KEY_BYTES = 16
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
 
@@ -47,6 +49,7 @@ class Store:
                     found = zip([held[row] for row in rows], shard["vectors"][rows], strict=True)
                     self.vectors.update(found)
                     wanted.difference_update(held)
+                    os.utime(file)
 
     def add(self, keys: list[bytes], vectors: Array) -> None:
         """Keep these in memory until the next `save`."""
@@ -64,6 +67,7 @@ class Store:
                     keys=np.frombuffer(b"".join(keys), f"V{_KEY_BYTES}"),
                     vectors=np.stack([self.vectors[key] for key in keys]),
                 )
+            trim_cache("embeddings", MOST_BYTES)
 
 
 def store_for(encoder: Encoder) -> Store:

@@ -241,3 +241,18 @@ def test_the_pipeline_command(cli, tmp_path):
     stages = "--stages", f"{tmp_path / 'my_stages.py'}:STAGES"
     result = cli("pipeline", tmp_path / "rows.csv", *stages, "--end-to-end", "skip", "--json")
     assert json.loads(result.stdout)["weakest"] == "total"
+
+
+def test_a_stage_of_several_outputs_needs_no_model():
+    side = pl.when(pl.col("b") > 0).then(pl.lit("up")).otherwise(pl.lit("down"))
+    label = (pl.col("a") > 0) & (pl.col("b") > 0)
+    rows = with_sets(points(400).select("a", "b", x=2 * pl.col("a"), side=side, label=label))
+    found = el.pipeline(rows, stages=[el.Stage(["x", "side"]), el.Stage("label")], end_to_end=False)
+    assert found.loss.value < 0.1
+
+
+def test_the_last_stage_keeps_the_task_of_the_table():
+    rows = two_steps(300).with_columns(label=(pl.col("total") > 0).cast(int))
+    stages = [el.Stage("total", add), el.Stage("label")]
+    found = el.pipeline(rows, stages=stages, end_to_end=False, task="regression")
+    assert (found.model.predict(rows) % 1).any()

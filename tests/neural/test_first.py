@@ -129,3 +129,28 @@ def test_any_text_has_length_one_or_zero(texts):
     column = pl.Series(texts, dtype=pl.String)
     lengths = np.linalg.norm(Words(column)(column).toarray(), axis=1)
     assert (np.isclose(lengths, 1, atol=1e-5) | (lengths == 0)).all()
+
+
+def test_one_class_in_train_is_named(reviews):
+    sets = pl.when(pl.col("label") == 1).then(pl.lit("train")).otherwise(pl.lit("dev"))
+    with pytest.raises(el.InputError, match="Every train row is labelled '1'"):
+        fitted_on_train(reviews.with_columns(split=sets))
+
+
+def test_the_model_reads_a_file_that_another_reader_has_typed(tmp_path):
+    flag, code, late, number = np.random.default_rng(0).integers(2, size=(4, 300))
+    written = pl.DataFrame(
+        {
+            "flag": np.where(flag, "TRUE", "FALSE"),
+            "code": np.where(code, "007", "010"),
+            "day": np.where(late, "07/24/2020", "03/04/2020"),
+            "number": number,
+            "label": (flag + code + late >= 2).astype(int),
+        }
+    )
+    with_sets(written).write_csv(tmp_path / "rows.csv")
+    model = el.run(tmp_path / "rows.csv", advise=False).model
+    for frame in (written, pl.read_csv(tmp_path / "rows.csv")):
+        np.testing.assert_array_equal(model.predict(frame), written["label"])
+    with pytest.raises(el.InputError, match="cannot read '1,000'"):
+        model.predict(written.with_columns(number=pl.lit("1,000")))

@@ -187,3 +187,31 @@ def test_fine_tuning_moves_a_copy_of_the_pretrained_weights(media, tiny_models):
     right = np.arange(32), np.searchsorted(tuned.classes_, labels)
     assert tuned.predict_proba(inputs)[right].mean() > before[right].mean()
     np.testing.assert_array_equal(clone(frozen).fit(inputs, labels).predict_proba(inputs), before)
+
+
+def test_layers_that_a_factory_shares_start_afresh_each_fit():
+    shared = net(4, 2)
+    model = el.Network(lambda: shared, epochs=2)
+    before = shared[0].weight.clone()
+    assert torch.equal(weights_of(model.fit(X, Y)), weights_of(model.fit(X, Y)))
+    assert torch.equal(before, shared[0].weight)
+
+
+def test_a_closing_sigmoid_is_not_applied_twice():
+    model = el.Network(lambda: net(4, 1, 32).append(nn.Sigmoid()), learning_rate=0.03)
+    assert dev_error(model, FRAME) < 0.2
+
+
+def test_a_column_of_numbers_is_not_taken_for_labels():
+    said = el.Network(width=16, epochs=15).fit(X, 10 * X[:, :1]).predict(X)
+    assert np.abs(said - 10 * X[:, 0]).mean() < 2
+    with pytest.raises(el.InputError, match="Several columns"):
+        el.Network().fit(X, X[:, :2])
+
+
+def test_a_source_that_was_trained_further_is_read_again():
+    source = el.Network(net, epochs=1).fit(X, Y)
+    kept = el.Transferred(source).fit(X, Y)
+    source.set_params(epochs=5).fit(X, Y)
+    fresh = el.Transferred(source).fit(X, Y)
+    np.testing.assert_allclose(kept.fit(X, Y).predict_proba(X), fresh.predict_proba(X))

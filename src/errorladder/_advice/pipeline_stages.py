@@ -171,9 +171,9 @@ def _fit(stage: Stage, train: Table, stages: list[Stage], seed: int) -> tuple[An
         )
     with blamed(f"Fitting the stage {stage.name!r}"):
         frame = pl.concat(parts, how="vertical_relaxed")
-        model = (
-            _first(stage, frame, seed) if stage.model is None else clone(stage.model, safe=False)
-        )
+        model = clone(stage.model, safe=False)
+        if model is None:
+            model = _first(stage, frame, train.task if stage is stages[-1] else None, seed)
         weights = {}
         if train.weights is not None and (keyword := weight_keyword(model)):
             extra = (0, frame.height - len(rows))
@@ -185,10 +185,27 @@ def _fit(stage: Stage, train: Table, stages: list[Stage], seed: int) -> tuple[An
     return model, frame.height
 
 
-def _first(stage: Stage, frame: pl.DataFrame, seed: int) -> Any:
-    if len(stage.makes) > 1:
-        raise InputError("A stage with several outputs needs a model of your own.")
-    return first_model(load(frame, label=stage.makes[0]), seed)
+def _first(stage: Stage, frame: pl.DataFrame, task: str | None, seed: int) -> Any:
+    """The first model, or one for each output. The label keeps the task that the table gave it."""
+    options: Any = {"task": "regression" if task == "regression" else "classification"}
+    models = [
+        first_model(load(frame[[*stage.reads, name]], label=name, **options if task else {}), seed)
+        for name in stage.makes
+    ]
+    return _EachOutput(models) if len(models) > 1 else models[0]
+
+
+@dataclass(frozen=True)
+class _EachOutput:
+    models: list[Any]
+    reads_polars = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+        for model, truth in zip(self.models, y.T.tolist(), strict=True):
+            model.fit(X, np.array(truth), model__sample_weight=sample_weight)
+
+    def predict(self, X: Any) -> pl.DataFrame:
+        return pl.DataFrame([model.predict(X) for model in self.models], orient="col")
 
 
 def _filled(stage: Stage, model: Any, train: Table, stages: list[Stage]) -> Table:

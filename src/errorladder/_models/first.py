@@ -62,6 +62,12 @@ def _linear(table: Table, seed: int) -> FirstModel:
 
     if table.task == "regression":
         return _pipeline(table, Ridge(alpha=1.0, random_state=seed))
+    seen = np.unique(np.asarray(table.truth)[table.rows("train")])
+    if table.is_classification and len(seen) == 1:
+        raise InputError(
+            f"Every train row is labelled {table.classes[seen[0]]!r}, so there is nothing to "
+            "learn. Add rows of another class, or split the table afresh."
+        )
     if "text" in table.inputs.values() and table.is_classification and len(table.classes) > 10:
         # A weight for each term and class is too much for L-BFGS: 15 times slower, for no gain.
         stochastic = SGDClassifier(

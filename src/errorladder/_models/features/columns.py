@@ -13,6 +13,7 @@ from sklearn.linear_model import Ridge
 
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import Array, Kind, Table
+from errorladder._io.dates import are_iso, as_dates
 from errorladder._models.embed import encoders_of, own_vectors
 from errorladder._models.encoders.base import Encoder
 from errorladder._models.encoders.run import embed
@@ -23,6 +24,7 @@ FEW_LEVELS = 32  # Trees get one column a level up to here, and a score for all 
 MOST_LEVELS = 100_000
 MOST_PLAIN_LEVELS = 1_000  # For other models, where each level costs weights of its own.
 _FOLDS = 4
+_CODE = r"^0[0-9]{1,17}$"
 _LARGEST = 1e30  # Numbers past this overflow once they are scaled in single precision.
 
 Reader = Callable[[pl.Series], Any]  # A column to a dense or sparse block of features.
@@ -131,9 +133,17 @@ class _Levels:
     def __init__(self, column: pl.Series, most: int) -> None:
         counts = _level_names(column).rename("level").value_counts()
         self.known = counts.sort(["count", "level"], descending=[True, False])["level"].head(most)
+        # Other readers of the same file take the code 007 for 7, or leave TRUE as text.
+        self.padded = {str(int(c)): c for c in self.known.filter(self.known.str.contains(_CODE))}
+        self.is_boolean = column.dtype == pl.Boolean
 
     def __call__(self, column: pl.Series) -> sparse.csr_matrix:
-        codes = _level_names(column).cast(pl.Enum(self.known), strict=False).to_physical()
+        names = _level_names(column)
+        if self.is_boolean:
+            names = names.str.to_lowercase()
+        elif self.padded and column.dtype.is_numeric():
+            names = names.replace(self.padded)
+        codes = names.cast(pl.Enum(self.known), strict=False).to_physical()
         starts = np.concatenate([[0], np.cumsum(codes.is_not_null().to_numpy())])
         cells = np.ones(starts[-1], np.float32), codes.drop_nulls().to_numpy(), starts
         return sparse.csr_matrix(cells, shape=(len(column), len(self.known)))
@@ -233,6 +243,14 @@ def _level_names(column: pl.Series) -> pl.Series:
 
 def _numbers(column: pl.Series) -> Array:
     """A column of numbers, with NaN for what is not finite."""
+    if column.dtype == pl.String:
+        column = column.str.strip_chars()
+        lost = column.cast(pl.Float64, strict=False).is_null() & column.str.contains(r"\d")
+        if lost.any():
+            raise InputError(
+                f"The model was fitted on numbers in {column.name!r}, and cannot read "
+                f"{column.filter(lost)[0]!r} as one. Convert the column first."
+            )
     values = column.cast(pl.Float64, strict=False).to_numpy()[:, None]
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
@@ -240,7 +258,7 @@ def _numbers(column: pl.Series) -> Array:
 def _calendar(column: pl.Series) -> Array:
     """When a row arose, and where in the year, month, week and day that falls."""
     if column.dtype == pl.String:
-        column = column.str.to_datetime(strict=False)
+        column = column.str.to_datetime(strict=False) if are_iso(column) else as_dates(column)
     if column.dtype == pl.Duration:
         return _numbers(column.dt.total_milliseconds())
     if column.dtype not in (pl.Date, pl.Datetime):

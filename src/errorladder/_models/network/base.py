@@ -50,7 +50,9 @@ class TorchEstimator(BaseEstimator):
         inputs = _plain(X)
         if isinstance(inputs, pl.DataFrame):
             inputs = _as_inputs(inputs, keep_ids=self.read is not None)
-        return self._fit(inputs, _array(y), sample_weight, None)
+        labels = _array(y)
+        is_one_column = labels.shape[1:] == (1,)
+        return self._fit(inputs, labels[:, 0] if is_one_column else labels, sample_weight, None)
 
     def predict(self, X: Any) -> Array:
         """The answers, in eval mode and with no augmentation."""

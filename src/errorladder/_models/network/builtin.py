@@ -9,6 +9,7 @@ from torch import nn
 from errorladder._core.errors import InputError
 
 _GRID = 4  # Convolutions end on a map of at most this many cells a side.
+_SQUASHING = nn.Softmax, nn.Sigmoid
 
 
 class _Float(nn.Module):
@@ -43,6 +44,19 @@ def small_network(
         layers += [nn.ReLU(), nn.Dropout(dropout)]
         size = width
     return nn.Sequential(*layers, nn.Linear(size, outputs))
+
+
+def trainable(module: nn.Module, *, gives_logits: bool) -> nn.Module:
+    """A factory's module as a copy, less a closing softmax or sigmoid where the loss has its own.
+
+    A factory may hand out the same layers each time, and a refit must not start from the last.
+    """
+    # Old weight norm leaves computed tensors on a layer, which refuse to be copied.
+    computed = (v for part in module.modules() for v in vars(part).values() if torch.is_tensor(v))
+    module = copy.deepcopy(module, {id(v): v.detach() for v in computed if not v.is_leaf})
+    if gives_logits and isinstance(module, nn.Sequential) and isinstance(module[-1], _SQUASHING):
+        del module[-1]
+    return module
 
 
 def headless(module: nn.Module) -> nn.Module:

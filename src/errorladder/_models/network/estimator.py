@@ -110,7 +110,7 @@ class Network(TorchEstimator):
 
         self._check_numbers()
         shape = tuple(getattr(examples.batches(np.arange(1)), "shape", ())[1:])
-        module = self._make(shape, examples.targets.outputs)
+        module = self._make(shape, examples.targets)
         recipe = Recipe(
             self.epochs,
             self.batch_size or int(np.clip(len(examples) // 100, 32, 1024)),
@@ -124,15 +124,14 @@ class Network(TorchEstimator):
         self.losses_ = train(module, examples, recipe, self.random_state or 0)
         self.module_ = module
 
-    def _make(self, shape: tuple[int, ...], outputs: int) -> Any:
-        from errorladder._models.network.builtin import small_network
+    def _make(self, shape: tuple[int, ...], targets: Any) -> Any:
+        from errorladder._models.network.builtin import small_network, trainable
 
         factory: Any = self._factory() or small_network
-        offered = {"inputs": math.prod(shape), "shape": shape, "outputs": outputs}
+        offered = {"inputs": math.prod(shape), "shape": shape, "outputs": targets.outputs}
         named = inspect.signature(factory).parameters
-        arguments = {
-            name: offered[name] for name in offered if name in named
-        } | self._architecture()
+        arguments = {name: offered[name] for name in offered if name in named}
+        arguments |= self._architecture()
         try:
             inspect.signature(factory).bind(**arguments)
         except TypeError as error:
@@ -143,7 +142,7 @@ class Network(TorchEstimator):
         module = factory(**arguments)
         if not hasattr(module, "state_dict"):
             raise InputError(f"The factory returned a {type(module).__name__}, not an nn.Module.")
-        return module
+        return trainable(module, gives_logits=targets.task != "number")
 
     def _factory(self) -> Callable[..., Any] | None:
         is_made = hasattr(self.module, "state_dict") and not inspect.isclass(self.module)

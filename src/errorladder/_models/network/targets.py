@@ -25,6 +25,11 @@ class Targets:
     def of(cls, y: Array, task: str | None) -> "Targets":
         """With no `task`, several columns are labels and fractions are a number."""
         if y.ndim == 2:
+            if not (np.isin(y, (0, 1)) | (y != y)).all():
+                raise InputError(
+                    "Several columns in y are labels of 0, 1 and NaN, but these hold other "
+                    "values. Fit one network for each."
+                )
             return cls("labels", np.arange(y.shape[1]))
         if (y != y).any() or (y.dtype == object and None in y):
             raise InputError("y has missing labels. Drop those rows.")

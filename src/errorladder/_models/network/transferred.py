@@ -25,13 +25,21 @@ class _Borrowing:
         """The reader of the source's frozen features, scaled for these rows."""
         from errorladder._models.network.borrowed import FeatureReader, borrow
 
-        is_table = isinstance(inputs, Table)
-        frame = inputs.frame.select(list(inputs.inputs)) if isinstance(inputs, Table) else inputs
-        layout = (inputs.inputs, inputs.folder) if isinstance(inputs, Table) else is_table
-        key = id(model.pretrained), model.read, layout
+        frame: Any = inputs
+        key = [id(model.pretrained), _weight_sums(model.pretrained), model.read]
+        if isinstance(inputs, Table):
+            frame = inputs.frame.select(list(inputs.inputs))
+            key += [inputs.inputs, inputs.folder]
         if self._opened is None or self._opened[0] != key:
             self._opened = key, borrow(model.pretrained, inputs, model.read)
         return FeatureReader.of(self._opened[1], frame)
+
+
+def _weight_sums(source: Any) -> list[float]:
+    """What changes when a network is trained further."""
+    module = getattr(source, "module_", source)
+    weights = module.parameters() if hasattr(module, "parameters") else ()
+    return [part.detach().sum().item() for part in weights]
 
 
 class Transferred(TorchEstimator):

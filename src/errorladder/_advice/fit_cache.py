@@ -41,7 +41,9 @@ class FitCache:
         """Key all later trials on what the user's model has just predicted as well."""
         if self._context is not None:
             parts = (getattr(outputs, name) for name in _PARTS)
-            known = [p.tolist() if p.dtype == object else p.copy() for p in parts if p is not None]
+            known = [
+                p.tolist() if p.dtype == object else p.tobytes() for p in parts if p is not None
+            ]
             self._context.append(str(Fingerprint(known)))
 
     def get(self, key: str | None) -> Run | None:

@@ -97,6 +97,7 @@ class FittedEstimator:
         codes = encode(model.classes_, table.classes) if hasattr(model, "classes_") else None
         if codes is not None and hasattr(model, "predict_proba"):
             given = np.asarray(model.predict_proba(inputs), dtype=np.float64)
+            given = given[:, : len(codes)]  # LightGBM gives two columns for a lone class.
             probabilities = np.zeros((len(table), len(table.classes)))
             probabilities[:, codes[codes != MISSING]] = given[:, codes != MISSING]
             if type(final_step(model)[1]).__module__.startswith(_MOST_PROBABLE):

@@ -103,14 +103,14 @@ def neighbouring_frames():
         images = pl.Series([*map(archive.read, photos["path"])])
     frame = photos.select("label", image=images)
     vectors, labels = embeddings(load(frame)), frame["label"].to_numpy()
-    for name, given in (("shuffled", None), ("with embeddings", vectors)):
+    for name, given in (("shuffled", False), ("with embeddings", vectors)):
         errors = []
         for seed in range(10):
             train = (el.split(frame, embeddings=given, seed=seed)["split"] == "train").to_numpy()
             nearest = (vectors[~train] @ vectors[train].T).argmax(axis=1)
             errors.append(np.mean(labels[train][nearest] != labels[~train]))
         print(f"office_photos, {name}: nearest-neighbour error {np.mean(errors):.1%}")
-    print(el.audit(el.split(frame), embeddings=vectors).findings[0].message)
+    print(el.audit(el.split(frame, embeddings=False), embeddings=vectors).findings[0].message)
 
 
 def timings():

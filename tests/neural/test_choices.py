@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import errorladder as el
 from errorladder._advice.contest import nested_rows
@@ -136,10 +136,10 @@ def test_without_the_extra_each_says_what_to_install(job, monkeypatch):
         job(points(1))
 
 
-def two_steps(rows):
+def two_steps(rows, seed=0):
     """`total` is a + b, and the label says whether it lies near zero."""
     total = pl.col("a") + pl.col("b")
-    return with_sets(points(rows).select("a", "b", total=total, label=total.abs() < 1))
+    return with_sets(points(rows, seed).select("a", "b", total=total, label=total.abs() < 1))
 
 
 def add(frame):
@@ -184,7 +184,7 @@ def test_equal_stages_are_seldom_told_apart():
 
 def test_the_choice_follows_the_end_to_end_rows():
     flawed = el.Stage("total", lambda frame: frame["a"] + 0.6 * frame["b"])
-    reader = el.Stage("label", KNeighborsClassifier(), data=two_steps(400))
+    reader = el.Stage("label", KNeighborsClassifier(), data=two_steps(400, seed=1))
     found = el.pipeline(
         two_steps(3_000), stages=[flawed, reader], end_to_end=KNeighborsClassifier(), sizes=[10]
     )
@@ -256,3 +256,29 @@ def test_the_last_stage_keeps_the_task_of_the_table():
     stages = [el.Stage("total", add), el.Stage("label")]
     found = el.pipeline(rows, stages=stages, end_to_end=False, task="regression")
     assert (found.model.predict(rows) % 1).any()
+
+
+def test_a_stage_does_not_learn_from_dev_rows_in_its_own_data():
+    rows = two_steps(300).with_columns(total=points(300, seed=1)["a"])  # Only memory can tell it.
+    rows = rows.with_columns(label=pl.col("total").abs() < 1)
+    stages = [el.Stage("total", KNeighborsRegressor(1), data=rows), el.Stage("label", near)]
+    found = el.pipeline(rows, stages=stages, end_to_end=False)
+    assert found.weakest == "total"
+    assert "100 rows in the data of 'total' are also in dev" in " ".join(found.notes)
+
+
+def test_the_paths_in_a_stages_file_start_at_its_folder(pictures, tmp_path):
+    for row, image in enumerate(pictures["image"]):
+        (tmp_path / f"{row}.png").write_bytes(image)
+    rows = pictures.with_columns(image=pl.format("{}.png", pl.int_range(pl.len())), bar="label")
+    rows[:60].select("image", "bar").write_csv(tmp_path / "bars.csv")
+    rows[60:].drop("bar").write_csv(tmp_path / "rows.csv")
+    stages = [el.Stage("bar", data=tmp_path / "bars.csv"), el.Stage("label", lambda f: f["bar"])]
+    assert el.pipeline(tmp_path / "rows.csv", stages=stages, end_to_end=False).loss.value < 0.1
+
+
+def test_an_open_choice_says_how_many_rows_would_tell():
+    stages = [el.Stage("total", add), el.Stage("label", lambda f: f["total"].abs() < 0.8)]
+    found = el.pipeline(two_steps(300), stages=stages, sizes=[])
+    assert found.choice is None
+    assert "dev rows would tell" in " ".join(str(found).split())

@@ -1,7 +1,10 @@
-"""What the three choices share: training sets of growing size, and how a gain reads."""
+"""What the three choices share: their result, training sets of growing size, how a gain reads."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +13,51 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Array, Table
-from errorladder._render.blocks import Block, Section, Text, Tone
+from errorladder._diagnosis.compare import rows_to_tell
+from errorladder._metrics import Metric
+from errorladder._render.blocks import Section, Text, Tone
+from errorladder._render.result import NOT_IN_JSON, Result
 
 _GROWTH, _MOST_SIZES, _FEWEST_ROWS = 4, 4, 20
 _SLICES = 4_096
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Contest(Result):
+    """What every choice's result holds."""
+
+    metric: str
+    loss_title: str
+    rate: bool
+    notes: tuple[str, ...]
+    model: Any = field(default=None, metadata=NOT_IN_JSON)
+    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
+
+    def _change(self, gain: Estimate | None) -> str:
+        return format_estimate(gain, rate=self.rate, change=True) if gain else ""
+
+    def _loss(self, loss: Estimate) -> str:
+        return format_estimate(loss, rate=self.rate)
+
+    def _would_tell(self, gain: Estimate) -> str:
+        """The dev that would settle this gain, or for a slight one, halve its interval's reach."""
+        gap = max(abs(gain.value), (gain.high - gain.low) / 4)
+        rows, size = rows_to_tell(gain, gap), self._change(Estimate.exact(gap))
+        return f" About {rows:,} dev rows would tell a gap of {size}." if rows else ""
+
+    def _settled(self) -> Section:
+        return Section("What was settled", [*map(Text, self.notes)], detail=True)
+
+
+def setting(table: Table, metric: Metric, *notes: str) -> dict[str, Any]:
+    """The fields of a `Contest` that follow from its table and metric."""
+    return {
+        "metric": metric.name,
+        "loss_title": metric.loss_title,
+        "rate": metric.is_rate,
+        "notes": tuple(filter(None, (*table.notes, metric.reason, *notes))),
+        "sources": table.sources,
+    }
 
 
 def nested_rows(train: Table, sizes: Sequence[int] | None, seed: int) -> list[Array]:
@@ -58,16 +102,6 @@ def reverse(gain: Estimate) -> Estimate:
 def tone_of(gain: Estimate) -> Tone:
     """Good or bad where the interval leaves zero out."""
     return "good" if gain.low > 0 else "bad" if gain.high < 0 else "muted"
-
-
-def change(gain: Estimate | None, *, rate: bool) -> str:
-    """A gain with its interval, or nothing."""
-    return format_estimate(gain, rate=rate, change=True) if gain else ""
-
-
-def settled(notes: Sequence[str]) -> list[Block]:
-    """The closing section of a result."""
-    return [Section("What was settled", [*map(Text, notes)], detail=True)] if notes else []
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
 
-from errorladder._advice.contest import blamed, change, reverse, settled, tone_of
+from errorladder._advice.contest import Contest, blamed, reverse, setting, tone_of
 from errorladder._core.errors import InputError, listing
 from errorladder._core.estimate import Estimate, format_value
 from errorladder._core.intervals import critical_value
@@ -18,7 +17,7 @@ from errorladder._core.table import MISSING, Outputs, Table
 from errorladder._metrics import Metric, UndefinedMetric, loss_value, paired_gain
 from errorladder._models.learner import as_learner
 from errorladder._render.blocks import Answer, Badge, Bar, Bars, Block, Grid, Section, Text
-from errorladder._render.result import NOT_IN_JSON, Result
+from errorladder._render.result import NOT_IN_JSON
 
 Verdict = Literal["gains", "loses", "unclear", "unknown"]
 
@@ -41,7 +40,7 @@ class SharedTask:
 
 
 @dataclass(frozen=True, repr=False)
-class Multitask(Result):
+class Multitask(Contest):
     """Whether one network for all tasks beats one for each.
 
     `gain` is the shared network's over all tasks, and `choice` is None where its interval holds
@@ -53,13 +52,7 @@ class Multitask(Result):
     choice: Literal["shared", "separate"] | None
     gain: Estimate
     tasks: list[SharedTask]
-    metric: str
-    loss_title: str
-    rate: bool
-    notes: tuple[str, ...] = ()
-    model: Any = field(default=None, metadata=NOT_IN_JSON)
     separate: dict[str, Any] = field(default_factory=dict, metadata=NOT_IN_JSON)
-    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
         scored = [task for task in self.tasks if task.gain]
@@ -77,8 +70,8 @@ class Multitask(Result):
                 task.name,
                 f"{task.rows:,}",
                 f"{task.positives:,}",
-                *(self._loss(loss) for loss in (task.alone, task.shared)),
-                change(task.gain, rate=self.rate),
+                *(self._figure(loss) for loss in (task.alone, task.shared)),
+                self._change(task.gain),
                 Badge(task.verdict, tones[task.verdict]),
             ]
             for task in self.tasks
@@ -94,10 +87,10 @@ class Multitask(Result):
                 "muted",
             ),
             Section("Each task", [Grid(header, rows), Text(about, "muted")], detail=True),
-            *settled(self.notes),
+            self._settled(),
         ]
 
-    def _loss(self, loss: float | None) -> str:
+    def _figure(self, loss: float | None) -> str:
         return "" if loss is None else format_value(loss, rate=self.rate)
 
     def _answer(self) -> Answer:
@@ -107,15 +100,16 @@ class Multitask(Result):
             if (names := [task.name for task in self.tasks if task.verdict == verdict])
         ]
         support = " ".join(parts) or "No single task gains or loses beyond doubt."
-        gain = change(self.gain, rate=self.rate)
+        gain = self._change(self.gain)
         if self.choice == "shared":
             return Answer(f"Use one shared network: it gains {gain}.", support)
         if self.choice == "separate":
-            loss = change(reverse(self.gain), rate=self.rate)
+            loss = self._change(reverse(self.gain))
             return Answer(f"Keep one network for each task: sharing loses {loss}.", support)
         return Answer(
             f"Dev cannot tell the two apart: sharing gains {gain}.",
-            f"{support} One shared network is the cheaper to train and run.",
+            f"{support} One shared network is the cheaper to train and run."
+            + self._would_tell(self.gain),
         )
 
 
@@ -151,17 +145,14 @@ def multitask_table(
         choice="shared" if gain.low > 0 else "separate" if gain.high < 0 else None,
         gain=gain,
         tasks=tasks,
-        metric=metric.name,
-        loss_title=metric.loss_title,
-        rate=metric.is_rate,
-        notes=(
-            *filter(None, (*table.notes, metric.reason)),
+        **setting(
+            table,
+            metric,
             f"Both ways use {' '.join(repr(model).split())}. Figures are means over {repeats} "
             f"seed{'s' * (repeats > 1)}, and verdicts on single tasks allow for all {len(names)}.",
         ),
         model=shared.model,
         separate={name: one.model for name, one in separate.items()},
-        sources=table.sources,
     )
 
 

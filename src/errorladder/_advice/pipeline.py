@@ -1,14 +1,13 @@
 """A pipeline as an experiment: what each stage costs, and whether end-to-end would beat it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from errorladder._advice.contest import blamed, change, nested_rows, reverse, settled
+from errorladder._advice.contest import Contest, blamed, nested_rows, reverse, setting
 from errorladder._advice.pipeline_stages import (
     FittedPipeline,
     Stage,
@@ -16,16 +15,16 @@ from errorladder._advice.pipeline_stages import (
     has_truth,
     known,
     raw_inputs,
+    without_held_rows,
 )
 from errorladder._core.errors import InputError
-from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.estimate import Estimate
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._metrics import Metric, estimate_loss, loss_draws, paired_gain
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
 from errorladder._render.blocks import Answer, Bar, Bars, Block, Curve, Curves, Grid, Section, Text
-from errorladder._render.result import NOT_IN_JSON, Result
 
 Design = Literal["pipeline", "end_to_end"]
 
@@ -58,7 +57,7 @@ class DesignFit:
 
 
 @dataclass(frozen=True, repr=False)
-class PipelineStudy(Result):
+class PipelineStudy(Contest):
     """Which stage costs most, and which design to use.
 
     The stages' costs add up to `loss`. `weakest` is the one that surely costs more than each
@@ -73,12 +72,6 @@ class PipelineStudy(Result):
     loss: Estimate
     stages: list[StageCost]
     curve: list[DesignFit]
-    metric: str
-    loss_title: str
-    rate: bool
-    notes: tuple[str, ...] = ()
-    model: Any = field(default=None, metadata=NOT_IN_JSON)
-    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
         bars, start = [], 0.0
@@ -92,32 +85,31 @@ class PipelineStudy(Result):
             self._answer(),
             Bars(bars, self.rate, f"Dev {self.loss_title}, by the stage that it comes from"),
             *self._designs(),
-            *settled(self.notes),
+            self._settled(),
         ]
 
     def _answer(self) -> Answer:
         worst = max(self.stages, key=lambda stage: stage.cost.value)
-        cost = change(worst.cost, rate=self.rate)
+        cost = self._change(worst.cost)
         stage = f"Work on the stage {worst.name!r}: it costs {cost}."
         if len(self.stages) == 1:
             stage = "No stage before the last has true outputs on dev, so none can be blamed."
         elif self.weakest is None:
             stage = f"No stage surely costs the most; {worst.name!r} costs {cost}."
-        whole = (
-            f"The pipeline's dev {self.loss_title} is {format_estimate(self.loss, rate=self.rate)}."
-        )
+        whole = f"The pipeline's dev {self.loss_title} is {self._loss(self.loss)}."
         if not self.curve:
             return Answer(stage, whole)
         last = self.curve[-1]
-        gain, rows = change(last.gain, rate=self.rate), f"{last.rows:,} end-to-end rows"
+        gain, rows = self._change(last.gain), f"{last.rows:,} end-to-end rows"
         if self.choice == "end_to_end":
             return Answer(
                 f"Go end-to-end: with {rows} it gains {gain}.",
                 f"If you keep the pipeline: {stage[0].lower()}{stage[1:]}",
             )
         design = f"Dev cannot tell the pipeline from end-to-end, which gains {gain} with {rows}."
+        design += self._would_tell(last.gain)
         if self.choice == "pipeline":
-            loses = change(reverse(last.gain), rate=self.rate)
+            loses = self._change(reverse(last.gain))
             design = f"Keep the pipeline: with {rows}, end-to-end loses {loses}."
         return Answer(stage, design)
 
@@ -132,9 +124,9 @@ class PipelineStudy(Result):
         rows = [
             [
                 f"{fit.rows:,}",
-                format_estimate(fit.pipeline, rate=self.rate),
-                format_estimate(fit.end_to_end, rate=self.rate),
-                change(fit.gain, rate=self.rate),
+                self._loss(fit.pipeline),
+                self._loss(fit.end_to_end),
+                self._change(fit.gain),
                 (fit.choice or "cannot tell").replace("_", "-"),
             ]
             for fit in self.curve
@@ -162,7 +154,7 @@ def pipeline_table(
     dev = dev.take(np.flatnonzero(is_pair(dev, stages)))
     is_whole = is_pair(train, stages)
     pairs = replace(train, inputs=raw).take(np.flatnonzero(is_whole))
-    notes = [*table.notes, metric.reason]
+    stages, notes = without_held_rows(stages, dev)
     if end_to_end is not False and len(pairs) < 2:
         end_to_end = False
         notes.append("Train has no rows with both inputs and label, so end-to-end was not tried.")
@@ -197,12 +189,8 @@ def pipeline_table(
         loss=loss,
         stages=costs,
         curve=curve,
-        metric=metric.name,
-        loss_title=metric.loss_title,
-        rate=metric.is_rate,
-        notes=tuple(filter(None, notes)),
         model=model,
-        sources=table.sources,
+        **setting(table, metric, *notes),
     )
 
 

@@ -1,5 +1,6 @@
 """The stages of a pipeline: fitting them in order, and running them with or without the truth."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -14,8 +15,11 @@ from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data
 from errorladder._core.table import Outputs, Table
 from errorladder._io import load, read_frame
+from errorladder._io.media import with_whole_paths
 from errorladder._models.first import first_model
 from errorladder._models.learner_estimator import FittedEstimator, model_inputs, weight_keyword
+
+_DISTINCT = 0.9  # With this share of dev's inputs distinct, a match is taken for a copy.
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def settle_stages(stages: Sequence[Stage], table: Table) -> list[Stage]:
         if twice := set(stage.makes) & set(available):
             raise InputError(f"Two stages make {listing(twice)}. Give each its own column.")
         if stage.data is not None:
-            stage = replace(stage, data=read_frame(stage.data))
+            stage = replace(stage, data=_own_rows(stage.data))
             for column in {*stage.reads, *stage.makes} - set(stage.data.columns):
                 raise not_found(
                     "column", column, stage.data.columns, f"The data of {name!r} needs it."
@@ -88,6 +92,36 @@ def settle_stages(stages: Sequence[Stage], table: Table) -> list[Stage]:
         available += previous
         settled.append(stage)
     return settled
+
+
+def without_held_rows(stages: list[Stage], dev: Table) -> tuple[list[Stage], list[str]]:
+    """The stages, less the rows of their own data that are also in dev, and notes on those.
+
+    Where inputs recur by nature, as categories do, a match is no copy and stays.
+    """
+    kept, notes = [], []
+    for stage in stages:
+        if stage.data is not None and set(stage.reads) <= set(dev.frame.columns):
+            held = dev.frame.filter(known(stage.reads, dev.frame)).select(stage.reads)
+            own = stage.data.select(stage.reads)
+            with blamed(f"Joining the data of {stage.name!r} to the table"):
+                keys = pl.concat([held, own], how="vertical_relaxed").hash_rows().to_numpy()
+            is_copy = np.isin(keys[len(held) :], keys[: len(held)])
+            if is_copy.any() and len(np.unique(keys[: len(held)])) >= _DISTINCT * len(held):
+                stage = replace(stage, data=stage.data.filter(~is_copy))
+                notes.append(
+                    f"{is_copy.sum():,} rows in the data of {stage.name!r} are also in dev, and "
+                    "are left out."
+                )
+        kept.append(stage)
+    return kept, notes
+
+
+def _own_rows(data: Data) -> pl.DataFrame:
+    """A stage's data. The paths in a file start at its folder, as they do for the table."""
+    if isinstance(data, str | os.PathLike):
+        return with_whole_paths(load(data, keep_unlabelled=True)).frame
+    return read_frame(data)
 
 
 def raw_inputs(stages: Sequence[Stage], table: Table) -> list[str]:

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from errorladder._advice.contest import blamed, change, nested_rows, settled, tone_of
+from errorladder._advice.contest import Contest, blamed, nested_rows, setting, tone_of
 from errorladder._advice.picking import pick_best
-from errorladder._core.estimate import Estimate, format_estimate
+from errorladder._core.estimate import Estimate
 from errorladder._core.progress import progress
 from errorladder._core.table import Outputs, Table
 from errorladder._metrics import Metric, estimate_loss, paired_gain
@@ -19,7 +18,6 @@ from errorladder._models.learner import as_learner
 from errorladder._models.network.estimator import Network
 from errorladder._models.network.transferred import FromScratch, Transferred
 from errorladder._render.blocks import Answer, Bar, Bars, Block, Curve, Curves, Grid, Section, Text
-from errorladder._render.result import NOT_IN_JSON, Result
 
 Approach = Literal["scratch", "frozen", "fine_tuned"]
 
@@ -46,7 +44,7 @@ class TransferFit:
 
 
 @dataclass(frozen=True, repr=False)
-class Transfer(Result):
+class Transfer(Contest):
     """Whether transfer pays, and which way.
 
     `best` has the lowest dev loss on all of train, and `model` is that one, fitted. `gain` is the
@@ -63,12 +61,6 @@ class Transfer(Result):
     runner_up: TransferFit
     lead: Estimate
     fits: list[TransferFit]
-    metric: str
-    loss_title: str
-    rate: bool
-    notes: tuple[str, ...] = ()
-    model: Any = field(default=None, metadata=NOT_IN_JSON)
-    sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     @property
     def leaders(self) -> list[TransferFit]:
@@ -91,9 +83,9 @@ class Transfer(Result):
             [
                 fit.name,
                 f"{fit.rows:,}",
-                format_estimate(fit.loss, rate=self.rate),
-                change(fit.over_scratch, rate=self.rate),
-                change(fit.over_frozen, rate=self.rate),
+                self._loss(fit.loss),
+                self._change(fit.over_scratch),
+                self._change(fit.over_frozen),
             ]
             for fit in self.fits
         ]
@@ -106,23 +98,23 @@ class Transfer(Result):
             Bars(gains, self.rate, f"Gain over scratch, on {self.best.rows:,} train rows"),
             *([Section("As train grows", by_size)] if len(self.leaders) > 1 else []),
             Section("Every fit", [Grid([*header, "Gain over frozen"], rows)], detail=True),
-            *settled(self.notes),
+            self._settled(),
         ]
 
     def _answer(self) -> Answer:
-        gain, best = change(self.gain, rate=self.rate), self.best
-        loss = f"Dev {self.loss_title} is then {format_estimate(best.loss, rate=self.rate)}."
+        gain, best = self._change(self.gain), self.best
+        loss = f"Dev {self.loss_title} is then {self._loss(best.loss)}."
         if self.choice is None:
             return Answer(
                 f"Dev cannot tell whether transfer pays: it gains {gain} over scratch.",
-                f"The lowest loss: {best.name}. {loss}",
+                f"The lowest loss: {best.name}. {loss}{self._would_tell(self.gain)}",
             )
         if self.choice == "scratch":
             return Answer(f"Train from scratch: the best transfer gains {gain}.", loss)
         action = f"Fine-tune {best.pretrained}"
         if best.approach == "frozen":
             action = f"Freeze {best.pretrained} and train a new last layer"
-        lead = change(self.lead, rate=self.rate)
+        lead = self._change(self.lead)
         if self.runner_up.approach != "scratch":
             sure = "It leads" if self.lead.low > 0 else "Dev cannot tell it from"
             loss += f" {sure} the next best ({self.runner_up.name}): the gap is {lead}."
@@ -180,16 +172,13 @@ def transfer_table(
         runner_up=runner_up,
         lead=paired_gain(metric, dev, said[second], said[winner], seed),
         fits=fits,
-        metric=metric.name,
-        loss_title=metric.loss_title,
-        rate=metric.is_rate,
-        notes=(
-            *filter(None, (*table.notes, metric.reason)),
+        **setting(
+            table,
+            metric,
             f"From scratch is {kind if scratch is None else 'your model'}. Each approach is fitted "
             "once a size, so the intervals cover the choice of dev rows, not that of the seed.",
         ),
         model=fitted[winner].model,
-        sources=table.sources,
     )
 
 

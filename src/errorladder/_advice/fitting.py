@@ -93,7 +93,8 @@ def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) ->
             kept = [study.cache.get(key) for key in keys]
             # Every fit has some fixed cost, which the quickest one so far shows.
             seen = (run.seconds for runs in outcomes.runs.values() for run in runs)
-            each = max(expected_seconds(batch, study.run) / len(keys), min(seen, default=0))
+            least = min(min(seen, default=0), study.run.seconds)
+            each = max(expected_seconds(batch, study.run) / len(keys), least)
             costs = [0.0 if run and on_the_clock else each for run in kept]
             ahead = sum(cost for *_, cost in begun) + sum(costs)
             if any(costs) and max(ahead / at_once, each) > budget.left() - reserve:

@@ -106,4 +106,4 @@ def test_quick_blind_answers_land_on_their_rows(tabs, opened, notes):
     labels = notes["label"].gather(review.placed.sample.rows)
     with tabs(review) as (page,):
         press(page, *("1" if label == "cat" else "2" for label in labels))
-        expect(page.locator("#totals h1")).to_contain_text("The floor is 0%")
+        expect(page.locator("#totals h1")).to_contain_text("The floor for error is 0%")

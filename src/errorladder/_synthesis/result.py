@@ -82,9 +82,10 @@ class Synthesis(Result):
 
     def _answer(self) -> Answer:
         if self.gain is None:
-            return Answer(
-                f"Add {recipe_in_words(self.recipe)} to train.", "The gain was not measured."
-            )
+            said, real, made = "The gain was not measured.", self.train_auc, self.synthetic_auc
+            if real and made and made.value >= real.value:
+                said += " These rows are no harder to tell from dev than train is, so measure it."
+            return Answer(f"Try adding {recipe_in_words(self.recipe)} to train.", said)
         gain = format_estimate(self.gain, rate=self.is_rate, change=True)
         if self.gain.low > 0:
             closed = f"That is {self.closed:.0%} of the mismatch." if self.closed else ""

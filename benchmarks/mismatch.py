@@ -1,7 +1,9 @@
 """How often a planted cause of mismatch ranks first: `python -m benchmarks.mismatch [RUNS]`.
 
 Each run has 2,000 rows a side, one cause, and three decoy columns that drift further at no cost.
-Runs with a planted cause count when the gap is 6 points or more.
+Runs with a planted cause count when the gap is 6 points or more. A model can fit noise in the
+decoys, and then they do cost. Each figure is given over all runs, and over the clean ones, in which
+the decoys cost under a point.
 """
 
 import sys
@@ -162,8 +164,7 @@ def rank_causes(runs):
         ]:
             trees = LGBMClassifier(n_estimators=60, num_leaves=12, verbose=-1, n_jobs=1)
             model = Model(trees if seed % 2 else LogisticRegression(), train)
-            if cost_of_decoys(model, reference) > 0.01:
-                continue  # The model fitted noise, so these decoys are a cause after all.
+            is_clean = cost_of_decoys(model, reference) <= 0.01
             for case, (column, dev) in cases.items():
                 for with_model in (False, True) if "unit" in case or "no gap" in case else (False,):
                     found = explain(
@@ -185,14 +186,17 @@ def rank_causes(runs):
                         blamed = any(
                             str(cause.column).startswith("decoy") for cause in found.causes
                         )
-                        tally[case, with_model].append((bool(right), blamed, found.gap.value))
-    print("| case | model given | runs | mean gap | right | a decoy blamed |\n" + "|---" * 6 + "|")
+                        tally[case, with_model].append(
+                            (bool(right), blamed, found.gap.value, is_clean)
+                        )
+    figures = "| runs | right | a decoy blamed "
+    print(f"| case | model given | mean gap {figures}{figures.replace('runs', 'clean runs')}|")
     for (case, with_model), results in tally.items():
-        right, blamed, gap = np.mean(results, axis=0)
-        given = "yes" if with_model else "no"
-        print(
-            f"| {case} | {given} | {len(results)} | {100 * gap:.1f} | {right:.0%} | {blamed:.0%} |"
-        )
+        every = np.array(results)
+        cells = [case, "yes" if with_model else "no", f"{100 * every[:, 2].mean():.1f}"]
+        for counted in (every, every[every[:, 3] == 1]):
+            cells += [str(len(counted)), *(f"{it:.0%}" for it in counted[:, :2].mean(axis=0))]
+        print(f"| {' | '.join(cells)} |")
 
 
 def time_sizes():

@@ -272,3 +272,50 @@ def test_no_gap_loads_no_scikit_learn(world, tmp_path):
         "assert not {'sklearn', 'scipy.stats'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "rows.parquet"]).returncode == 0
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_a_noisy_input_is_not_taken_for_other_units(world, with_model):
+    dev = world.rows().with_columns(pl.col("x") + world.rng.normal(0, 1.5, 2_000))
+    found = world.explain(world.frame(dev), fitted=world if with_model else None)
+    assert [cause.column for cause in found.causes] == ["x"]
+    assert "noisy, by about 1." in found.causes[0].evidence
+
+
+def test_an_input_partly_in_other_units_takes_all_the_blame(world):
+    partly = pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.col("x") * 100).otherwise("x")
+    found = world.explain(world.frame(world.rows().with_columns(x=partly)))
+    assert [cause.column for cause in found.causes] == ["x"]
+    assert "times" not in found.causes[0].evidence
+
+
+@pytest.mark.parametrize("filler", [0.0, -999.0])
+def test_a_default_in_place_of_nulls_is_a_broken_input(world, filler):
+    filled = pl.when(pl.int_range(pl.len()) % 4 > 0).then(filler).otherwise("x")
+    found = world.explain(world.frame(world.rows().with_columns(x=filled)))
+    assert first(found) == ("x", "broken")
+    assert found.steps[0].remedy == "fix_input"
+
+
+def test_answers_spoiled_at_random_blame_no_input_and_name_the_marker(world):
+    frame = world.frame(world.rows()).drop("p_0", "p_1")
+    is_dev, truth = pl.col("split") == "dev", pl.col("x") > 0
+    is_wrong = pl.lit(pl.Series(world.rng.random(6_000))) < 0.07 + 0.15 * is_dev
+    source = pl.when(is_dev).then(pl.lit("phone")).otherwise(pl.lit("web"))
+    found = world.explain(
+        frame.with_columns(label=truth, prediction=truth ^ is_wrong, source=source)
+    )
+    assert [cause.kind for cause in found.causes] == ["unexplained"]
+    assert "source" in found.causes[0].evidence
+
+
+def test_an_input_that_says_nothing_of_the_label_does_not_hide_the_label_mix(world):
+    rng, on_dev = world.rng, np.arange(8_000) >= 4_000
+    label = rng.random(8_000) < np.where(on_dev, 0.6, 0.15)
+    far = rng.random(8_000) < np.where(on_dev, 0.85, 0.15)
+    is_wrong = rng.random(8_000) < 0.03 + 0.25 * label + 0.06 * far
+    sets = np.where(on_dev, "dev", "train_dev")
+    frame = pl.DataFrame(
+        {"far": far, "label": label, "prediction": label ^ is_wrong, "split": sets}
+    )
+    assert [cause.column for cause in world.explain(frame).causes] == ["label", "far"]

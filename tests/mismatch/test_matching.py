@@ -55,3 +55,24 @@ def test_the_commands_write_their_rows(world, cli, tmp_path):
     assert "count as" in cli("weights", data, "--on", "hard", "--out", tmp_path / "w.csv").stdout
     assert pl.read_csv(tmp_path / "w.csv")["target_weight"].mean() == pytest.approx(1)
     assert cli("weights", data, "--out", data).exit_code == 2
+
+
+def test_held_out_rows_are_never_picked(world):
+    frame = world.frame(world.rows(hard=1))
+    picked = el.pick_rows(frame, pool=frame.reverse(), rows=100)
+    assert set(picked.frame["split"]) == {"train"}
+    assert picked.frame.equals(frame.reverse()[picked.positions])
+    with pytest.raises(el.InputError, match="held-out"):
+        el.pick_rows(frame, pool=frame.filter(split="dev"))
+
+
+def test_a_pool_with_words_for_a_number_is_explained(world):
+    pool = world.rows().with_columns(pl.col("size").cast(pl.String) + " cm")
+    with pytest.raises(el.InputError, match="'size' is Float64 in the data and String"):
+        el.pick_rows(world.frame(world.rows()), pool=pool)
+
+
+def test_weights_that_would_match_nothing_stay_even(world):
+    lost = pl.when(pl.int_range(pl.len()) % 3 == 0).then("x")
+    weighted = el.target_weights(world.frame(world.rows().with_columns(x=lost)), on=["x", "idle"])
+    assert weighted.effective_rows > 1_950

@@ -55,3 +55,19 @@ def test_the_command_counts_and_names_a_missing_column(cli, tmp_path):
     assert (
         "Did you mean 'car'" in cli("ingredients", tmp_path / "rows.csv", "--source", "cars").stderr
     )
+
+
+def test_sources_that_are_used_once_are_broad():
+    found = check(renders(20, 2).with_columns(car=pl.int_range(pl.len())))
+    assert (found.verdict, found.overfit) == ("broad", None)
+
+
+def test_a_blank_source_is_a_real_row():
+    named = pl.when(pl.col("car") < 5).then(pl.col("car").cast(pl.String)).otherwise(pl.lit(""))
+    found = check(renders(20, 0).with_columns(car=named), measure=False)
+    assert found.sources == 5
+    assert "will not help" not in str(found)
+
+
+def test_one_source_for_each_class_is_narrow():
+    assert el.check_ingredients(renders(2, 1), source="car").narrow

@@ -175,3 +175,37 @@ def test_advise_offers_it_and_improve_takes_it(patchy):
     improved = el.improve(TREE, patchy, knobs={"decisiontreeclassifier__max_depth": [4, 5]})
     assert "synthesize" in [step.remedy for step in improved.trail]
     assert improved.gain.low > 0.05
+
+
+def test_originals_are_counted_among_all_the_rows_given(patchy):
+    place = pl.int_range(pl.len())
+    frame = patchy.with_columns(label=pl.when((place >= 10) & (place < 2_999)).then("label"))
+    made = el.synthesize(frame, transforms={"a": "missing"}, measure=False).frame()
+    assert made["b"].equals(frame["b"][made["synthetic_original"]])
+    named = el.synthesize(frame.with_columns(id=place), transforms="missing", measure=False)
+    assert named.frame()["id"].min() == 3_000
+
+
+def test_synthetic_rows_are_never_split_into_a_held_out_set(patchy):
+    real = patchy.filter(pl.col("split") != "train_dev")
+    made = el.synthesize(real, transforms={"a": "missing"}, copies=1, measure=False).frame()
+    both = pl.concat([real, made], how="diagonal_relaxed")
+    for again in ({"fresh": True}, {"add_train_dev": True}):
+        with pytest.raises(el.InputError, match="synthetic rows"):
+            el.split(both, **again)
+    assert el.split(both)["split"].cast(pl.String).equals(both["split"])
+
+
+def test_dates_and_null_flags_go_in_a_batch(patchy):
+    torch = pytest.importorskip("torch")
+    day = pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(pl.len()) % 30)
+    frame = patchy.with_columns(day=day, flag=pl.when(pl.col("b") > 0).then(pl.col("b") > 1))
+    data = el.synthesize(frame, transforms="missing@0.5", measure=False).dataset()
+    inputs, labels = torch.utils.data.default_collate([data[at] for at in range(1_480, 1_520)])
+    assert inputs["flag"].isnan().any()
+    assert inputs["day"][0] == "2020-01-11"
+    assert labels.dtype == torch.int64
+
+
+def test_an_empty_recipe_says_that_it_wrote_nothing(patchy, tmp_path):
+    assert "Nothing was written" in el.synthesize(patchy, transforms=[], out=tmp_path).notes[-1]

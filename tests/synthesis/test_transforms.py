@@ -77,12 +77,13 @@ def test_silent_empty_and_broken_noise_is_skipped_and_copies_count_once(make, tm
         "copy": hum,
         "silent": make.wav(np.zeros(99)),
         "empty": make.wav(np.zeros(0)),
+        "steady": make.wav(np.full(99, 0.01)),
         "bad": b"x",
     }
     for name, content in files.items():
         (tmp_path / f"{name}.wav").write_bytes(content)
     bank = read_noise(tmp_path)
-    assert (len(bank.clips), len(bank.skipped)) == (1, 3)
+    assert (len(bank.clips), len(bank.skipped)) == (1, 4)
     with pytest.raises(el.InputError, match="no usable noise"):
         read_noise(tmp_path / "s*.wav")
 
@@ -116,6 +117,7 @@ def test_a_function_is_given_what_it_names(make):
     ("asked", "words"),
     [
         ("zom", "Did you mean 'zoom'"),
+        (5, "transform"),
         ("zoom=big", "cannot be read"),
         ("zoom=0", "takes strengths"),
         ("jpeg=20@3", "share of rows"),
@@ -145,3 +147,16 @@ def test_a_columns_faults_are_read_off_dev(change, expected):
         for name, *rest in columns.read_off(pl.Series(train), pl.Series(change(dev)), 0.003)
     }
     assert found == {name: pytest.approx(rest, rel=0.1) for name, rest in expected.items()}
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda image: image.astype(np.uint16), "returned uint16"),
+        (lambda image: image.ravel(), "grey or RGB"),
+        (lambda image: 1 / 0, "failed .ZeroDivisionError"),
+    ],
+)
+def test_a_function_that_goes_wrong_is_explained(function, words):
+    with pytest.raises(el.InputError, match=words):
+        transformed(np.zeros((4, 4), np.uint8), choices({"image": "image"}, function).fixed, 0)

@@ -10,7 +10,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
-from errorladder._core.table import Table
+from errorladder._core.table import Array, Table
 from errorladder._diagnosis.mismatch.matching import (
     Picked,
     TargetWeights,
@@ -38,9 +38,10 @@ def pick_rows(
 ) -> Picked:
     """Pick the `rows` of a pool that are most like the dev rows that the model gets wrong.
 
-    `data` has dev rows with predictions. `pool` has the same inputs, and needs no labels. `on`
-    names the inputs to compare; by default, all that both have. The result's `.frame` holds the
-    picked rows, best first, and `out` is a file to write them to.
+    `data` has dev rows with predictions. `pool` has the same inputs, and needs no labels. Its
+    rows that are marked train-dev, dev or test are passed over. `on` names the inputs to compare;
+    by default, all that both have. The result's `.frame` holds the picked rows, best first, and
+    `out` is a file to write them to.
     """
     if not isinstance(rows, int) or rows < 1:
         raise InputError(f"rows must be a whole number of at least 1, got {rows!r}.")
@@ -51,11 +52,18 @@ def pick_rows(
     shared = {name: kind for name, kind in dev.inputs.items() if name in spare.frame.columns}
     if not shared:
         raise InputError(f"The pool has none of the inputs {listing(dev.inputs)}. Add them.")
-    dev, compared = replace(dev, inputs=shared), replace(spare, inputs=shared, groups=None)
+    for name in (name for name, kind in shared.items() if kind in ("number", "date")):
+        _require_comparable(dev.frame[name], spare.frame[name])
+    free = _not_held_out(spare)
+    dev = replace(dev, inputs=shared)
+    compared = replace(spare, inputs=shared, groups=None).take(free)
     metric = choose_metric(metric, table)
     picked = pick_like_failures(
         with_whole_paths(dev), with_whole_paths(compared), metric, rows, seed
     )
+    held = len(spare) - len(free)
+    notes = (f"Passed over {held:,} pool rows that are in a held-out set.",) if held else ()
+    picked = replace(picked, positions=free[picked.positions].tolist(), notes=notes)
     frame = spare.frame[picked.positions]
     if out is not None:
         write_frame(frame, out, inputs=(*table.sources, *spare.sources))
@@ -84,6 +92,31 @@ def target_weights(
     if out is not None:
         write_frame(table.frame.with_columns(column), out, inputs=table.sources)
     return replace(found, frame=add_columns(data, table, column))
+
+
+def _require_comparable(own: pl.Series, pooled: pl.Series) -> None:
+    def family(values: pl.Series) -> tuple[bool, bool]:
+        return values.dtype.is_temporal(), values.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+    if pooled.count() and family(own) != family(pooled):
+        raise InputError(
+            f"{own.name!r} is {own.dtype} in the data and {pooled.dtype} in the pool. Mend it "
+            "there, or name the inputs to compare with on=."
+        )
+
+
+def _not_held_out(pool: Table) -> Array:
+    """The pool rows that may join train. A pool with no sets is all spare."""
+    rows = np.arange(len(pool))
+    if not pool.roles.split:
+        return rows
+    free = np.setdiff1d(rows, pool.rows("train_dev", "dev", "test"), assume_unique=True)
+    if not len(free):
+        raise InputError(
+            f"{pool.roles.split!r} puts every pool row in a held-out set, and those must not join "
+            "train. If the rows are spare, drop that column."
+        )
+    return free
 
 
 def _only(table: Table, on: Sequence[str] | None) -> Table:

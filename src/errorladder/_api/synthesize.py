@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+import polars as pl
+
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.provenance import SOURCE
 from errorladder._core.table import Table
 from errorladder._io import load
+from errorladder._io.loading import usable_rows
 from errorladder._io.roles import require_column
 from errorladder._metrics import choose_metric
 from errorladder._models.first import first_model
@@ -58,11 +61,13 @@ def synthesize(
         raise InputError(f"copies must be a whole number of at least 1, got {copies!r}.")
     if out is not None:
         check_out(Path(out))
-    table = load(data, **options)
+    whole = load(data, keep_unlabelled=True, **options)
+    table = usable_rows(whole)[0]
     bank = None if noise is None else read_noise(noise)
-    made, unused = plan_synthesis(table, transforms, bank, copies, seed)
+    made, unused = plan_synthesis(table, whole, transforms, bank, copies, seed)
     if not made.recipe:
-        return made
+        unwritten = () if out is None else (f"Nothing was written to {out}.",)
+        return replace(made, notes=(*made.notes, *unwritten))
     if measure and len(unused) and table.truth is not None:
         sealed = table.sealed()
         learner, scored_by = _learner(model, sealed, seed), choose_metric(metric, sealed)
@@ -94,10 +99,12 @@ def check_ingredients(
     table = load(data, **options)
     source = require_column(source, table.frame.columns)
     train = table.part("train") if table.roles.split else table
-    if not train.frame[source].count():
+    named = train.frame[source].cast(pl.String).str.strip_chars().replace(["", "NaN"], None)
+    train = replace(train, frame=train.frame.with_columns(named))
+    if not named.count():
         raise InputError(f"No train row has a source in {source!r}. Name the column that does.")
     if not measure or train.truth is None:
-        return count_sources(train.frame[source])
+        return count_sources(named)
     inputs = {name: kind for name, kind in train.inputs.items() if name != source}
     train = replace(train, inputs=inputs, sets=train.sets * 0)
     learner = _learner(model, train, seed)

@@ -8,6 +8,7 @@ import polars as pl
 
 from errorladder._core.conditions import matches
 from errorladder._core.errors import InputError
+from errorladder._core.provenance import SEED
 from errorladder._core.table import SETS, Array, Table
 from errorladder._splits.copies import embeddings_for
 from errorladder._splits.overlap import group_overlap, time_overlap
@@ -30,6 +31,7 @@ def split_table(
     plan.check(table)
     embeddings = embeddings_for(table, embeddings)
     before = _present_sets(table, plan)
+    _refuse_synthetic(table, plan, before)
     is_target = target_rows(table, plan.target)
     yardstick = Yardstick.of(table, is_target)
     wanted, why = _wanted(table, plan, before, is_target, yardstick)
@@ -77,6 +79,18 @@ def refuse_unfit_sets(table: Table, plan: Plan) -> None:
         raise InputError(
             f"{faults} Rows that have a set are never moved. Start over with fresh=True (--fresh), "
             f"or empty {table.roles.split!r} on the rows that may move."
+        )
+
+
+def _refuse_synthetic(table: Table, plan: Plan, sets: Array) -> None:
+    """A synthetic row is a disguised copy, so neither it nor its original may be held out."""
+    if SEED not in table.frame.columns:
+        return
+    is_drawn = plan.add_train_dev and not (sets == TRAIN_DEV).any()
+    if table.frame[SEED].filter((sets == OPEN) | is_drawn).count():
+        raise InputError(
+            "The table holds synthetic rows, which would leak into the held-out sets. Split only "
+            f"the real rows, whose {SEED!r} is empty, and then synthesize from the new train."
         )
 
 

@@ -1,6 +1,6 @@
 """The transforms that the user asked for, or all that suit the table, as ingredients."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,12 +64,17 @@ def _requests(
         if column is not None and column not in inputs:
             raise not_found("input", column, inputs, "The keys of transforms are columns.")
         columns = [*inputs] if column is None else [column]
-        for each in [asked] if isinstance(asked, str) or callable(asked) else asked:
+        for each in _listed(asked):
             yield from (
                 _by_callable(inputs, each, column)
                 if callable(each)
                 else _by_name(inputs, each, columns)
             )
+
+
+def _listed(asked: Any) -> Iterable[Any]:
+    is_several = isinstance(asked, Iterable) and not (isinstance(asked, str) or callable(asked))
+    return asked if is_several else [asked]
 
 
 def _by_name(

@@ -38,7 +38,6 @@ class Fit:
 
     recipe: tuple[Ingredient, ...]
     unused: Array
-    ran_out_of_time: bool = False
 
 
 def fit_recipe(
@@ -48,8 +47,8 @@ def fit_recipe(
     if not choices.candidates:
         return Fit(in_order(choices.fixed), np.arange(len(dev)))
     rng, deadline = np.random.default_rng(seed), time.monotonic() + seconds
-    kinds = {train.inputs[each.column] for each in choices.candidates}
-    used, unused = _divide(dev, max(map(_rows_for, kinds)), rng)
+    most = max(_rows_for(train.inputs[each.column]) for each in choices.candidates)
+    used, unused = _divide(dev, most, rng)
     if min(len(train), len(used), len(unused)) < LEAST_ROWS:
         raise InputError(
             f"Fitting transforms takes {LEAST_ROWS} train rows and {2 * LEAST_ROWS} dev rows, in "
@@ -57,7 +56,7 @@ def fit_recipe(
             "rows, or give each transform its strength, as in zoom=1.2:1.5."
         )
     target = dev.take(used)
-    source = _with_label_mix(train, target, max(map(_rows_for, kinds)), rng)
+    source = _with_label_mix(train, target, most, rng)
     columns = [*dict.fromkeys(each.column for each in choices.candidates)]
     recipe = [each for each in choices.fixed if each.column not in columns]
     with progress("Fitting transforms to dev", len(columns)) as advance:
@@ -75,7 +74,7 @@ def fit_recipe(
                 fixed += _read_off(source, target, candidates, _LEVEL / len(choices.candidates))
             recipe += fixed
             advance(1)
-    return Fit(in_order(recipe), unused, time.monotonic() > deadline)
+    return Fit(in_order(recipe), unused)
 
 
 def likeness(

@@ -27,6 +27,7 @@ _MOST_PROBES = 20_000
 _LEAST_PROBES = 30
 _FEW_SOURCES = 3  # Fewer are narrow whatever is measured.
 _ENOUGH_SOURCES = 10  # Fewer are never called broad: the next may differ from them all.
+_HARDLY_REUSED = 0.9  # With this many sources a row, there are none to overfit to.
 _TOO_MUCH = 0.5  # Of the loss on sources that the model has met.
 
 
@@ -62,6 +63,8 @@ class IngredientCheck(Result):
         count = "1 source" if self.sources == 1 else f"{self.sources:,} sources"
         if self.narrow and self.overfit is None:
             return f"Too narrow: the rows lean on just {count}."
+        if self.verdict == "broad" and self.overfit is None:
+            return f"Broad enough: hardly any of the {count} is used twice."
         return {
             "narrow": f"Too narrow: a model overfits to the {count} that these rows come from.",
             "broad": f"Broad enough: a model does about as well beyond the {count} that it met.",
@@ -87,9 +90,18 @@ class IngredientCheck(Result):
                 ("overfit", format_estimate(self.overfit, rate=self.is_rate, change=True)),
             ]
         blocks: list[Block] = [Answer(self.summary), Facts(facts)]
-        if self.verdict != "broad":
+        if self.narrow:
             blocks.append(Text("Add more sources. More rows from the same ones will not help."))
+        elif self.verdict == "unclear":
+            blocks.append(Text(self._what_would_tell()))
         return blocks
+
+    def _what_would_tell(self) -> str:
+        if self.effective_sources < _ENOUGH_SOURCES:
+            return f"It takes {_ENOUGH_SOURCES} evenly used sources to count as broad."
+        if self.overfit is None:
+            return "The overfit was not measured. That takes labels, and a few hundred rows."
+        return "More sources, or more rows, would narrow the interval."
 
 
 def count_sources(uses: pl.Series) -> IngredientCheck:
@@ -99,6 +111,8 @@ def count_sources(uses: pl.Series) -> IngredientCheck:
     used = counts["count"].to_numpy().astype(float)
     effective = float(used.sum() ** 2 / (used @ used))
     verdict: Verdict = "narrow" if effective < _FEW_SOURCES - 0.5 else "unclear"
+    if effective >= max(_ENOUGH_SOURCES, _HARDLY_REUSED * used.sum()):
+        verdict = "broad"
     return IngredientCheck(
         verdict, int(used.sum()), len(used), effective, dict(counts.head(100).rows())
     )
@@ -117,8 +131,9 @@ def check_sources(
     sources, rng = factorize(train.frame[source])[0], np.random.default_rng(seed)
     folds = _folds(train, sources, rng)
     is_held = _held_out(train, sources, rng)
-    probes = np.flatnonzero(is_held & (sources != MISSING))
-    if counted.sources < 2 or len(probes) < _LEAST_PROBES:
+    # A row tells nothing unless a model can have met its source in other rows.
+    probes = np.flatnonzero(is_held & (sources != MISSING) & np.isin(sources, sources[~is_held]))
+    if counted.verdict == "broad" or counted.sources < 2 or len(probes) < _LEAST_PROBES:
         return counted
 
     count = folds.max() + 1
@@ -131,7 +146,8 @@ def check_sources(
     known, new = (estimate_loss(metric, scored.with_outputs(each), seed) for each in (seen, unseen))
 
     tolerance = default_tolerance(metric, probe)
-    bar, verdict = max(2 * tolerance, _TOO_MUCH * known.value), counted.verdict
+    bar = max(2 * tolerance, _TOO_MUCH * known.value)
+    verdict: Verdict = counted.verdict
     if overfit.low > 0 and overfit.value > bar:
         verdict = "narrow"
     elif overfit.high <= bar and counted.effective_sources >= _ENOUGH_SOURCES:

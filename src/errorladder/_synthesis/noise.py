@@ -20,7 +20,7 @@ from errorladder._synthesis.audio import Clip, mixed, power
 # A file, folder or glob; a file's bytes; a list of those; or a dict of them by recording.
 Noise = Any
 
-_SILENT = 1e-10
+_SILENT = 2e-9  # Just above the dither in a silent 16-bit file.
 _QUIETEST_STRETCH = 0.01  # A lull is not turned up beyond this share of its clip's power.
 _KEPT_SAMPLES = 250_000_000
 
@@ -75,7 +75,8 @@ def read_noise(noise: Noise) -> NoiseBank:
         name = str(clip) if isinstance(clip, Path) else f"clip {number}"
         try:
             content = _content(clip)
-            is_heard = power(_heard(content)[0]) > _SILENT
+            samples = _heard(content).samples
+            is_heard = len(samples) > 0 and bool(samples.var() > _SILENT)
         except (InputError, OSError):
             is_heard = False
         if is_heard:

@@ -15,6 +15,7 @@ from errorladder._core.atomic import atomic_path
 from errorladder._core.errors import InputError
 from errorladder._core.provenance import ORIGINAL, PROVENANCE
 from errorladder._core.table import Table
+from errorladder._io.loading import usable_rows
 from errorladder._io.media import with_whole_paths
 from errorladder._models.samples import MEDIA, Samples
 from errorladder._synthesis.audio import Clip
@@ -26,13 +27,14 @@ TABLE_NAME = "synthetic.parquet"
 
 
 class Handover:
-    """Synthetic rows with the user's own columns. `whole` is the table that train is part of."""
+    """Synthetic rows with the user's own columns. `whole` has every row that the user gave."""
 
     def __init__(self, maker: Maker, whole: Table) -> None:
         self.maker, roles = replace(maker, train=with_whole_paths(maker.train)), whole.roles
         self._stale = [*roles.predictions, *roles.probabilities, roles.score, roles.loss]
         ids = whole.frame[roles.id] if roles.id else pl.int_range(len(whole), eager=True)
-        self._ids = ids[whole.rows("train")]
+        named = usable_rows(replace(whole, frame=ids.to_frame()))[0]
+        self._ids = named.part("train").frame.to_series()
         self._next_id = int(ids.max() or 0) + 1 if ids.dtype.is_integer() else None  # type: ignore[arg-type]
 
     def batches(
@@ -96,7 +98,8 @@ class SyntheticDataset:
     """Train, then its synthetic copies, made on demand: a map-style data set for `DataLoader`.
 
     An item is `(input, label)`. The input is an array for an image or a clip, a string for a text,
-    and a dict by column when there are several. Classes are codes into `classes`.
+    and a dict by column when there are several. Numbers and flags are floats, and categories and
+    dates are strings, with NaN or "" for a null. Classes are codes into `classes`.
     """
 
     def __init__(self, maker: Maker, prepare: Callable[[Any], Any] | None = None) -> None:
@@ -126,7 +129,7 @@ class SyntheticDataset:
         cells = train.frame.select(plain).slice(row, 1)
         if own := [each for each in recipe if each.column in plain]:
             cells = changed_cells(cells, own, seeds).select(plain)
-        inputs = {name: _no_null(cells[name]) for name in plain}
+        inputs = {name: _batchable(cells[name]) for name in plain}
         for name, samples in self._media.items():
             sample = opened(samples.content(row), samples.kind)
             sample = samples[row] if sample is None else sample  # Raises, naming the file.
@@ -135,10 +138,14 @@ class SyntheticDataset:
             inputs[name] = sample.samples if isinstance(sample, Clip) else sample
         item = next(iter(inputs.values())) if len(inputs) == 1 else inputs
         label = None if train.truth is None else train.truth[row]
+        label = int(label) if label is not None and train.is_classification else label
         return self._prepare(item) if self._prepare else item, label
 
 
-def _no_null(cell: pl.Series) -> Any:
-    """The value in a form that PyTorch can put in a batch."""
-    value = cell.item()
-    return (np.nan if cell.dtype.is_numeric() else "") if value is None else value
+def _batchable(cell: pl.Series) -> Any:
+    """The value in a form that PyTorch can put in a batch, of one type with a null or without."""
+    if cell.dtype.is_nested():
+        return cell.item() if cell.dtype == pl.Struct else cell.explode().to_numpy(writable=True)
+    if cell.dtype.is_numeric() or cell.dtype == pl.Boolean:
+        return cell.cast(pl.Float64).fill_null(np.nan).item()
+    return cell.cast(pl.String).fill_null("").item()

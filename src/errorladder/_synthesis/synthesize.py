@@ -23,13 +23,21 @@ from errorladder._synthesis.output import Handover
 from errorladder._synthesis.result import Synthesis
 from errorladder._synthesis.rows import ROW, Maker, default_copies
 
-_EXAMPLES = 5
+_EXAMPLES = 6  # One row of a gallery.
 
 
 def plan_synthesis(
-    table: Table, transforms: Transforms, noise: NoiseBank | None, copies: int | None, seed: int
+    table: Table,
+    whole: Table,
+    transforms: Transforms,
+    noise: NoiseBank | None,
+    copies: int | None,
+    seed: int,
 ) -> tuple[Synthesis, Table]:
-    """The recipe, and the dev rows that had no part in choosing it."""
+    """The recipe, and the dev rows that had no part in choosing it.
+
+    `whole` is the table as the user has it, with the rows that lack a label or a set.
+    """
     train, dev = table.part("train"), table.part("dev")
     if not len(train):
         raise InputError("Synthetic rows come from train rows, and there are none. Split first.")
@@ -49,7 +57,7 @@ def plan_synthesis(
     planned = Synthesis(
         fit.recipe,
         maker.copies,
-        Handover(maker, table),
+        Handover(maker, whole),
         train_auc=train_auc,
         synthetic_auc=synthetic_auc,
         ingredients=_expected_reuse(noise, maker) if noise and is_mixed else None,

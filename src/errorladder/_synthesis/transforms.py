@@ -45,22 +45,45 @@ class _UserFunction:
     takes: frozenset[str]
 
     def __call__(self, sample: Any, strength: float, rng: np.random.Generator) -> Any:
-        offered = {"strength": strength, "rng": rng}
         if isinstance(sample, audio.Clip):
-            offered["rate"] = sample.rate  # type: ignore[assignment]
-        given = sample.samples if isinstance(sample, audio.Clip) else sample
-        given = given.copy() if isinstance(given, np.ndarray) else given
-        changed = self.function(given, **{key: offered[key] for key in self.takes & {*offered}})
-        if isinstance(given, np.ndarray) and not (
-            isinstance(changed, np.ndarray) and changed.dtype.kind == given.dtype.kind
-        ):
+            made = self._call(sample.samples.copy(), strength=strength, rng=rng, rate=sample.rate)
+            self._expect(_is_clip(made), made, "a 1-D array of floats")
+            return audio.Clip(made.astype(np.float32), sample.rate)
+        is_image = isinstance(sample, np.ndarray)
+        made = self._call(sample.copy() if is_image else sample, strength=strength, rng=rng)
+        self._expect(not is_image or _is_image(made), made, "a grey or RGB array of uint8")
+        return made
+
+    def _call(self, sample: Any, **offered: Any) -> Any:
+        try:
+            return self.function(sample, **{key: offered[key] for key in self.takes & {*offered}})
+        except Exception as error:  # It runs the user's code.
             raise InputError(
-                f"The transform {_name(self.function)} was given an array of {given.dtype} and "
-                f"returned {getattr(changed, 'dtype', type(changed).__name__)}. Keep the type."
+                f"The transform {_name(self.function)} failed ({type(error).__name__}: {error}). "
+                "It gets one sample, and `rng`, `rate` or `strength` if it names them."
+            ) from error
+
+    def _expect(self, is_right: bool, made: Any, wanted: str) -> None:
+        if not is_right:
+            got = (
+                f"{made.dtype} {made.shape}"
+                if isinstance(made, np.ndarray)
+                else type(made).__name__
             )
-        if isinstance(sample, audio.Clip):
-            return audio.Clip(changed.astype(np.float32), sample.rate)
-        return changed
+            raise InputError(
+                f"The transform {_name(self.function)} returned {got}. Return {wanted}."
+            )
+
+
+def _is_clip(made: Any) -> bool:
+    return (
+        isinstance(made, np.ndarray) and made.dtype.kind == "f" and made.shape == (made.size or 1,)
+    )
+
+
+def _is_image(made: Any) -> bool:
+    is_bytes = isinstance(made, np.ndarray) and made.dtype == np.uint8 and made.size > 0
+    return is_bytes and made.ndim > 1 and made.shape[2:] in ((), (3,))
 
 
 def from_callable(function: Callable[..., Any], kind: str) -> Transform:

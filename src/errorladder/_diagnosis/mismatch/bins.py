@@ -54,6 +54,11 @@ class Bins:
         total = self.shares.sum(axis=0)
         return float((np.diff(self.shares, axis=0)[0, total > 0] ** 2 / total[total > 0]).sum() / 2)
 
+    @property
+    def leaning(self) -> Array:
+        """For each row, dev's part of its bin."""
+        return (self.shares[1] / np.maximum(self.shares.sum(axis=0), 1e-12))[self.codes]
+
     def condition(self, chosen: Array) -> str:
         """The bins of a mask as SQL."""
         name = sql_name(self.name)

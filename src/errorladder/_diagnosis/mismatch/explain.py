@@ -121,11 +121,11 @@ def _explained(
     found = search(sides, table, differences, fitted, rng)
     accounts = sorted(found.accounts, key=lambda account: -account.amount.value)
     causes = [_cause(account, found.gap, gap, sides, seen) for account in accounts]
-    reference: SetName = "train" if result.reference == "train" else "train_dev"
+    reference = result.reference
     if not causes and reference == "train_dev":
         causes = [Cause("unexplained", None, 1.0, 0.0, 1.0, gap, "The rows searched show no gap.")]
 
-    blamed = found.mended | {account.name for account in accounts}
+    blamed = found.names
     markers = [name for name in found.markers if name not in blamed]
     # With part of the gap unexplained, any property may stand for what else changed in its column.
     is_open = any(cause.kind == "unexplained" for cause in causes)
@@ -151,17 +151,13 @@ def _explained(
     texts = [name for name, kind in table.inputs.items() if kind == "text"]
     notes += filter(None, (vocabulary_note(seen.table, name, reference) for name in texts))
 
-    telling = [
-        name for name in [*(each.name for each in accounts), *differences] if name in seen.aspects
-    ]
+    suspects = [*(each.name for each in accounts if each.name), *differences]
     return replace(
         result,
         causes=causes,
         markers=markers,
         steps=steps_for(causes, table, next(iter(found.markers.values()), None)),
-        examples=typical_examples(seen, reference, [*dict.fromkeys(telling)][:3])
-        if telling
-        else [],  # type: ignore[list-item]
+        examples=typical_examples(seen, reference, suspects),
     )
 
 

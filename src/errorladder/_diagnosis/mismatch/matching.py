@@ -37,13 +37,16 @@ class Picked(Result):
     pool_rows: int
     failing_rows: int
     traits: dict[str, str]
+    notes: tuple[str, ...] = ()
     frame: Any = field(default=None, metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
         picked = f"Picked {len(self.positions):,} of {self.pool_rows:,} rows"
         answer = Answer(f"{picked}, those most like the {self.failing_rows:,} dev rows that fail.")
-        traits = Grid(("input", "pool against picked"), [*self.traits.items()])
-        return [answer, traits] if self.traits else [answer]
+        traits = [Grid(("input", "pool against picked"), [*self.traits.items()])] * bool(
+            self.traits
+        )
+        return [answer, *traits, *(Text(note, "muted") for note in self.notes)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,9 +123,10 @@ def weights_for_target(train: Table, dev: Table, seed: int) -> TargetWeights:
         drifts = column_drift(both, drawn, theirs, seed=seed)
         return weights / weights.mean(), {each.column: each.distance for each in drifts}
 
-    # Sharp odds can leave train further from dev than it was, so milder ones compete.
-    tried = map(tempered, (1, 0.75, 0.5, 0.25, 0))
-    weights, after = min(tried, key=lambda pair: np.square([*pair[1].values()]).sum())
+    # Sharp odds waste rows, so the mildest win that match dev about as well as any.
+    tried = [*map(tempered, (0, 0.25, 0.5, 0.75, 1))]
+    misses = np.array([np.square([*distances.values()]).sum() for _, distances in tried])
+    weights, after = tried[np.argmax(misses <= misses.min() + 1 / len(dev))]
     before = [each for each in column_drift(both, ours, theirs, seed=seed) if each.is_real(0.01)]
     balance = {each.column: (each.distance, after[each.column]) for each in before}
     unmatched = [

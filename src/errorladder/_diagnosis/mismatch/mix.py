@@ -84,8 +84,14 @@ def _label_leads(sides: Sides, losses: Array, label: Bins, parts: list[Part], ga
     """Whether the label moved and the inputs followed, rather than the other way round.
 
     Whichever moved first tells the sides apart best, since what follows can only lose information.
+    An input that says nothing of the label cannot have moved it, however far it drifts.
     """
-    costly = [part for part in parts if _costs(sides, part, gap)]
+    lean = sides.centred(label.leaning)
+    costly = [
+        part
+        for part in parts
+        if _costs(sides, part, gap) and variation(sides, part.bins, lean, sides.precision)[1] < 1e-3
+    ]
     rival = max(costly, key=lambda part: part.amount.value).bins.drift if costly else 0.0
     leads = label.drift > rival and _answers_follow(sides, label)
     return leads and _costs(sides, _fit(sides, losses, [label])[0], gap)
@@ -130,8 +136,7 @@ def _select(sides: Sides, losses: Array, columns: Sequence[Bins]) -> list[Bins]:
 def _dependence(sides: Sides, bins: Bins, residuals: Array) -> tuple[float, float]:
     """The loss may vary between bins in any way, or just in the way that dev leans."""
     size, p_value = variation(sides, bins, residuals, sides.precision)
-    leaning = (bins.shares[1] / np.maximum(bins.shares.sum(axis=0), 1e-12))[bins.codes]
-    parts = sides.precision * sides.centred(leaning) * residuals
+    parts = sides.precision * sides.centred(bins.leaning) * residuals
     total = parts.sum()
     if sides.groups is not None:
         parts = np.bincount(sides.groups, parts)

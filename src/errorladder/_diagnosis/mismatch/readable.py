@@ -12,7 +12,7 @@ from errorladder._diagnosis.examples import exhibit
 from errorladder._io.media import media_bytes
 from errorladder._render.blocks import Exhibit
 
-_EXAMPLES = 5
+_EXAMPLES = 6  # One row of a gallery.
 _DECODED_BYTES = 20_000_000  # A side's files come to about this much.
 
 
@@ -61,8 +61,11 @@ def readable(table: Table, whole: Table) -> Readable:
     return Readable(replace(table, frame=table.frame.with_columns(added), inputs=inputs), aspects)  # type: ignore[arg-type]
 
 
-def typical_examples(found: Readable, reference: SetName, telling: list[str]) -> list[Exhibit]:
-    """The rows of each side nearest its median in the `telling` properties, the first's column."""
+def typical_examples(found: Readable, reference: SetName, suspects: list[str]) -> list[Exhibit]:
+    """The rows of each side nearest its median in the first few properties among `suspects`."""
+    telling = [name for name in dict.fromkeys(suspects) if name in found.aspects][:3]
+    if not telling:
+        return []
     column = found.aspects[telling[0]][0]
     values = found.table.frame.select(pl.col(telling).rank() / pl.len()).to_numpy()
     exhibits = []

@@ -30,19 +30,23 @@ def explain_rise(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Accoun
 def _signed_errors(sides: Sides) -> list[Array]:
     """Truth less answer, which shows a changed slope far more sharply than the loss does.
 
-    It comes as it is, and with its trend in the answer removed, for label noise bends that trend
-    along every input that the model uses. A column must stand out in both.
+    Noise in the labels, or in the answers, bends it along every input that the model uses. So it
+    also comes with its trend in each of those removed, and a column must stand out in all three.
     """
     pair = _truth_and_answer(sides.table)
     if pair is None:
         return []
-    truth, answer = pair
-    errors, answer = (sides.centred(np.nan_to_num(each)) for each in (truth - answer, answer))
-    covariance, variance = (
-        np.bincount(sides.on_dev, sides.weights * answer * each) for each in (errors, answer)
-    )
-    slopes = covariance / np.maximum(variance, 1e-300)
-    return [errors, errors - slopes[sides.on_dev.astype(int)] * answer]
+    errors = sides.centred(np.nan_to_num(pair[0] - pair[1]))
+
+    def without(trend: Array) -> Array:
+        covariance, variance = (
+            np.bincount(sides.on_dev, sides.weights * trend * each) for each in (errors, trend)
+        )
+        return (
+            errors - (covariance / np.maximum(variance, 1e-300))[sides.on_dev.astype(int)] * trend
+        )
+
+    return [errors, *(without(sides.centred(np.nan_to_num(each))) for each in pair)]
 
 
 def _truth_and_answer(table: Table) -> tuple[Array, Array] | None:

@@ -39,18 +39,18 @@ Ask = Callable[[Repair | None], Array]
 
 def explain_repairs(
     sides: Sides, model: Fitted, drifted: Sequence[Bins], gap: float, rng: np.random.Generator
-) -> tuple[list[Account], Array, set[str]]:
-    """The repairs that pay, the losses once they are made, and the columns that they touch."""
+) -> tuple[list[Account], Array, list[pl.Series]]:
+    """The repairs that pay, the losses once they are made, and the columns as mended."""
     possible = [repair for bins in drifted if (repair := _repair(sides, bins))]
     level = _LEVEL / (len(possible) + 1)
     dev = rng.permutation(np.flatnonzero(sides.on_dev))
     few = np.sort(dev[: max(2_000, _SCREEN_CELLS // (len(possible) + 1))])
     table, losses, left = sides.table, sides.losses, possible
     accounts: list[Account] = []
-    mended: set[str] = set()
+    mended: dict[str | None, pl.Series] = {}
 
     while left and len(accounts) < _MOST_REPAIRS and sides.rise(losses).value > LEAST_SHARE * gap:
-        ask = _asker(sides, model, table, few)
+        ask = asker(sides, model, table, few)
         before = ask(None)
         gains = {repair: float(sides.weights @ (before - ask(repair))) for repair in left}
         best = max(left, key=gains.__getitem__)
@@ -64,9 +64,9 @@ def explain_repairs(
         accounts.append(_account(sides, best, sides.rise(gain)))
         table = replace(table, frame=table.frame.with_columns(best.columns))
         losses = losses - gain
-        mended |= {column.name for column in best.columns}
+        mended |= {column.name: column for column in best.columns}
         left = [each for each in left if each.name not in mended and gains[each] > 0]
-    return accounts, losses, mended
+    return accounts, losses, [*mended.values()]
 
 
 def _account(sides: Sides, repair: Repair, amount: Amount) -> Account:
@@ -113,29 +113,7 @@ def _together(
     return Repair(tuple(each.columns[0] for each in needed), fault)
 
 
-def explain_dead(
-    sides: Sides, model: Fitted, bins: Bins, left: Amount, gap: float
-) -> Account | None:
-    """A column that is null or stuck all through dev cannot be put back, so break the reference."""
-    values = sides.table.frame[bins.name]
-    stuck = values.filter(sides.on_dev).mode().head(1)
-    reference = np.flatnonzero(~sides.on_dev)
-    is_null = bins.shares[1].argmax() == len(bins) - 1
-    if not is_null and (bins.edges is None or values[reference].n_unique() <= 20):
-        return None  # One value of a few may well be true.
-    ask = _asker(sides, model, sides.table, reference)
-    broken = Repair((stuck.new_from_index(0, len(values)),), "")
-    harm = sides.mean(ask(broken) - ask(None), ~sides.on_dev)
-    if harm.value < LEAST_SHARE * gap or not sides.is_positive(harm, 0.005):
-        return None
-    state = "missing" if is_null else f"stuck at {stuck.item()}"
-    evidence = f"It is {state} all through dev, and doing the same to other rows raises their loss."
-    # A stand-in never saw how the model takes such values, so the harm that it finds is a minimum.
-    is_all = isinstance(model, StandIn) or harm.value > left.value
-    return Account("broken", bins.name, left if is_all else harm, evidence)
-
-
-def _asker(sides: Sides, model: Fitted, table: Table, rows: Array) -> Ask:
+def asker(sides: Sides, model: Fitted, table: Table, rows: Array) -> Ask:
     """A function from a repair to the losses of these rows under it. Other rows have zero."""
     part = table.take(rows)
 
@@ -164,7 +142,7 @@ def _gain(
 ) -> Array | None:
     """What the repair wins on each row, or None unless that is both real and worth having."""
     is_stand_in = isinstance(model, StandIn)
-    ask = _asker(sides, model, table, np.flatnonzero(sides.on_dev | is_stand_in))
+    ask = asker(sides, model, table, np.flatnonzero(sides.on_dev | is_stand_in))
     before, after = ask(None), ask(repair)
     gain = (before - after) * sides.on_dev
     if not sides.is_positive(sides.rise(gain), level):
@@ -213,6 +191,9 @@ def _scale_in_words(true: Array, given: Array, ranks: Array) -> str:
     if spread > 0 and true[high] > true[low]:
         factor = spread / (true[high] - true[low])
         shift = given[middle] - factor * true[middle]
+        quarters = np.minimum(ranks.searchsorted([0.3, 0.7]), len(ranks) - 1)
+        if np.abs(given[quarters] - factor * true[quarters] - shift).max() > 0.15 * spread:
+            return "Dev's values are spread in a way that no one change of units gives."
         times = f"{format_value(factor, rate=False)} times"
         if abs(np.log(factor)) < 0.15:
             change = format_value(abs(given[middle] - true[middle]), rate=False)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate, format_estimate
-from errorladder._core.table import set_title
+from errorladder._core.table import SetName, set_title
 from errorladder._diagnosis.mismatch.account import CauseKind
 from errorladder._render.blocks import (
     Answer,
@@ -93,7 +93,7 @@ class Mismatch(Result):
     markers: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     gap: Estimate | None = None
-    reference: str = "train_dev"
+    reference: SetName = "train_dev"
     notes: list[str] = field(default_factory=list)
     is_rate: bool = field(default=True, metadata=NOT_IN_JSON)
     examples: list[Exhibit] = field(default_factory=list, metadata=NOT_IN_JSON)

@@ -12,13 +12,18 @@ from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
 from errorladder._diagnosis.mismatch.bins import Bins, cut
 from errorladder._diagnosis.mismatch.mix import explain_marker, explain_mix
 from errorladder._diagnosis.mismatch.relation import explain_rise
-from errorladder._diagnosis.mismatch.repair import explain_dead, explain_repairs
+from errorladder._diagnosis.mismatch.repair import explain_repairs
 from errorladder._diagnosis.mismatch.sides import Amount, Sides
+from errorladder._diagnosis.mismatch.spoiled import as_placeholder, explain_dead, explain_noise
 from errorladder._diagnosis.mismatch.stand_in import fit_stand_in
 from errorladder._models.learner import Fitted
 
 _KNOWN_ROWS = 200_000
 _OPEN_SHARE = 0.25  # With this much of the gap left, the search goes on.
+_GARBLED = (
+    "Dev's values are spread unlike train's, and follow the label less well even once rescaled. "
+    "They may be noisy, or only partly in other units."
+)
 
 
 @dataclass(slots=True)
@@ -31,6 +36,11 @@ class Findings:
     markers: dict[str, str] = field(default_factory=dict)  # Each with the condition that dev meets.
     doubtful: set[str] = field(default_factory=set)
     used_stand_in: bool = False
+
+    @property
+    def names(self) -> set[str | None]:
+        """The columns that have been blamed."""
+        return {*self.mended, *(each.name for each in self.accounts)}
 
     @property
     def left(self) -> Amount:
@@ -54,23 +64,29 @@ def search(
     gap, losses = found.gap.value, sides.losses
     if gap <= 0:
         return found
-    columns = _binned(sides, whole)
+    columns, label = _binned(sides, whole), _label(sides)
     moved = [bins for bins in columns if bins.name in drifted and bins.name in whole.inputs]
 
-    model = fitted
+    model, mended = fitted, list[pl.Series]()
     if moved and model is None:
         reference = replace(sides.table, inputs=whole.inputs).take(np.flatnonzero(~sides.on_dev))
         model = fit_stand_in(reference, rng)
     if moved and model is not None:
         own = replace(sides, table=replace(sides.table, inputs=whole.inputs))
-        found.accounts, losses, found.mended = explain_repairs(own, model, moved, gap, rng)
+        for bins in moved:
+            if label and found.is_open:
+                _add(found, explain_noise(own, model, bins.name, label, found.left, rng))
+        if found.is_open:
+            intact = [bins for bins in moved if bins.name not in found.names]
+            repairs, losses, mended = explain_repairs(own, model, intact, gap, rng)
+            found.accounts += repairs
+        found.mended = {column.name for column in mended}
         for bins in moved:
             if bins.fills_dev and found.is_open:
                 _add(found, explain_dead(own, model, bins, found.left, gap))
         found.used_stand_in = fitted is None and bool(found.accounts)
 
-    blamed = found.mended | {each.name for each in found.accounts}
-    markers = [bins for bins in columns if bins.fills_dev and bins.name not in blamed]
+    markers = [bins for bins in columns if bins.fills_dev and bins.name not in found.names]
     found.markers = {
         bins.name: bins.condition(bins.shares[1] > 0.5)
         for bins in markers
@@ -78,15 +94,23 @@ def search(
     }
     if sides.table.rows("train").size:
         return found  # Losses on rows that were trained on say nothing of what is hard.
+    # Dead and noisy inputs cost no row in particular, so what they explain comes off all alike.
+    losses = losses - sides.on_dev * (sides.rise(losses).value - found.left.value)
 
-    columns = [bins for bins in columns if bins.name not in blamed and not bins.fills_dev]
+    # A column that a repair only partly put right stays a suspect for the rest.
+    columns = [bins for bins in columns if not bins.fills_dev]
     if found.is_open:
         comparable = [bins for bins in columns if bins.overlaps]
-        accounts, losses = explain_mix(sides, losses, comparable, _label(sides), gap)
-        found.accounts += accounts
+        accounts, losses = explain_mix(sides, losses, comparable, label, gap)
+        for account in accounts:
+            _add(found, as_placeholder(sides, account) if account.name in whole.inputs else account)
     if found.is_open and sides.is_positive(sides.rise(losses), 0.05):
         # A model does not read a property, so its relation to the label cannot have changed.
         read = [bins for bins in columns if bins.name in whole.inputs or not bins.overlaps]
+        if mended and model:  # What a repair has put right must not be found a second time.
+            table = sides.table
+            asked = replace(table, frame=table.frame.with_columns(mended), inputs=whole.inputs)
+            sides = replace(sides, table=table.with_outputs(model.predict(asked)))
         _add(found, explain_rise(sides, losses, read))
     for bins in markers:
         if found.is_open:
@@ -98,7 +122,7 @@ def search(
         apart = sorted(
             (bins for bins in columns + markers if bins.drift > 0.5), key=lambda it: -it.drift
         )
-        names = [bins.name for bins in apart if bins.name not in found.markers]
+        names = [bins.name for bins in apart if bins.name not in found.names]
         found.doubtful |= set(names)
         evidence = "Rows that are alike in every input compared still fail more on dev."
         if names:
@@ -108,8 +132,17 @@ def search(
 
 
 def _add(found: Findings, account: Account | None) -> None:
-    if account and account.amount.value >= LEAST_SHARE * found.gap.value:
-        found.accounts.append(account)
+    """Keep an account that is large enough. Two of one column are one cause."""
+    if account is None or account.amount.value < LEAST_SHARE * found.gap.value:
+        return
+    for earlier in [each for each in found.accounts if each.name == account.name]:
+        if (earlier.kind, account.kind) == ("broken", "relation"):
+            # Noise in an input reaches every row, so no part of the rise is set aside.
+            account = Account("broken", account.name, found.left, _GARBLED)
+        found.accounts.remove(earlier)
+        larger = max(earlier, account, key=lambda each: each.amount.value)
+        account = replace(larger, amount=earlier.amount + account.amount)
+    found.accounts.append(account)
 
 
 def _binned(sides: Sides, whole: Table) -> list[Bins]:

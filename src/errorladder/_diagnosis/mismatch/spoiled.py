@@ -1,0 +1,113 @@
+"""Inputs whose true values are lost: dead, noisy or filled in.
+
+They cannot be put back, so the cost is found by spoiling the reference's values in the same way.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.conditions import matches, sql_name, sql_value
+from errorladder._core.estimate import format_value
+from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
+from errorladder._diagnosis.mismatch.bins import Bins, as_numbers
+from errorladder._diagnosis.mismatch.repair import Repair, asker
+from errorladder._diagnosis.mismatch.sides import Amount, Sides
+from errorladder._diagnosis.mismatch.stand_in import StandIn
+from errorladder._models.learner import Fitted
+
+_LEVEL = 0.005
+_FEW_VALUES = 20  # One value of so few may well be true.
+_WIDER = 1.15
+
+
+def explain_dead(
+    sides: Sides, model: Fitted, bins: Bins, left: Amount, gap: float
+) -> Account | None:
+    """A column that is null or stuck all through dev."""
+    values = sides.table.frame[bins.name]
+    stuck = values.filter(sides.on_dev).mode().head(1)
+    is_null = bins.shares[1].argmax() == len(bins) - 1
+    if not (is_null or (bins.edges is not None and _is_continuous(sides, values))):
+        return None
+    harm = _harm(sides, model, stuck.new_from_index(0, len(values)), gap)
+    if harm is None:
+        return None
+    state = "missing" if is_null else f"stuck at {stuck.item()}"
+    evidence = f"It is {state} all through dev, and doing the same to other rows raises their loss."
+    # A stand-in never saw how the model takes such values, so the harm that it finds is a minimum.
+    is_all = isinstance(model, StandIn) or harm.value > left.value
+    return Account("broken", bins.name, left if is_all else harm, evidence)
+
+
+def explain_noise(
+    sides: Sides, model: Fitted, name: str, label: Bins, gap: Amount, rng: np.random.Generator
+) -> Account | None:
+    """A number that is wider on dev with no more to say of the label, as other units would have."""
+    values = sides.table.frame[name]
+    if sides.table.inputs[name] != "number" or not _is_continuous(sides, values):
+        return None
+    numbers, reference = as_numbers(values), ~sides.on_dev
+    present = ~np.isnan(numbers)
+    means = [
+        sides.mean(np.nan_to_num(numbers), present & it).value for it in (reference, ~reference)
+    ]
+    offsets = np.nan_to_num(numbers - np.where(reference, *means))
+    narrow, wide = (
+        sides.mean(offsets**2, present & it).value ** 0.5 for it in (reference, ~reference)
+    )
+    if wide <= _WIDER * narrow or abs(means[1] - means[0]) > 0.25 * wide:
+        return None
+    sums = np.bincount(label.codes, sides.weights * offsets * reference, len(label))
+    foretold = (sums / np.maximum(label.shares[0], 1e-12))[label.codes]
+    before, after = (sides.mean(offsets * foretold, present & it) for it in (reference, ~reference))
+    # Noise leaves the covariance with the label alone, and a change of units scales it.
+    if (
+        not sides.is_positive(before * (wide / narrow) ** 0.5 - after)
+        or after.value < before.value / 2
+    ):
+        return None
+    spread = (wide**2 - narrow**2) ** 0.5
+    noisy = pl.Series(name, numbers + rng.normal(0, spread, len(numbers)), nan_to_null=True)
+    harm = _harm(sides, model, noisy.cast(values.dtype, strict=False).fill_null(values), gap.value)
+    if harm is None:
+        return None
+    evidence = (
+        f"Dev's values look noisy, by about {format_value(spread, rate=False)}, and adding that "
+        "much noise to other rows raises their loss."
+    )
+    return Account("broken", name, gap if harm.value > 0.75 * gap.value else harm, evidence)
+
+
+def as_placeholder(sides: Sides, account: Account) -> Account:
+    """Hard rows are a broken input where most hold one number, like 0 or -999, that is new."""
+    name = account.name or ""
+    if sides.table.inputs.get(name) != "number" or account.kind == "broken" or not account.where:
+        return account
+    values = sides.table.frame[name]
+    hard = matches(sides.table.frame, account.where) & sides.on_dev
+    filler = values.filter(hard).drop_nulls().mode().max()
+    if filler is None or not _is_continuous(sides, values):
+        return account
+    filled = (values == filler).fill_null(False).to_numpy()
+    before, after = (sides.mean(filled, sides.on_dev == side).value for side in (False, True))
+    if filled[hard].mean() < 0.6 or before > after / 20:
+        return account
+    where = f"{sql_name(name)} = {sql_value(filler)}"
+    evidence = (
+        f"Rows where {where} fail more, and are {format_value(after, rate=True)} of dev against "
+        f"{format_value(before, rate=True)} of train-dev. It looks like a default or a cap."
+    )
+    return replace(account, kind="broken", evidence=evidence, where=where)
+
+
+def _is_continuous(sides: Sides, values: pl.Series) -> bool:
+    return values.filter(~sides.on_dev).n_unique() > _FEW_VALUES
+
+
+def _harm(sides: Sides, model: Fitted, spoiled: pl.Series, gap: float) -> Amount | None:
+    """What these values add to the reference's loss, or None unless it is real and worth a word."""
+    ask = asker(sides, model, sides.table, np.flatnonzero(~sides.on_dev))
+    harm = sides.mean(ask(Repair((spoiled,), "")) - ask(None), ~sides.on_dev)
+    return harm if harm.value >= LEAST_SHARE * gap and sides.is_positive(harm, _LEVEL) else None

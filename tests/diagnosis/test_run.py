@@ -145,3 +145,9 @@ def test_a_rating_is_a_number_and_codes_are_classes(counts, options, task):
     label = rng.permutation(np.repeat(np.arange(1, 6), counts))
     table = pl.DataFrame({"label": label, "x": label + rng.normal(size=400)})
     assert el.run(table, advise=False, **options).task == task
+
+
+def test_an_input_that_is_the_whole_task_is_kept():
+    a, b = np.random.default_rng(0).normal(size=(2, 1500))
+    found = el.run(pl.DataFrame({"a": a, "b": b, "label": a > 0}), advise=False)
+    assert found.rungs["dev"].value < 0.02

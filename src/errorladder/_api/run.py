@@ -1,7 +1,6 @@
 """`run`: the main job, from a labelled table to a diagnosis and a report."""
 
 import os
-import time
 from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -14,25 +13,23 @@ import polars as pl
 from errorladder._advice.advise import advise_table
 from errorladder._advice.advised import advised
 from errorladder._advice.budget import Duration
+from errorladder._advice.first_fit import fit_first
 from errorladder._advice.settings import Settings
 from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
-from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._io import like_input, require_dev
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
-from errorladder._io.writing import staged_frame
 from errorladder._io.task import is_rating
+from errorladder._io.writing import staged_frame
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
-from errorladder._models.first import first_model
-from errorladder._models.learner import as_learner
 from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import Project
 from errorladder._project.job import Job, open_job
-from errorladder._splits.audit import Audit, audit_table
+from errorladder._splits.audit import audit_table
 from errorladder._splits.split import split_table
 
 _RATING = "The label looks like a rating. For classes, say task='classification' (--task)."
@@ -59,7 +56,8 @@ def run(
     """Split a labelled table, train a first model, diagnose it and try the remedies.
 
     A table that already has sets keeps them. An input that gives the label away is kept from the
-    model, unless `label_leak` is muted. The result also holds `.model` and `.predictions`.
+    model, unless `label_leak` is muted or no other input tells anything. The result also holds
+    `.model` and `.predictions`.
 
     Args:
         data: The labelled rows. Name the label with `label=`.
@@ -100,29 +98,27 @@ def run(
     pictures = embeddings(table, kinds=("image",))
     table = _with_sets(table, target, pictures, seed)
     pictures = embeddings(table, kinds=("image",))
-    table, audit = _without_giveaways(table, audit_table(table, seed, mute, pictures))
-
-    model, start = first_model(table, seed), time.perf_counter()
-    with progress("Training a first model"):
-        fitted = as_learner(model, seed=seed).fit(table.part("train"))
-        seconds = time.perf_counter() - start
-        job = job.on(table.with_outputs(fitted.predict(table)))
-    found = diagnose_job(job, fitted=fitted, target=target, audit=audit, embed=embeddings)
-
+    audit = audit_table(table, seed, mute, pictures)
+    first, audit = fit_first(table, job.on(table).metric, audit, seed)
+    job = job.on(first.table)
+    found = diagnose_job(job, fitted=first.fitted, target=target, audit=audit, embed=embeddings)
     if advise:
-        found = advised(
-            found,
-            advise_table(
-                model, job.table, job.metric, settings, fit_seconds=seconds, executor=executor
-            ),
+        advice = advise_table(
+            first.model,
+            job.table,
+            job.metric,
+            settings,
+            fit_seconds=first.seconds,
+            executor=executor,
         )
+        found = advised(found, advice)
 
     predictions = _predictions(job.table)
     found = replace(
         found,
         notes=(*getattr(table, "cautions", ()), *found.notes),
         limits=job.limits(on_columns=False),
-        model=fitted.model,
+        model=first.fitted.model,
         predictions=like_input(predictions, table.origin),
     )
     if written:
@@ -167,20 +163,6 @@ def _labelled(table: Table) -> Table:
     if not table.inputs:
         raise InputError("There are no input columns to learn from. Add some beside the label.")
     return table
-
-
-def _without_giveaways(table: Table, audit: Audit) -> tuple[Table, Audit]:
-    """Keep inputs that give the label away from the model, unless there are no others."""
-    giveaways = {name for f in audit.findings if f.code == "label_leak" for name in f.columns}
-    inputs = {name: kind for name, kind in table.inputs.items() if name not in giveaways}
-    if not giveaways or not inputs:
-        return table, audit
-    said = " The first model was trained without it; mute label_leak to keep it."
-    findings = [
-        replace(found, message=found.message + said) if found.code == "label_leak" else found
-        for found in audit.findings
-    ]
-    return replace(table, inputs=inputs), replace(audit, findings=findings)
 
 
 def _predictions(table: Table) -> pl.DataFrame:

@@ -110,7 +110,7 @@ KNOWN: dict[str, tuple[Knob, ...]] = {
     "LinearSVC LinearSVR": (_C,),
     "SVC SVR": (replace(_C, cost=0.3), _GAMMA, _KERNEL),
     "BaseMultilayerPerceptron": (
-        Knob("hidden_layer_sizes", ((2,), (8,), (32,), (100,), (128, 128), (512, 256)), cost=0.7),
+        Knob("hidden_layer_sizes", ((2,), (8,), (32,), (100,), (128, 128), (256, 128)), cost=1.5),
         _EPOCHS,
         Knob("alpha", (10.0, 1.0, 0.1, 1e-4)),
         Knob("learning_rate_init", (1e-4, 1e-3, 3e-3, 0.01, 0.03)),

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from errorladder import InputError
@@ -203,6 +203,7 @@ def test_limits_are_refused_by_name(saved):
 @given(
     st.lists(st.text('ab,;"\n\t ', max_size=6), min_size=1, max_size=5), st.sampled_from([1, 120])
 )
+@example(texts=['\n" \t\n', "\n", ' \t;";b', '\n" \t\n', "\t \n;\t;"], repeats=1)
 def test_any_text_survives_quoting(tmp_path_factory, texts, repeats):
     rows = [(f"k{text}k", 1) for text in texts] * repeats
     content = io.StringIO()

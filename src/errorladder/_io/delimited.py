@@ -64,10 +64,9 @@ def _text(content: bytes) -> io.TextIOWrapper:
 
 def _separator(sample: str) -> str:
     lines = re.split(r"[\r\n]+", sample.lstrip("\r\n"))
+    rows = len(re.split(r"[\r\n]+", re.sub(r'"[^"]*"', '""', sample).lstrip("\r\n")))
     # A mark that the header lacks is part of the text, however regular it is.
-    marks = [
-        mark for mark in _SEPARATORS if mark in lines[0] and sample.count(mark) >= len(lines) / 2
-    ]
+    marks = [mark for mark in _SEPARATORS if mark in lines[0] and sample.count(mark) >= rows / 2]
     try:
         whole_lines = "\n".join(lines[:-1] or lines)
         return csv.Sniffer().sniff(whole_lines, "".join(marks) or _SEPARATORS).delimiter

@@ -221,14 +221,14 @@ def test_a_cluster_is_listed_by_any_column_that_tells_rows_apart():
 
 
 def test_categories_with_probabilities_keep_to_the_budget():
-    """Cells of categories barely overlap, so the levels of all their tests must add up to 1%."""
+    """Cells of categories barely overlap, so the levels of all their tests must stay under 1%."""
     rng = np.random.default_rng(0)
     frame = pl.DataFrame({f"c{n}": rng.integers(n, size=ROWS).astype(str) for n in range(5, 12)})
     losses = (rng.random(ROWS) < 0.1).astype(float)
     terms = [cut(values.name, values.name, values, losses, ordered=False) for values in frame]
     cells = sum(one.tried * other.tried for one, other in combinations(terms, 2))
-    assert Search(terms, None, losses)._levels[1] * cells < 0.01
-    assert Search(terms, None, losses, losses)._levels[1] * cells < 0.006
+    assert Search(terms, None, losses)._levels[1] * cells < 0.005
+    assert Search(terms, None, losses, losses)._levels[1] * cells < 0.003
 
 
 def test_another_models_probabilities_and_scores_are_not_conditions():

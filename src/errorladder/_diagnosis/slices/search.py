@@ -80,6 +80,8 @@ class Search:
         self._levels = _BUDGET / np.maximum(1, [tried, tried**2 / 2, tried**3 / 6])
         if surprises is not None:
             self._levels *= _SHARED_BUDGET
+        # Ranges overlap and levels do not, so a table of mostly levels gets as little as half.
+        self._levels *= min(1, 1.5 - np.mean(self._members.sum(axis=1) == 1))
         self._levels[:2] /= np.maximum(self._at_risk(grouped), _LEAST_AT_RISK)
         self._bars = ndtri(self._levels) ** 2 / 2
 

@@ -1,6 +1,7 @@
 """Ctrl-C, a full disk and a read-only folder, on each way that a command writes."""
 
 import os
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,6 +115,31 @@ def test_new_sets_never_lie_beside_old_ones(out, cli, monkeypatch):
     result = cli("split", "rows.csv", "--fresh", "--seed", 1, "--out", out)
     assert "Cannot write out/test.csv: No space" in result.stderr
     assert contents(out) == before
+
+
+SLOW_FIT = """
+import signal, threading, time
+fits, once = [], threading.Lock()
+
+def fit(X, y):
+    fits.append(len(y))
+    if len(fits) > 1 and threading.current_thread() is not threading.main_thread():
+        if once.acquire(blocking=False):
+            time.sleep(1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(3600)
+    return lambda X: X["x"] > 0
+"""
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_fit(out):
+    Path("slow.py").write_text(SLOW_FIT)
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{listen}; from errorladder._cli import main; main()"]
+    command += ["advise", "rows.csv", "--model", "slow.py:fit", "--budget", "10m"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 130
+    assert done.stderr.startswith("Interrupted")
 
 
 def test_a_missing_openmp_library_is_named(out, cli, monkeypatch):

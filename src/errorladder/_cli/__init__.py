@@ -1,10 +1,11 @@
 """The command. Each module here registers its commands; each only parses, calls and shows."""
 
 import importlib
+import os
 import pkgutil
 from typing import get_args
 
-from errorladder._cli.app import Panel, app
+from errorladder._cli.app import INTERRUPTED, Panel, app
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
@@ -17,4 +18,9 @@ app.registered_commands.sort(
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="errorladder")
+    try:
+        app(prog_name="errorladder")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            os._exit(INTERRUPTED)  # Files are tidy by now, and Python would wait for every fit.
+        raise

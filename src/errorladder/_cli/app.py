@@ -33,6 +33,7 @@ DataArgument = Annotated[
 MetricOption = Annotated[str, typer.Option(help="The metric; auto suits the task.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
+INTERRUPTED = 130
 _UNFORESEEN = 70  # An exit status apart from 1 and 3, which are the verdicts of `check`.
 _OUTPUTS = ("out", "export", "save_model")  # Checked before the work, which may be long.
 _ROLES, _SOURCES, _READING = "Role columns", "One file per set", "Reading the table"
@@ -144,7 +145,7 @@ def _plain_errors() -> Iterator[None]:
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
         typer.echo("Interrupted. Every file is either whole or as it was.", err=True)
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     except Exception as error:
         if os.environ.get("ERRORLADDER_TRACEBACK"):
             raise

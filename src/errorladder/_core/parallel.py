@@ -3,8 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,14 +32,26 @@ def map_in_order(
     threads = min(cores(), most_threads or cores())
     window = _CLUSTER_WINDOW if executor else 2 * threads
     pending: deque[Future[Outcome]] = deque()
-    with nullcontext(executor) if executor else ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) >= window:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+    pool, interrupted = executor or ThreadPoolExecutor(threads), False
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) >= window:
+                yield _outcome(pending.popleft())
+        while pending:
+            yield _outcome(pending.popleft())
+    except KeyboardInterrupt:
+        interrupted = True  # A fit that has begun may take hours, so Ctrl-C does not wait for it.
+        raise
+    finally:
+        for future in pending:
+            future.cancel()
+        if not executor:
+            pool.shutdown(wait=not interrupted)
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    """Wait in short spells: once Polars has set its signal handler, Ctrl-C ends no endless wait."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()

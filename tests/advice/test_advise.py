@@ -237,7 +237,7 @@ def test_a_table_or_model_that_cannot_be_used_is_named(rings):
     with pytest.raises(el.InputError, match="no train rows"):
         el.advise(STUMP, rings().drop("split"))
     with pytest.raises(el.InputError, match="could not be fitted"):
-        el.advise(STUMP, rings().with_columns(town=pl.Series(["a", "b"] * 500)))
+        el.advise(STUMP, rings().select("label", "split", town=pl.Series(["a", "b"] * 500)))
 
 
 @quick

@@ -60,6 +60,7 @@ class Advice(Result):
     `loss` is the model's own on dev. `floor_at_most` is the best held-out loss of any model tried,
     and `bias_at_least` is how far the train loss lies above that, where it surely does.
     `target_weight` is the weight for added target rows. `tried` lists each pilot's fits.
+    `left_out` tells of any columns that the model could not take.
     """
 
     title = "Advice"
@@ -80,6 +81,7 @@ class Advice(Result):
     tried: list[Attempt]
     plan: Path | None = None
     caveat: str = ""
+    left_out: str = ""
     notes: tuple[str, ...] = ()
     learners: dict[str, Learner] = field(default_factory=dict, metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
@@ -160,8 +162,8 @@ class Advice(Result):
             return
         yield gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
         order = "What to do next" + ", by gain per cost" * bool(self.costs)
-        if hopeful := [step for step in self.steps if step.gain is None or step.gain.value > 0]:
-            yield Section(order, [step_cards(hopeful, rate=self.rate)])
+        if worth := hopeful(self.steps):
+            yield Section(order, [step_cards(worth, rate=self.rate)])
         if self.reach:
             yield Text(self.reach.words(rate=self.rate))
         if self.bias_at_least and self.floor_at_most:
@@ -173,8 +175,7 @@ class Advice(Result):
             )
 
     def _cautions(self) -> Iterator[Block]:
-        if self.caveat:
-            yield Text(self.caveat, "warning")
+        yield from (Text(said, "warning") for said in (self.caveat, self.left_out) if said)
         if failed := self.failures:
             first = f"{failed[0].change}: {failed[0].error}"
             yield Text(
@@ -219,6 +220,11 @@ class Advice(Result):
         return Grid(["Attempt", "Remedy", "Status", f"Dev {self.loss_title}"], rows)  # type: ignore[arg-type]
 
 
+def hopeful(steps: Sequence[Step]) -> list[Step]:
+    """The steps, less those that were measured and gained nothing."""
+    return [step for step in steps if step.gain is None or step.gain.value > 0]
+
+
 def gain_bars(steps: Sequence[Step], *, rate: bool, loss_title: str) -> Bars:
     """The measured gains on one axis."""
     bars = [
@@ -238,4 +244,6 @@ def gain_bars(steps: Sequence[Step], *, rate: bool, loss_title: str) -> Bars:
 def _cost(attempt: Attempt) -> str:
     if attempt.seconds:
         return format_duration(attempt.seconds)
-    return "one fit of its own" if attempt.fits is None else f"{attempt.fits:.1f} fits"
+    if attempt.fits is None:
+        return "one fit of that model"
+    return f"{attempt.fits:.1f} fits" if attempt.fits else "no fit"

@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from errorladder._advice.advice import Advice, Attempt, Status, Verdict
+from errorladder._advice.baseline import fitted_study
 from errorladder._advice.budget import DEFAULT_FITS
 from errorladder._advice.changes import Candidate, plan_changes, propose_changes, read_candidates
 from errorladder._advice.curve import dev_is_like_train, plan_curve, propose_more_data, read_curve
-from errorladder._advice.fitting import Outcomes, expected_seconds, fit_baseline, run_batches
+from errorladder._advice.fitting import Outcomes, expected_seconds, run_batches
 from errorladder._advice.offline import PlanFolder
 from errorladder._advice.pilots import PILOTS, Pilot, affordable_pilots, run_pilots
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
 from errorladder._advice.target import Pass, plan_target, propose_target_data, read_target
-from errorladder._advice.trials import Batch, Run
+from errorladder._advice.trials import Batch
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
@@ -41,12 +42,8 @@ def advise_table(
     Give `fit_seconds` when the table's outputs are this model's, fitted on train in that time.
     """
     settings = settings or Settings()
-    study = Study.of(model, table, metric, settings, executor)
     _wanted_loss(settings, metric)
-    known = None
-    if fit_seconds is not None:
-        known = Run(table.sealed().outputs.take(study.probed_rows), fit_seconds, fit_seconds / 10)
-    study.run = fit_baseline(study, known)
+    study = fitted_study(model, table, metric, settings, executor, fit_seconds)
     estimate_loss(metric, study.dev.with_outputs(study.baseline))  # Fail early if it cannot be.
     if settings.budget is None:
         study.budget.allow_default(study.run)
@@ -115,7 +112,8 @@ def read_advice(
         proposals.append(target)
     steps = [replace(p.step, why=f"{p.step.why} {study.caveat}".strip()) for p in proposals]
     steps = ranked(steps, settings.costs)
-    verdict, needed = _verdict(study, steps)
+    loss = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
+    verdict, needed = _verdict(study, steps, loss)
     if needed:
         steps.append(
             Step(
@@ -130,12 +128,12 @@ def read_advice(
         _unmeasured(study, [*_attempts(study, batches, outcomes, candidates, piloted)]),
         verdict=verdict,
         steps=steps,
-        loss=estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed),
+        loss=loss,
         curve=curve and curve.extended(settings.more_data),
         reach=None if curve is None or wanted is None else curve.rows_to_reach(wanted),
         target_weight=weight,
         floor_at_most=floor,
-        bias_at_least=bias,
+        bias_at_least=bias if alike or "train_dev" in study.table.sizes() else None,
         dev_rows_needed=needed,
         costs=dict(settings.costs or {}),
         learners={p.step.remedy: p.learner for p in proposals if p.learner},
@@ -154,7 +152,7 @@ def ranked(steps: Iterable[Step], costs: Mapping[str, float] | None) -> list[Ste
     return sorted(steps, key=worth, reverse=True)
 
 
-def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
+def _verdict(study: Study, steps: Sequence[Step], loss: Estimate) -> tuple[Verdict, int | None]:
     """Whether anything helps and, if dev cannot tell, the rows that could."""
     gains = {step.remedy: step.gain for step in steps if step.gain}
     if not gains:
@@ -168,7 +166,9 @@ def _verdict(study: Study, steps: Sequence[Step]) -> tuple[Verdict, int | None]:
         for remedy, gain in gains.items()
         if (gain.value if remedy in ("more_data", "target_data") else gain.high) > tolerance
     ]
-    if not hopeful or 0 <= (study.loss(study.run, "dev") or 0) <= tolerance:
+    if 0 <= loss.value <= tolerance:  # There is nothing to gain, unless dev is just lucky.
+        hopeful = [loss] if loss.high > tolerance else []
+    if not hopeful:
         return "nothing_helps", None
     best = max(hopeful, key=lambda gain: gain.value)
     margin = (best.high - best.low) / 2 * (Z + Z_POWER) / Z
@@ -250,6 +250,7 @@ def _unmeasured(study: Study, tried: list[Attempt], plan: Path | None = None) ->
         tried=tried,
         plan=plan,
         caveat=study.caveat,
+        left_out=study.left_out,
         notes=tuple(filter(None, (*study.table.notes, study.metric.reason))),
         sources=study.table.sources,
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from errorladder._advice.advice import Advice
+from errorladder._advice.advice import Advice, hopeful
 from errorladder._core.estimate import format_change
 from errorladder._diagnosis.diagnosis import Diagnosis
 
@@ -15,10 +15,10 @@ def advised(found: Diagnosis, advice: Advice) -> Diagnosis:
     faults = [step for step in found.steps if step.remedy in ("fix_split", "fix_input")]
     tried = {step.remedy for step in (*faults, *advice.steps)}
     untried = [step for step in found.steps if step.remedy not in tried]
-    hopeful = [step for step in advice.steps if step.gain is None or step.gain.value > 0]
 
     notes = found.notes
     if advice.bias_at_least and found.gaps["avoidable_bias"].verdict == "unknown":
         least = format_change(advice.bias_at_least.low, rate=found.rate)
         notes = (f"A better model was found, so avoidable bias is at least {least}.", *notes)
-    return replace(found, advice=advice, steps=(*faults, *hopeful, *untried), notes=notes)
+    steps = (*faults, *hopeful(advice.steps), *untried)
+    return replace(found, advice=advice, steps=steps, notes=notes)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from errorladder._advice.advise import read_advice
+from errorladder._advice.baseline import fitted_study
 from errorladder._advice.budget import Budget
 from errorladder._advice.changes import Candidate, best_change, plan_changes, read_candidates
 from errorladder._advice.curve import plan_curve
-from errorladder._advice.fitting import fit_alone, fit_baseline, run_batches
+from errorladder._advice.fitting import fit_alone, run_batches
 from errorladder._advice.improvement import Improvement, Stop
 from errorladder._advice.pilots import Pilot, affordable_pilots, run_pilots
 from errorladder._advice.settings import Settings
@@ -36,8 +37,7 @@ def improve_table(
     model: Any, table: Table, metric: Metric, settings: Settings, executor: Executor | None = None
 ) -> Improvement:
     """Improve the model on the table's sets below test, and fit the result on train."""
-    study = Study.of(model, table, metric, settings, executor)
-    study.run = fit_baseline(study)
+    study = fitted_study(model, table, metric, settings, executor)
     first, caveat, search = study.baseline, study.caveat, _Search(study, study.budget)
     before = estimate_loss(metric, study.dev.with_outputs(first), study.seed)
     stopped = search.climb()
@@ -59,6 +59,7 @@ def improve_table(
         rate=metric.is_rate,
         failures=list(dict.fromkeys(search.failures)),
         caveat=caveat,
+        left_out=study.left_out,
         notes=tuple(filter(None, (*table.notes, metric.reason))),
         sources=table.sources,
         fitted=search.fitted,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from errorladder._advice.advice import gain_bars
+from errorladder._advice.advice import gain_bars, hopeful
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._diagnosis.steps import step_cards
@@ -43,6 +43,7 @@ class Improvement(Result):
     rate: bool
     failures: list[str]
     caveat: str = ""
+    left_out: str = ""
     notes: tuple[str, ...] = ()
     fitted: Fitted = field(metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
@@ -62,13 +63,13 @@ class Improvement(Result):
         )
 
     def _sections(self) -> Iterator[Block]:
-        if self.caveat:
-            yield Text(self.caveat, "warning")
+        yield from (Text(said, "warning") for said in (self.caveat, self.left_out) if said)
         if self.trail:
             yield Section("What was done", [step_cards(self.trail, rate=self.rate)])
         if self.steps:
             bars = gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
-            yield Section("What only you can do", [bars, step_cards(self.steps, rate=self.rate)])
+            cards = [step_cards(worth, rate=self.rate)] if (worth := hopeful(self.steps)) else []
+            yield Section("What only you can do", [bars, *cards])
         else:
             yield Text("No time was left to measure what more rows would gain.", "muted")
         if self.failures:

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from errorladder._io import require_dev
 from errorladder._metrics import Metric, UndefinedMetric, loss_value
 from errorladder._models.knobs_known import model_turns
 from errorladder._models.learner import Knobs, Learner, as_learner
+from errorladder._models.learner_estimator import with_all_levels
 
 _PROBES: dict[SetName, int] = {"train": 2_000, "train_dev": 5_000}  # The most rows of each.
 
@@ -44,6 +45,7 @@ class Study:
     budget: Budget = field(default_factory=Budget)
     executor: Executor | None = None
     noise: Any = None
+    left_out: str = ""  # Names the columns that the model could not take.
     run: Run = field(default_factory=lambda: Run(Outputs()))
 
     @classmethod
@@ -58,8 +60,9 @@ class Study:
             )
         if table.truth is None:
             raise not_found("column", "label", table.frame.columns, "Name yours with label=.")
-        table = require_dev(table).sealed().with_outputs(Outputs())
+        table = with_all_levels(require_dev(table).sealed().with_outputs(Outputs()))
         learner = as_learner(model, seed=settings.seed, knobs=settings.knobs)
+        table = _with_inputs_of(learner, table)
         budget = Budget(math.inf if settings.budget is None else parse_duration(settings.budget))
         model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
         cache = FitCache(table, settings.seed, enabled=settings.cache)
@@ -147,3 +150,11 @@ class Study:
     @cached_property
     def _in_train(self) -> Array:
         return self.table.sets == SETS.index("train")
+
+
+def _with_inputs_of(learner: Learner, table: Table) -> Table:
+    """The table less the inputs that the model is known not to take, so that no rival gets them."""
+    columns = getattr(learner, "columns", ())
+    if not columns or not {*columns} <= table.inputs.keys():
+        return table
+    return replace(table, inputs={name: table.inputs[name] for name in columns})

@@ -32,7 +32,7 @@ def pilot(study: Study) -> Proposal | None:
     then, now = (np.mean(outputs.predicted == dev.positive) for outputs in (before, after))
     step = Step(
         "threshold",
-        f"Predict {learner.model.positive!r} from a {kind} of {cut:g}",
+        f"Predict {learner.model.positive!r} when its {kind} is at least {cut:g}",
         f"It flags {now:.1%} of dev, not {then:.1%}. {len(tried)} thresholds were tried.",
         gain,
         learner.model,

@@ -15,9 +15,6 @@ from errorladder._models.learner_estimator import estimators, library
 
 clock = time.perf_counter
 
-_QUIET: dict[str, dict[str, Any]] = {"lightgbm": {"verbose": -1}, "catboost": {"silent": True}}
-_CHATTY = {"verbose", "verbosity", "silent", "logging_level", "verbose_eval"}
-
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -111,15 +108,14 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _as_one_of_many(learner: Learner, threads: int) -> Learner:
-    """The learner with its share of the cores, and without its library's chatter."""
+    """The learner with its share of the cores."""
     settings: dict[str, Any] = {}
     for prefix, part in estimators(learner.model):
-        own, maker = part.get_params(deep=False), library(part)
-        changes = {} if _CHATTY & own.keys() else dict(_QUIET.get(maker, {}))
-        jobs = own.get("n_jobs", 1)
+        jobs, maker = part.get_params(deep=False).get("n_jobs", 1), library(part)
+        if jobs is None:  # One core to scikit-learn, and all of them to the others.
+            jobs = 1 if maker == "sklearn" else -1
         if maker == "catboost":
-            changes["thread_count"] = threads
-        elif maker != "sklearn" if jobs is None else not 0 < jobs <= threads:
-            changes["n_jobs"] = threads
-        settings |= {prefix + name: value for name, value in changes.items()}
+            settings[f"{prefix}thread_count"] = threads
+        elif not 0 < jobs <= threads:
+            settings[f"{prefix}n_jobs"] = threads
     return learner.with_model(turned(learner.model, settings)) if settings else learner

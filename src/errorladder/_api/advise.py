@@ -1,9 +1,10 @@
 """`advise` and `improve`: try the remedies, and keep applying the best."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -16,13 +17,14 @@ from errorladder._advice.offline import fitted_elsewhere
 from errorladder._advice.settings import Settings
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
+from errorladder._io.task import holds_fractions
 from errorladder._models.embed import readable_media
 from errorladder._models.first import first_model
-from errorladder._models.learner import Knobs
-from errorladder._models.learner_function import model_named
+from errorladder._models.learner import Knobs, Learner
+from errorladder._models.learner_function import as_estimator, model_named, task_of
 from errorladder._models.network.base import TorchEstimator
 from errorladder._project.folder import Project
-from errorladder._project.job import Job, open_job
+from errorladder._project.job import Job, open_job, table_options
 
 
 def advise(
@@ -85,7 +87,8 @@ def advise(
         cache=cache,
         seed=seed,
     )
-    job = open_job(data, options, goal=goal, metric=metric, seed=seed)
+    model = _made(model, settings)
+    job = _job(model, partial(open_job, data, goal=goal, metric=metric, seed=seed), options)
     if plan is None or dry_run:
         chosen, job = _model(model, job)
         asked = chosen, job.table, job.metric, settings
@@ -135,8 +138,9 @@ def improve(
         cache=cache,
         seed=seed,
     )
-    job = open_job(data, options, goal=goal, metric=metric, project=project, name=name, seed=seed)
-    chosen, job = _model(model, job)
+    model = _made(model, settings)
+    said = {"goal": goal, "metric": metric, "project": project, "name": name, "seed": seed}
+    chosen, job = _model(model, _job(model, partial(open_job, data, **said), options))
     improved = improve_table(chosen, job.table, job.metric, settings, executor)
     if project:
         sealed = job.table.sealed()
@@ -144,9 +148,30 @@ def improve(
     return improved
 
 
+def _made(model: Any, settings: Settings) -> Any:
+    """The model itself, from its name or its factory."""
+    model = model_named(model) if isinstance(model, str) else model
+    if model is None or isinstance(model, Learner):
+        return model
+    return as_estimator(model, settings.knobs or {})
+
+
+def _job(model: Any, open_as: Callable[[Any], Job], options: TableOptions) -> Job:
+    """The job. Where only the labels suggest the task, a classifier or regressor settles it."""
+    job = open_as(options)
+    table, task = job.table, task_of(model)
+    if table_options(job.goal, options).get("task") or table.truth is None:
+        return job
+    if task == "regression" and table.is_classification:
+        fits = table.frame[table.roles.labels[0]].dtype.is_numeric()
+    else:
+        fits = task == "classification" and table.task == "regression"
+        fits = fits and not holds_fractions(table.sealed().frame[table.roles.labels[0]])
+    return open_as({**options, "task": task}) if fits else job
+
+
 def _model(model: Any, job: Job) -> tuple[Any, Job]:
     """The model, and the job less the files that it cannot read. Other models read their own."""
-    model = model_named(model) if isinstance(model, str) else model
     if model is None or isinstance(model, TorchEstimator):
         job = job.on(readable_media(job.table))
     return first_model(job.table, job.seed) if model is None else model, job

@@ -10,7 +10,13 @@ from sklearn.pipeline import Pipeline
 from errorladder._core.table import Table
 from errorladder._models.features.columns import Columns
 from errorladder._models.first import FirstModel, first_model
-from errorladder._models.learner_estimator import estimators, final_step, library, takes_texts
+from errorladder._models.learner_estimator import (
+    estimators,
+    final_step,
+    library,
+    takes_texts,
+    unfitted,
+)
 
 _WIDTHS = {"number": 1, "category": 5, "date": 5}  # About how many features a column becomes.
 _WIDE = 150
@@ -87,7 +93,7 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
 
 def _with_last(model: Any, last: Any) -> Any:
     """An unfitted copy of the Pipeline, with another estimator at the very end."""
-    return clone(model).set_params(**{final_step(model)[0].removesuffix("__"): clone(last)})
+    return unfitted(model).set_params(**{final_step(model)[0].removesuffix("__"): clone(last)})
 
 
 def _may_drop_columns(model: Any, table: Table) -> bool:

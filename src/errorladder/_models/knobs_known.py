@@ -7,7 +7,7 @@ from typing import Any
 from errorladder._core.errors import InputError, not_found
 from errorladder._models.knobs import Knob, Turn, turns
 from errorladder._models.learner import Knobs
-from errorladder._models.learner_estimator import estimators, final_step
+from errorladder._models.learner_estimator import estimators, final_step, unfitted
 
 _DEPTH = Knob("max_depth", (1, 2, 3, 5, 8, 12, None), cost=0.9)
 _LEAF = Knob("min_samples_leaf", (200, 50, 20, 8, 3, 1), cost=-0.15)
@@ -151,9 +151,7 @@ def model_turns(model: Any, knobs: Knobs | None = None) -> list[Turn]:
 
 def turned(model: Any, settings: dict[str, Any]) -> Any:
     """An unfitted copy of the model with these settings."""
-    from sklearn.base import clone
-
-    copy = clone(model, safe=False)
+    copy = unfitted(model)
     for name, value in settings.items():
         if hasattr(copy, "set_params"):
             copy.set_params(**{name: value})

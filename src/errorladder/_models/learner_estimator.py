@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -33,6 +34,8 @@ _MOST_PROBABLE = (
     "errorladder._models.blend",
 )
 _WRAPPERS = (TransformedTargetRegressor, GridSearchCV, RandomizedSearchCV)
+_QUIET: dict[str, dict[str, Any]] = {"lightgbm": {"verbose": -1}, "catboost": {"silent": True}}
+_CHATTY = {"verbose", "verbosity", "silent", "logging_level", "verbose_eval"}
 _MOST_COPIES = 3  # Resampling for weights grows the rows at most this many times.
 
 
@@ -47,7 +50,7 @@ class EstimatorLearner(Learner):
     @classmethod
     def of(cls, model: Any, seed: int) -> "EstimatorLearner":
         """The learner for a copy of the model, with every unset random state fixed."""
-        copy = clone(model, safe=False)
+        copy = unfitted(model)
         for _, part in estimators(copy):
             settings = part.get_params(deep=False)
             if library(part) == "catboost":  # It lists only the settings that were given.
@@ -62,7 +65,7 @@ class EstimatorLearner(Learner):
         return replace(self.of(model, self.seed), columns=self.columns)
 
     def fit(self, train: Table) -> "FittedEstimator":
-        model = clone(self.model, safe=False)
+        model = _quiet(unfitted(self.model))
         weights = {}
         if train.weights is not None:
             if keyword := weight_keyword(model):
@@ -134,7 +137,35 @@ def model_inputs(model: Any, table: Table, columns: tuple[str, ...] = ()) -> Any
         return frame.to_series().fill_null("").to_list()
     if table.origin == "polars" or getattr(model, "reads_polars", False):
         return frame
-    return frame.to_pandas() if importlib.util.find_spec("pandas") else frame
+    return _as_pandas(frame, table) if importlib.util.find_spec("pandas") else frame
+
+
+def with_all_levels(table: Table) -> Table:
+    """The table, in which any subset of a pandas category column knows all of its levels."""
+    if table.origin != "pandas":
+        return table
+    columns = [table.frame[name] for name in table.inputs]
+    fixed = [
+        column.cast(pl.Enum(column.cast(pl.String).drop_nulls().unique().sort()))
+        for column in columns
+        if column.dtype == pl.Categorical
+    ]
+    return replace(table, frame=table.frame.with_columns(fixed))
+
+
+def unfitted(model: Any) -> Any:
+    """An unfitted copy, even where the constructor copies its arguments, as CatBoost's does."""
+    try:
+        return clone(model, safe=False)
+    except RuntimeError:
+        settings = model.get_params(deep=False)
+    if isinstance(model, Pipeline):
+        settings["steps"] = [(name, unfitted(step)) for name, step in model.steps]
+    elif library(model) == "catboost":  # With tuples, the user's own `clone` works too.
+        settings = {n: tuple(v) if isinstance(v, list) else v for n, v in settings.items()}
+    else:
+        settings = {name: unfitted(value) for name, value in settings.items()}
+    return type(model)(**settings)
 
 
 def model_labels(table: Table) -> Array:
@@ -194,6 +225,24 @@ def weight_keyword(model: Any) -> str | None:
         return inner and prefix + inner
     named = hasattr(final, "fit") and "sample_weight" in inspect.signature(final.fit).parameters
     return f"{prefix}sample_weight" if getattr(final, "takes_weights", named) else None
+
+
+def _as_pandas(frame: pl.DataFrame, table: Table) -> Any:
+    """Levels are sorted and unordered, as pandas makes them, whichever rows come first."""
+    converted = frame.to_pandas()
+    if table.origin == "pandas":
+        for name in converted.select_dtypes("category"):
+            levels = sorted(converted[name].cat.categories)
+            converted[name] = converted[name].cat.reorder_categories(levels, ordered=False)
+    return converted
+
+
+def _quiet(model: Any) -> Any:
+    """The model, without the chatter that its library makes unless it is told otherwise."""
+    for _, part in estimators(model):
+        if library(part) in _QUIET and not _CHATTY & part.get_params(deep=False).keys():
+            part.set_params(**_QUIET[library(part)])
+    return model
 
 
 def _resampled(weights: Array, seed: int) -> Array:

@@ -1,5 +1,6 @@
 """Factories and plain fit functions, dressed as estimators."""
 
+import contextlib
 import inspect
 import pkgutil
 import sys
@@ -112,6 +113,17 @@ def as_estimator(model: Any, knobs: Collection[str]) -> Any:
     if not _is_estimator(made):
         raise InputError(f"The model factory returned a {type(made).__name__}. {_FORMS}")
     return made
+
+
+def task_of(model: Any) -> str | None:
+    """Classification or regression, where the model says which it is for."""
+    from sklearn.base import is_classifier, is_regressor
+
+    with contextlib.suppress(Exception):  # Only estimators in scikit-learn's style can say.
+        if is_classifier(model):
+            return "classification"
+        return "regression" if is_regressor(model) else None
+    return None
 
 
 def _network(factory: Any) -> Any:

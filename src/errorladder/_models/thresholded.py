@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from errorladder._core.classes import encode
-from errorladder._models.learner_estimator import weight_keyword
+from errorladder._models.learner_estimator import unfitted, weight_keyword
 
 
 class Thresholded(ClassifierMixin, BaseEstimator):
@@ -35,7 +35,7 @@ class Thresholded(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Thresholded":
         keyword = weight_keyword(self.estimator) or "sample_weight"
-        self.fitted_ = clone(self.estimator, safe=False)
+        self.fitted_ = unfitted(self.estimator)
         self.fitted_.fit(X, y, **({} if sample_weight is None else {keyword: sample_weight}))
         return self
 

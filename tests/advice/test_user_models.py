@@ -1,0 +1,107 @@
+"""Models and tables as users bring them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+import errorladder as el
+
+STUMP = DecisionTreeClassifier(max_depth=1)
+AMPLE = {"budget": "5m"}
+NUMBERS = ["x", "y", "idle"]
+quick = pytest.mark.usefixtures("own_knobs_only")
+
+
+def with_town(frame):
+    towns = np.random.default_rng(0).choice(list("zbca"), len(frame), p=[0.6, 0.3, 0.09, 0.01])
+    return frame.to_pandas().assign(town=towns).astype({"town": "category"})
+
+
+def error_on_new_rows(model, rings):
+    train, new = rings().filter(split="train"), rings(0, 2000, 0, seed=9)
+    model = clone(model).fit(train[NUMBERS], train["label"].to_numpy())
+    return np.mean(model.predict(new[NUMBERS]) != new["label"].to_numpy())
+
+
+def test_a_model_of_numbers_is_advised_without_the_other_columns(rings):
+    advice = el.advise(STUMP, rings().with_columns(source="split", leak="label"), **AMPLE)
+    assert "'source', 'leak'" in advice.left_out
+    assert "takes only numbers" in repr(advice)
+    assert advice.floor_at_most.low > 0.02
+    assert error_on_new_rows(advice.steps[0].model, rings) < 0.15
+
+
+@quick
+def test_such_a_model_is_improved_and_recorded(rings, tmp_path):
+    frame = rings().with_columns(source="split")
+    improved = el.improve(STUMP, frame, project=tmp_path, **AMPLE)
+    assert list(improved.model.feature_names_in_) == NUMBERS
+    assert "takes only numbers" in repr(improved)
+
+
+def test_columns_are_not_dropped_to_hide_another_failure(rings):
+    frame = rings().select("label", "split", n=pl.col("x") > 0, source="split")
+    with pytest.raises(el.InputError, match="unknown categories"):
+        el.advise(make_pipeline(OneHotEncoder(), LogisticRegression()), frame)
+
+
+@quick
+def test_the_model_settles_what_whole_numbers_are(rings):
+    def rated(scale):
+        return rings().with_columns(label=(pl.col("x") * scale).round().cast(int))
+
+    assert el.advise(Ridge, rated(1), **AMPLE).metric == "rmse"
+    assert el.advise(STUMP, rated(8), **AMPLE).rate
+    assert el.advise(STUMP, rated(8), metric="mae", **AMPLE).metric == "mae"
+    with pytest.raises(el.InputError, match="Use a classifier"):
+        el.advise(Ridge(), rated(1), task="classification")
+
+
+@quick
+def test_every_fit_sees_the_same_levels_of_a_category(rings):
+    def fit(X, y):
+        seen.add((*X["town"].cat.categories, X["town"].cat.ordered))
+        return lambda X: np.where(X["town"].cat.codes > 1, "in", "out")
+
+    seen = set()
+    el.advise(fit, with_town(rings()), cache=False, **AMPLE)
+    assert seen == {("a", "b", "c", "z", False)}
+
+
+@quick
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_catboost_with_category_columns(rings, wrap):
+    catboost = pytest.importorskip("catboost")
+    model = catboost.CatBoostClassifier(iterations=2, depth=1, cat_features=["town"])
+    plan = el.advise(wrap(model), with_town(rings(100, 100, 0)), budget=0.01)
+    assert plan.loss.value < 0.6
+    assert not plan.failures
+
+
+def test_lightgbm_is_fitted_quietly(rings, capfd):
+    from lightgbm import LGBMClassifier
+
+    el.advise(LGBMClassifier(n_estimators=2, n_jobs=1), rings(), budget=0.01)
+    assert not capfd.readouterr().out
+
+
+@quick
+def test_no_mistake_on_a_few_rows_does_not_settle_it(rings):
+    frame = rings(300, 20).with_columns(label=pl.col("x") > 0)
+    assert el.advise(DecisionTreeClassifier(), frame, **AMPLE).verdict != "nothing_helps"
+
+
+@quick
+def test_an_easier_dev_is_no_proof_of_avoidable_bias():
+    """Train's labels are noisy, so no model does better on them. Dev's are clean."""
+    rng = np.random.default_rng(0)
+    x, y, is_dev = *rng.normal(size=(2, 3000)), np.arange(3000) % 2 == 1
+    label = (np.abs(x) > 0.7) ^ (~is_dev & (rng.random(3000) < 0.35))
+    split = np.where(is_dev, "dev", "train")
+    frame = pl.DataFrame({"x": x, "y": y + 3 * is_dev, "label": label, "split": split})
+    assert el.advise(STUMP, frame, **AMPLE).bias_at_least is None

@@ -75,7 +75,7 @@ def jobs(frame, roles, folder):
         "final": (lambda: el.final(frame, **roles), [scored]),
         "suspects": (lambda: el.suspects(frame, **roles), [scored]),
         "weights": (lambda: el.target_weights(frame, **roles), [scored]),
-        "pick": (lambda: el.pick_rows(frame, raw, **roles), [scored, "--pool", files["raw"]]),
+        "pick": (lambda: el.pick_rows(frame, pool=raw, **roles), [scored, "--pool", files["raw"]]),
         "run": (lambda: el.run(raw, **roles), [files["raw"]]),
         "advise": (lambda: el.advise(None, labelled, **roles), [files["labelled"]]),
         "improve": (lambda: el.improve(None, labelled, **roles), [files["labelled"]]),

@@ -32,7 +32,7 @@ def mixed():
 def test_the_main_job(mixed, cli, tmp_path):
     mixed.write_csv(data := tmp_path / "data.csv")
     arguments = ["--label", "y", "--target", "source = 'phone'", "--out", tmp_path / "out"]
-    found = json.loads(cli("run", data, *arguments, "--budget", "2s", "--json").stdout)
+    found = json.loads(cli("run", data, *arguments, "--json").stdout)
     assert list(found["rungs"]) == ["train", "train_dev", "dev"]
     assert found["rungs"]["train_dev"]["value"] < 0.2
     assert any(step["gain"] for step in found["steps"])

@@ -193,6 +193,8 @@ def test_synthetic_rows_are_never_split_into_a_held_out_set(patchy):
     for again in ({"fresh": True}, {"add_train_dev": True}):
         with pytest.raises(el.InputError, match="synthetic rows"):
             el.split(both, **again)
+    with pytest.raises(el.InputError, match="synthetic rows"):
+        el.cv(both, folds=3)
     assert el.split(both)["split"].cast(pl.String).equals(both["split"])
 
 

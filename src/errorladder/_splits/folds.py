@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from errorladder._core.errors import InputError
+from errorladder._core.provenance import SEED
 from errorladder._core.table import Array, Table
 from errorladder._io.outputs import is_known
 from errorladder._splits.copies import usual_embeddings
@@ -62,6 +63,11 @@ def cross_folds(
     """Folds over the rows below test, each scoring on its own part of the target rows."""
     if not 2 <= count <= 100:
         raise InputError(f"folds must be from 2 to 100, got {count!r}.")
+    if SEED in table.frame.columns and table.frame[SEED].count():
+        raise InputError(
+            "The table holds synthetic rows, which would leak between the folds. Leave folds out "
+            f"to score on dev, or pass only the real rows, whose {SEED!r} is empty."
+        )
     usable = (table.sets >= TRAIN) & (table.sets <= DEV) & _labelled(table)
     pool = usable if is_target is None else usable & is_target
     units, _ = find_units(table, None, by_group=True, embeddings=usual_embeddings(table), seed=seed)

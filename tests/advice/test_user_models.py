@@ -4,12 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
+from errorladder._advice.pilots import Pilot, has_classes
 
 STUMP = DecisionTreeClassifier(max_depth=1)
 AMPLE = {"budget": "5m"}
@@ -105,3 +107,50 @@ def test_an_easier_dev_is_no_proof_of_avoidable_bias():
     split = np.where(is_dev, "dev", "train")
     frame = pl.DataFrame({"x": x, "y": y + 3 * is_dev, "label": label, "split": split})
     assert el.advise(STUMP, frame, **AMPLE).bias_at_least is None
+
+
+def test_no_rival_reads_a_column_that_the_pipeline_leaves_out(rings, fits):
+    frame = rings().with_columns(leak=pl.col("label") == "in")
+    model = make_pipeline(make_column_transformer(("passthrough", NUMBERS)), STUMP)
+    advice = el.advise(model, frame, **AMPLE)
+    assert all("leak" not in train.inputs for train in fits)
+    assert any("linear model" in attempt.change for attempt in advice.tried)
+
+
+def test_a_steps_model_reads_only_the_columns_that_it_was_measured_on(rings):
+    frame = rings(noise=0.1)
+    model = el.advise(LogisticRegression(), frame, **AMPLE).steps[0].model
+    train, dev = (frame.filter(split=name) for name in ("train", "dev"))
+    model.fit(train, train["label"].to_numpy())  # With the label among the columns.
+    assert 0.05 < np.mean(model.predict(dev) != dev["label"].to_numpy()) < 0.2
+
+
+def test_a_rival_to_a_function_is_said_to_read_every_input(rings):
+    def fit(X, y):
+        return lambda X: np.where(X["x"] > 0, "in", "out")
+
+    assert "reads every input" in el.advise(fit, rings(), **AMPLE).step("capacity").why
+
+
+@quick
+def test_an_underfit_model_is_no_judge_of_labels(rings, monkeypatch):
+    pilots = [Pilot("fix_labels", "errorladder._advice.labels_pilot:pilot", has_classes, 3)]
+    monkeypatch.setattr("errorladder._advice.pilots.PILOTS", pilots)
+    frame = rings(noise=0.1)
+    assert el.advise(DecisionTreeClassifier(max_depth=6), frame, **AMPLE).step("fix_labels")
+    assert not el.advise(DecisionTreeClassifier(max_depth=2), rings(noise=0), **AMPLE).step(
+        "fix_labels"
+    )
+
+
+@quick
+def test_a_repeat_agrees_however_busy_the_machine_has_become(rings, fits, monkeypatch):
+    def advise(pace):
+        monkeypatch.setattr("errorladder._advice.trials.clock", lambda: pace * len(fits))
+        return el.advise(STUMP, rings()).to_dict()
+
+    monkeypatch.setattr("errorladder._core.parallel.cores", lambda: 1)
+    monkeypatch.setattr("errorladder._advice.fitting.cores", lambda: 1)
+    first = advise(0.2)
+    assert "skipped" in {attempt["status"] for attempt in first["tried"]}
+    assert advise(0.05) == first

@@ -27,6 +27,8 @@ from errorladder._core.intervals import Z_POWER, Z, difference
 from errorladder._core.table import Table
 from errorladder._metrics import Metric, default_tolerance, estimate_loss, selection_corrected
 
+_UNDERFIT = 1 / 3  # With this share of its loss avoidable, a model is no judge of labels.
+
 
 def advise_table(
     model: Any,
@@ -110,9 +112,14 @@ def read_advice(
     if added:
         target, weight = propose_target_data(study, added, settings.target_rows, curve, alike=alike)
         proposals.append(target)
+    loss = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
+    floor, bias = _floor_and_bias(study, candidates)
+    if not alike and "train_dev" not in study.table.sizes():  # Dev may simply be easier.
+        bias = None
+    if bias and bias.value > _UNDERFIT * loss.value:  # Its suspects are its own mistakes.
+        proposals = [p for p in proposals if p.step.remedy != "fix_labels"]
     steps = [replace(p.step, why=f"{p.step.why} {study.caveat}".strip()) for p in proposals]
     steps = ranked(steps, settings.costs)
-    loss = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
     verdict, needed = _verdict(study, steps, loss)
     if needed:
         steps.append(
@@ -123,7 +130,6 @@ def read_advice(
             )
         )
     wanted = _wanted_loss(settings, study.metric)
-    floor, bias = _floor_and_bias(study, candidates)
     return replace(
         _unmeasured(study, [*_attempts(study, batches, outcomes, candidates, piloted)]),
         verdict=verdict,
@@ -133,7 +139,7 @@ def read_advice(
         reach=None if curve is None or wanted is None else curve.rows_to_reach(wanted),
         target_weight=weight,
         floor_at_most=floor,
-        bias_at_least=bias if alike or "train_dev" in study.table.sizes() else None,
+        bias_at_least=bias,
         dev_rows_needed=needed,
         costs=dict(settings.costs or {}),
         learners={p.step.remedy: p.learner for p in proposals if p.learner},

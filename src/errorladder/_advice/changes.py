@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from errorladder._models.blend import BlendClassifier, BlendRegressor
 from errorladder._models.families import Family, families
 from errorladder._models.knobs_known import model_turns, turned
 from errorladder._models.learner import Learner
+from errorladder._models.learner_estimator import library
+from errorladder._models.learner_function import FunctionModel
 
 _MOST_BLENDED = 3
 _MOST_FOR_ONE = 0.35  # The share of the time left that one family may take, or it gets fewer rows.
@@ -87,6 +90,8 @@ def best_change(study: Study, rivals: Sequence[Candidate]) -> tuple[Candidate, P
     winner = rivals[best]
     why = f"Measured on {len(study.dev):,} dev rows"
     why += f", as the best of {len(rivals)} such changes." if len(rivals) > 1 else "."
+    if winner.is_family and _is_opaque(study.learner.model):
+        why += " It reads every input, so name in ignore= any that yours leaves out on purpose."
     if winner.fitted_share < 1:
         why += f" To save time it was fitted on {winner.fitted_share:.0%} of train; expect more."
         gain = replace(
@@ -94,6 +99,12 @@ def best_change(study: Study, rivals: Sequence[Candidate]) -> tuple[Candidate, P
         )
     step = Step(winner.remedy, winner.words, why, gain, winner.learner.model)
     return winner, Proposal(step, winner.learner)
+
+
+def _is_opaque(model: Any) -> bool:
+    """Whether the model is the user's own code, whose choice of columns cannot be seen."""
+    known = ("sklearn", "lightgbm", "xgboost", "catboost", "errorladder")
+    return isinstance(model, FunctionModel) or library(model) not in known
 
 
 def _doubted_remedy(study: Study) -> Remedy | None:

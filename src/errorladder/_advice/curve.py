@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,8 @@ def plan_curve(study: Study) -> Iterator[Batch]:
 
 def dev_is_like_train(study: Study, outcomes: Outcomes) -> bool:
     """Whether neither the columns nor the model's losses tell dev from train."""
-    table, rng = study.table, study.rng("drift")
+    table = replace(study.table, inputs={**study.table.inputs, **study.unread})
+    rng = study.rng("drift")
     if table.roles.time is not None or _reachable(study, outcomes) < _ALIKE:
         return False
     train, dev = (some(table.rows(name), _DRIFT_ROWS, rng) for name in ("train", "dev"))

@@ -14,12 +14,12 @@ from errorladder._advice.settings import Settings
 from errorladder._advice.trials import Run, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError, not_found
-from errorladder._core.table import SETS, Array, Outputs, SetName, Table
+from errorladder._core.table import SETS, Array, Kind, Outputs, SetName, Table
 from errorladder._io import require_dev
 from errorladder._metrics import Metric, UndefinedMetric, loss_value
 from errorladder._models.knobs_known import model_turns
 from errorladder._models.learner import Knobs, Learner, as_learner
-from errorladder._models.learner_estimator import with_all_levels
+from errorladder._models.learner_estimator import named_columns, with_all_levels
 
 _PROBES: dict[SetName, int] = {"train": 2_000, "train_dev": 5_000}  # The most rows of each.
 
@@ -45,6 +45,7 @@ class Study:
     budget: Budget = field(default_factory=Budget)
     executor: Executor | None = None
     noise: Any = None
+    unread: dict[str, Kind] = field(default_factory=dict)  # Inputs that no fit gets.
     left_out: str = ""  # Names the columns that the model could not take.
     run: Run = field(default_factory=lambda: Run(Outputs()))
 
@@ -62,12 +63,13 @@ class Study:
             raise not_found("column", "label", table.frame.columns, "Name yours with label=.")
         table = with_all_levels(require_dev(table).sealed().with_outputs(Outputs()))
         learner = as_learner(model, seed=settings.seed, knobs=settings.knobs)
-        table = _with_inputs_of(learner, table)
+        unread = _unread_inputs(learner, table)  # They may be left out for a reason, as a leak is.
+        table = replace(table, inputs={n: k for n, k in table.inputs.items() if n not in unread})
         budget = Budget(math.inf if settings.budget is None else parse_duration(settings.budget))
         model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
         cache = FitCache(table, settings.seed, enabled=settings.cache)
         seed, knobs, noise = settings.seed, settings.knobs, settings.noise
-        return cls(table, metric, learner, cache, seed, knobs, budget, executor, noise)
+        return cls(table, metric, learner, cache, seed, knobs, budget, executor, noise, unread)
 
     @cached_property
     def train(self) -> Table:
@@ -152,9 +154,9 @@ class Study:
         return self.table.sets == SETS.index("train")
 
 
-def _with_inputs_of(learner: Learner, table: Table) -> Table:
-    """The table less the inputs that the model is known not to take, so that no rival gets them."""
-    columns = getattr(learner, "columns", ())
-    if not columns or not {*columns} <= table.inputs.keys():
-        return table
-    return replace(table, inputs={name: table.inputs[name] for name in columns})
+def _unread_inputs(learner: Learner, table: Table) -> dict[str, Kind]:
+    """The inputs that the model is known not to read."""
+    columns = {*(named_columns(learner.model) or getattr(learner, "columns", ()))}
+    if not columns or not columns <= table.inputs.keys():
+        return {}
+    return {name: kind for name, kind in table.inputs.items() if name not in columns}

@@ -1,12 +1,14 @@
 """The `transfer` pilot: the first model over a pretrained encoder, in place of the user's."""
 
 import math
+from dataclasses import replace
 
 from errorladder._advice.study import Proposal, Study
 from errorladder._core.advice import Step
 from errorladder._metrics import paired_gain
 from errorladder._models.embed import EmbeddedTable, auto_means, embed_table, has_gpu
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained, neural_installed
+from errorladder._models.families import may_drop_columns
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
 from errorladder._models.learner_estimator import estimators
@@ -31,6 +33,8 @@ def pilot(study: Study) -> Proposal | None:
     if seconds > allowed and not study.executor and not has_gpu():
         why = f"Embedding {rows:,} rows takes longer than the budget. `transfer` measures it."
         return Proposal(Step("transfer", action, why))
+    if may_drop_columns(study.learner.model, table):  # The other inputs may hold a leak.
+        table = replace(table, inputs={n: k for n, k in table.inputs.items() if k in DEFAULTS})
     embedded = embed_table(table.part("train", "dev"), executor=study.executor)
     names = [
         e.title for e in getattr(embedded, "encoders", {}).values() if isinstance(e, Pretrained)

@@ -61,7 +61,7 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     name = "gradient-boosted trees" if boosted else f"a {type(strong).__name__}"
     cost = outputs * (5e-6 + 3e-7 * width if boosted else 2e-7 * width)
     has_steps = isinstance(model, Pipeline) and len(model) > 1
-    reads_all = not has_steps or not (takes_texts(model) or _may_drop_columns(model, table))
+    reads_all = not has_steps or not (takes_texts(model) or may_drop_columns(model, table))
     front = model if has_steps else first
 
     found = [Family(name, _with_last(front, strong), 0.0, cost, 0.03 + 0.015 * outputs, boosted)]
@@ -96,7 +96,8 @@ def _with_last(model: Any, last: Any) -> Any:
     return unfitted(model).set_params(**{final_step(model)[0].removesuffix("__"): clone(last)})
 
 
-def _may_drop_columns(model: Any, table: Table) -> bool:
+def may_drop_columns(model: Any, table: Table) -> bool:
+    """Whether a step ahead of the model's last may leave some inputs out."""
     front = [part for prefix, part in estimators(model) if part is not final_step(model)[1]]
     for part in front:
         if library(part) not in ("sklearn", "errorladder") or hasattr(part, "func"):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
@@ -182,6 +182,17 @@ def model_labels(table: Table) -> Array:
 def known_columns(model: Any) -> tuple[str, ...]:
     """The columns that a fitted model was given, in order."""
     return tuple(map(str, getattr(model, "feature_names_in_", ())))
+
+
+def named_columns(model: Any) -> tuple[str, ...]:
+    """The only columns that the model reads, where its first step picks them all by name."""
+    if isinstance(model, Pipeline):
+        return named_columns(model.steps[0][1])
+    if not isinstance(model, ColumnTransformer) or model.remainder != "drop":
+        return ()
+    picks = [np.atleast_1d(names).tolist() for _, _, names in model.transformers]
+    names = tuple(name for pick in picks for name in pick)
+    return names if all(isinstance(name, str) for name in names) else ()
 
 
 def estimators(model: Any) -> Iterator[tuple[str, Any]]:

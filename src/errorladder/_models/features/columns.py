@@ -33,7 +33,7 @@ Reader = Callable[[pl.Series], Any]  # A column to a dense or sparse block of fe
 class Columns(TransformerMixin, BaseEstimator):
     """Numbers, categories, dates, text, images, audio and embeddings as one matrix.
 
-    `kinds` says what a column holds where its type does not. With `scores` ("classes" or "number",
+    `kinds` names the columns to read, and what each holds. With `scores` ("classes" or "number",
     after the label) the matrix suits trees: it is dense and narrow, keeps NaN, and holds each wide
     column as the out-of-fold scores of a linear model. Without, it is scaled and has no NaN.
     Images and audio are read only through `encoders`, and their relative paths start at `folder`.
@@ -70,6 +70,8 @@ class Columns(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, **_: Any) -> Any:
         frame = _as_polars(X)
+        if self.kinds and self.kinds.keys() <= {*frame.columns}:
+            frame = frame.select(name for name in frame.columns if name in self.kinds)
         self.readers_: list[tuple[str, Reader]] = []
         blocks = []
         for column in frame.iter_columns():

@@ -154,3 +154,15 @@ def test_a_repeat_agrees_however_busy_the_machine_has_become(rings, fits, monkey
     first = advise(0.2)
     assert "skipped" in {attempt["status"] for attempt in first["tried"]}
     assert advise(0.05) == first
+
+
+def test_a_budget_too_small_for_any_change_gives_no_verdict(rings):
+    advice = el.advise(DecisionTreeClassifier(max_depth=3), rings(), budget=1e-6)
+    assert (advice.verdict, advice.dev_rows_needed) == ("unmeasured", None)
+    assert "Too little was tried" in repr(advice)
+
+
+def test_fractions_are_not_cut_down_to_labels(rings):
+    frame = rings().with_columns(label=pl.col("x") > 0, other=pl.col("y") > 0)
+    with pytest.raises(el.InputError, match="0 or 1"):
+        el.advise(Ridge(), frame, label=["label", "other"])

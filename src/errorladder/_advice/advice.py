@@ -57,6 +57,7 @@ class Advice(Result):
 
     `verdict` is `helps` when some gain's interval lies above zero, `nothing_helps` when none can
     pass the tolerance, and `cannot_tell` in between; `dev_rows_needed` would then settle it.
+    It is `unmeasured` when no gain is sure and no changed model was fitted.
     `loss` is the model's own on dev. `floor_at_most` is the best held-out loss of any model tried,
     and `bias_at_least` is how far the train loss lies above that, where it surely does.
     `target_weight` is the weight for added target rows. `tried` lists each pilot's fits.
@@ -127,7 +128,7 @@ class Advice(Result):
         if self.caveat:
             now = f"The proxy's dev {self.loss_title} is {loss}, which may differ from the model's."
         if self.verdict == "unmeasured":
-            return Answer("No remedy was measured.", now)
+            return Answer("Too little was tried to tell what would help.", now)
         if self.verdict == "nothing_helps" and self.caveat:
             return Answer(
                 "Nothing that was tried measurably helps the proxy.",

@@ -10,7 +10,13 @@ from typing import Any
 from errorladder._advice.advice import Advice, Attempt, Status, Verdict
 from errorladder._advice.baseline import fitted_study
 from errorladder._advice.budget import DEFAULT_FITS
-from errorladder._advice.changes import Candidate, plan_changes, propose_changes, read_candidates
+from errorladder._advice.changes import (
+    CHANGES,
+    Candidate,
+    plan_changes,
+    propose_changes,
+    read_candidates,
+)
 from errorladder._advice.curve import dev_is_like_train, plan_curve, propose_more_data, read_curve
 from errorladder._advice.fitting import Outcomes, expected_seconds, run_batches
 from errorladder._advice.offline import PlanFolder
@@ -121,6 +127,9 @@ def read_advice(
     steps = [replace(p.step, why=f"{p.step.why} {study.caveat}".strip()) for p in proposals]
     steps = ranked(steps, settings.costs)
     verdict, needed = _verdict(study, steps, loss)
+    changes = [batch for batch in batches if batch.pilot in CHANGES]
+    if verdict != "helps" and changes and not any(batch in outcomes.runs for batch in changes):
+        verdict, needed = "unmeasured", None  # That nothing helps would be no finding.
     if needed:
         steps.append(
             Step(

@@ -23,6 +23,7 @@ from errorladder._models.learner import Learner
 from errorladder._models.learner_estimator import library
 from errorladder._models.learner_function import FunctionModel
 
+CHANGES = ("capacity", "regularize", "family", "member")  # The batches that change the model.
 _MOST_BLENDED = 3
 _MOST_FOR_ONE = 0.35  # The share of the time left that one family may take, or it gets fewer rows.
 _WRONG_WAY = 2.0  # How far back a turn goes when the train and dev losses speak against it.
@@ -60,7 +61,7 @@ def read_candidates(study: Study, outcomes: Outcomes) -> list[Candidate]:
     """The changed models whose predictions differ from the user's, and blends of the families."""
     found, blendable = [], []
     for batch, (run, *_) in outcomes.runs.items():
-        if batch.pilot not in ("capacity", "regularize", "family", "member"):
+        if batch.pilot not in CHANGES:
             continue
         trial = batch.trials[0]
         try:

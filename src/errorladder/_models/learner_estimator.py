@@ -91,6 +91,8 @@ class FittedEstimator:
             return self._classify(inputs, table)
         predicted = np.asarray(self.model.predict(inputs))
         if table.task == "multilabel":
+            if not np.isin(predicted, (0, 1)).all():
+                raise InputError("With several labels, the model must predict 0 or 1 for each.")
             return Outputs(predicted.astype(np.int8), self._label_probabilities(inputs))
         predicted = _one_per_row(predicted, table)
         return Outputs(predicted.astype(object if table.task == "transcript" else np.float64))

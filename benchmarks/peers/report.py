@@ -15,7 +15,7 @@ PAGE = Path(tempfile.gettempdir()) / "errorladder-peer-report.html"
 def frame_for(case):
     import pandas as pd
 
-    return pd.DataFrame(peer_columns(2_000_000 if "1M" in case else 200_000))
+    return pd.DataFrame(peer_columns(2_000_000 if "1M" in case else 200_000), copy=False)
 
 
 def ours(case):

@@ -125,7 +125,7 @@ class Table:
         """The rows at these positions, in this order."""
         return replace(
             self,
-            frame=self.frame[rows],
+            frame=_frame_rows(self.frame, rows),
             sets=self.sets[rows],
             truth=_take(self.truth, rows),
             outputs=self.outputs.take(rows),
@@ -148,6 +148,13 @@ class Table:
         return replace(
             self, frame=pl.select(row=pl.int_range(len(self), dtype=pl.UInt32)), inputs={}
         )
+
+
+def _frame_rows(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """An unbroken run of rows, such as one file's set, shares the frame's memory."""
+    if len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
+        return frame.slice(int(rows[0]), len(rows))
+    return frame[rows]
 
 
 def _take(values: Array | None, rows: Array) -> Array | None:

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -7,6 +8,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
+from errorladder._advice.budget import Budget
+from errorladder._advice.improve import _Search
+from errorladder._advice.trials import Run
 
 
 def test_a_poor_model_is_improved_and_the_claim_holds_on_new_rows(rings, tmp_path):
@@ -53,3 +57,9 @@ def test_a_spent_budget_still_returns_a_fitted_model(rings):
     improved = el.improve(DecisionTreeClassifier(max_depth=1), rings(), budget=1e-6)
     assert (improved.trail, improved.stopped) == ([], "budget")
     assert improved.model.get_depth() == 1
+
+
+def test_a_switch_to_a_slow_model_does_not_multiply_the_next_round():
+    quick, slow = (Run(None, seconds, 0.0) for seconds in (1.0, 30.0))
+    search = _Search(SimpleNamespace(run=slow), Budget(), start=quick)
+    assert search._budget(1.0, kept=0).allowance == 60

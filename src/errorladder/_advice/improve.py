@@ -20,6 +20,7 @@ from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
 from errorladder._advice.target import plan_target
 from errorladder._advice.threshold import cut_at, decided, positive_scores, thresholded
+from errorladder._advice.trials import Run
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Table
@@ -31,6 +32,7 @@ _MOST_ROUNDS = 6
 _ROUND_SHARE = 0.6  # Of the time left, what one round may take.
 _USERS_OWN = ("fix_labels",)  # Whether a label is wrong is for the user to say.
 _KEPT_FITS = 4  # Time kept back for the last fit, the learning curve and the target rows.
+_LEAST_FITS = 2  # Of the present model, that a round without a budget has time for.
 
 
 def improve_table(
@@ -38,7 +40,7 @@ def improve_table(
 ) -> Improvement:
     """Improve the model on the table's sets below test, and fit the result on train."""
     study = fitted_study(model, table, metric, settings, executor)
-    first, caveat, search = study.baseline, study.caveat, _Search(study, study.budget)
+    first, caveat, search = study.baseline, study.caveat, _Search(study, study.budget, study.run)
     before = estimate_loss(metric, study.dev.with_outputs(first), study.seed)
     stopped = search.climb()
     if search.fitted is None:
@@ -68,10 +70,14 @@ def improve_table(
 
 @dataclass
 class _Search:
-    """The rounds so far. The study holds the present model. `whole` is the user's budget."""
+    """The rounds so far, on the study's present model.
+
+    `whole` is the user's budget, and `start` the run of the user's own model.
+    """
 
     study: Study
     whole: Budget
+    start: Run
     trail: list[Step] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     piloted: dict[Pilot, Proposal | str | None] = field(default_factory=dict)
@@ -111,7 +117,9 @@ class _Search:
         if math.isfinite(self.whole.limit):
             return Budget(share * (self._seconds_left() - kept * self.study.run.seconds))
         budget = Budget()
-        budget.allow_default(self.study.run)
+        # Sized by the present model, each switch to a slower one would multiply the next round.
+        budget.allow_default(self.start)
+        budget.allowance = max(budget.allowance, _LEAST_FITS * self.study.run.seconds)
         return budget
 
     def _seconds_left(self) -> float:

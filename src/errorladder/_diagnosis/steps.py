@@ -95,4 +95,6 @@ def _badge(step: Step, rate: bool) -> Badge | None:
     if step.gain is None:
         return Badge("not yet measured", "muted")
     gain = format_estimate(step.gain, rate=rate, change=True)
-    return Badge(f"gains {gain}", "good" if step.gain.low > 0 else "warning")
+    if step.gain.low > 0:
+        return Badge(f"gains {gain}", "good")
+    return Badge(f"may gain {gain}", "warning")

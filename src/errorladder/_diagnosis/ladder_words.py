@@ -79,7 +79,8 @@ def support(ladder: "Ladder") -> str:
     """What the focus means, and what else is there."""
     others, said = by_size(ladder.gaps, "present"), []
     if ladder.focus and not ladder.largest_joined:
-        said.append(f"That is, {MEANINGS[others.pop(0)]}.")
+        focus = others.pop(0)
+        said.append(f"{GAP_TITLES[focus].capitalize()} means that {MEANINGS[focus]}.")
     if others:
         said.append(f"Also present: {_in_prose(others, 'and')}.")
     return " ".join(said)

@@ -152,8 +152,9 @@ class Table:
 
 def _frame_rows(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
     """An unbroken run of rows, such as one file's set, shares the frame's memory."""
-    if len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all():
-        return frame.slice(int(rows[0]), len(rows))
+    first, last = (int(rows[0]), int(rows[-1])) if len(rows) else (0, 0)
+    if 0 <= first < last == first + len(rows) - 1 and (np.diff(rows) == 1).all():
+        return frame.slice(first, len(rows))
     return frame[rows]
 
 

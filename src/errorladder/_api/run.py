@@ -21,6 +21,7 @@ from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._io import like_input, require_dev
+from errorladder._io.media import with_whole_paths
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
 from errorladder._io.task import is_rating
@@ -167,9 +168,5 @@ def _labelled(table: Table) -> Table:
 
 def _predictions(table: Table) -> pl.DataFrame:
     """The user's rows with their sets and the first model's outputs, readable from any folder."""
-    frame = table.frame.drop(table.roles.probabilities)
-    for column, kind in table.inputs.items():
-        if kind in ("image", "audio") and frame.schema[column] == pl.String:
-            paths = [cell and str((table.folder / cell).resolve()) for cell in frame[column]]
-            frame = frame.with_columns(pl.Series(column, paths, pl.String))
+    frame = with_whole_paths(table).frame.drop(table.roles.probabilities)
     return frame.with_columns(outputs_frame(table, table.outputs))

@@ -1,9 +1,9 @@
 from ._advice.advice import Advice as Advice
+from ._advice.choices.multitask import Multitask as Multitask
+from ._advice.choices.pipeline import PipelineStudy as PipelineStudy
+from ._advice.choices.stages import Stage as Stage
+from ._advice.choices.transfer import Transfer as Transfer
 from ._advice.improvement import Improvement as Improvement
-from ._advice.multitask import Multitask as Multitask
-from ._advice.pipeline import PipelineStudy as PipelineStudy
-from ._advice.pipeline_stages import Stage as Stage
-from ._advice.transfer import Transfer as Transfer
 from ._api.advise import advise as advise
 from ._api.advise import improve as improve
 from ._api.audit import audit as audit

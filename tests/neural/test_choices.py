@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import errorladder as el
-from errorladder._advice.contest import nested_rows
+from errorladder._advice.choices.contest import nested_rows
 from errorladder._io import load
 from errorladder._models.encoders.pretrained import DEFAULTS
 from tests.neural.conftest import with_sets

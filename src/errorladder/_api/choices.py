@@ -7,10 +7,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from errorladder._advice.multitask import Multitask, multitask_table
-from errorladder._advice.pipeline import PipelineStudy, is_pair, pipeline_table
-from errorladder._advice.pipeline_stages import Stage, settle_stages
-from errorladder._advice.transfer import Transfer, transfer_table
+from errorladder._advice.choices.multitask import Multitask, multitask_table
+from errorladder._advice.choices.pipeline import PipelineStudy, is_pair, pipeline_table
+from errorladder._advice.choices.stages import Stage, settle_stages
+from errorladder._advice.choices.transfer import Transfer, transfer_table
 from errorladder._core.errors import InputError, listing, not_found, require
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import MISSING, SETS, Array, Table

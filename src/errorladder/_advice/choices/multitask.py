@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import clone
 
-from errorladder._advice.contest import Contest, blamed, reverse, setting, tone_of
+from errorladder._advice.choices.contest import Contest, blamed, reverse, setting, tone_of
 from errorladder._core.errors import InputError, listing
 from errorladder._core.estimate import Estimate, format_value
 from errorladder._core.intervals import critical_value

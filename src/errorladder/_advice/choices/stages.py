@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from errorladder._advice.contest import blamed
+from errorladder._advice.choices.contest import blamed
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data
 from errorladder._core.table import Outputs, Table

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from errorladder._advice.contest import Contest, blamed, nested_rows, reverse, setting
-from errorladder._advice.pipeline_stages import (
+from errorladder._advice.choices.contest import Contest, blamed, nested_rows, reverse, setting
+from errorladder._advice.choices.stages import (
     FittedPipeline,
     Stage,
     fit_stages,

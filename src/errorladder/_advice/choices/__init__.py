@@ -1,0 +1,1 @@
+"""The three choices about several tasks, each as an experiment."""

@@ -36,8 +36,8 @@ from ._core.advice import Step as Step
 from ._core.cluster import cluster as cluster
 from ._core.errors import InputError as InputError
 from ._core.estimate import Estimate as Estimate
-from ._diagnosis.check import Check as Check
-from ._diagnosis.compare import Comparison as Comparison
+from ._diagnosis.comparing.check import Check as Check
+from ._diagnosis.comparing.comparison import Comparison as Comparison
 from ._diagnosis.diagnosis import Diagnosis as Diagnosis
 from ._diagnosis.evaluation import Evaluation as Evaluation
 from ._diagnosis.floor import Floor as Floor

@@ -4,8 +4,8 @@ import pytest
 
 import errorladder as el
 from benchmarks.compare import gate
-from errorladder._diagnosis.check import Paired, judge_change
-from errorladder._diagnosis.compare_rows import line_up
+from errorladder._diagnosis.comparing.check import Paired, judge_change
+from errorladder._diagnosis.comparing.lineup import line_up
 from errorladder._io import load
 from errorladder._metrics import metric_named
 

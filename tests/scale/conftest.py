@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from errorladder._diagnosis import pairing
+from errorladder._diagnosis.comparing import pairing
 from errorladder._io.stream import files, stream
 
 

@@ -14,8 +14,8 @@ from errorladder._core.classes import factorize
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data
 from errorladder._core.table import MISSING, Outputs, Table
-from errorladder._diagnosis.column_limits import with_results
 from errorladder._diagnosis.limits import parse_limit
+from errorladder._diagnosis.limits.columns import with_results
 from errorladder._io import require_dev
 from errorladder._io.frames import origin_of
 from errorladder._io.outputs import read_outputs

@@ -13,7 +13,7 @@ from errorladder._api.candidates import (
 from errorladder._core.errors import InputError
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data, TableOptions
-from errorladder._diagnosis.check import (
+from errorladder._diagnosis.comparing.check import (
     BASELINE,
     NEW,
     Check,
@@ -21,9 +21,9 @@ from errorladder._diagnosis.check import (
     gate_tolerance,
     judge_change,
 )
-from errorladder._diagnosis.compare import Comparison, compare_models
-from errorladder._diagnosis.compare_rows import line_up
-from errorladder._diagnosis.pairing import pair_up
+from errorladder._diagnosis.comparing.comparison import Comparison, compare_models
+from errorladder._diagnosis.comparing.lineup import line_up
+from errorladder._diagnosis.comparing.pairing import pair_up
 from errorladder._io import require_dev
 from errorladder._io.rows import Rows
 from errorladder._project.folder import Project

@@ -10,8 +10,8 @@ from errorladder._core.conditions import matches
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data
 from errorladder._diagnosis.floor import Floor
-from errorladder._diagnosis.floor_answers import Layout, answer_lines, settle_layout
-from errorladder._diagnosis.floor_people import against_gold, from_agreement, on_both
+from errorladder._diagnosis.floor.answers import Layout, answer_lines, settle_layout
+from errorladder._diagnosis.floor.people import against_gold, from_agreement, on_both
 from errorladder._io.sources import gather
 from errorladder._metrics import implied_task
 

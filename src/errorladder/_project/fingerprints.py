@@ -9,8 +9,8 @@ import polars as pl
 
 from errorladder._core.classes import class_names
 from errorladder._core.table import Table
-from errorladder._diagnosis.compare import outputs_read
-from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.comparing.comparison import outputs_read
+from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._io.outputs import outputs_frame
 from errorladder._metrics import Metric
 

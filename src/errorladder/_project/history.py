@@ -12,7 +12,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_change, format_estimate
 from errorladder._core.intervals import difference
 from errorladder._core.table import Outputs, Table
-from errorladder._diagnosis.compare_rows import line_up
+from errorladder._diagnosis.comparing.lineup import line_up
 from errorladder._diagnosis.steps import step_cards
 from errorladder._metrics import (
     choose_metric,

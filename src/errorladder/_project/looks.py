@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.table import Table
-from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._project.store import Run, Store
 
 _NOT_OUTPUTS = ("id", "label", "weight", "group")

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.table import SetName, Table
-from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._io import load
 from errorladder._io.outputs import answered
 from errorladder._io.rows import Rows

@@ -10,7 +10,7 @@ import polars as pl
 
 from errorladder._core.classes import class_names
 from errorladder._core.table import SetName, Table
-from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._io.rows import Rows
 from errorladder._metrics import Metric, Summary, UndefinedMetric, summarize
 from errorladder._project.fingerprints import model_outputs

@@ -13,7 +13,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Array, Table
-from errorladder._diagnosis.compare import rows_to_tell
+from errorladder._diagnosis.comparing.comparison import rows_to_tell
 from errorladder._metrics import Metric
 from errorladder._render.blocks import Section, Text, Tone
 from errorladder._render.result import NOT_IN_JSON, Result

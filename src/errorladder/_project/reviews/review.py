@@ -10,7 +10,7 @@ from errorladder._core.classes import class_index, class_name
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import MISSING, Outputs, SetName, Table, set_title
 from errorladder._diagnosis.floor import Floor
-from errorladder._diagnosis.floor_people import against_gold
+from errorladder._diagnosis.floor.people import against_gold
 from errorladder._diagnosis.labels.check import LabelCheck, TooFewChecks, check_sample
 from errorladder._diagnosis.tags import WRONG_LABEL, Tags, tag_totals
 from errorladder._metrics import Metric

@@ -13,7 +13,7 @@ from errorladder._core.conditions import sql_name, sql_value
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.intervals import critical_value
 from errorladder._core.table import MISSING, Array, Outputs, Table
-from errorladder._diagnosis.compare_rows import row_ids
+from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._diagnosis.row_losses import SetLosses
 from errorladder._metrics import Metric, row_losses
 from errorladder._render.blocks import Block, Code, Grid, Text

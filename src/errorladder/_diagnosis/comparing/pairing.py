@@ -16,8 +16,8 @@ from errorladder._core.errors import InputError
 from errorladder._core.parallel import map_in_order
 from errorladder._core.progress import progress
 from errorladder._core.table import Table
-from errorladder._diagnosis.check import BASELINE, NEW, Paired
-from errorladder._diagnosis.compare_losses import (
+from errorladder._diagnosis.comparing.check import BASELINE, NEW, Paired
+from errorladder._diagnosis.comparing.disagreement import (
     Disagreement,
     Losses,
     Partition,
@@ -26,7 +26,7 @@ from errorladder._diagnosis.compare_losses import (
     losses_of,
     partitions,
 )
-from errorladder._diagnosis.compare_rows import (
+from errorladder._diagnosis.comparing.lineup import (
     BY_POSITION,
     NoSharedIds,
     in_common_terms,

@@ -13,8 +13,8 @@ from errorladder._core.errors import not_found
 from errorladder._core.estimate import Estimate, format_change, format_estimate
 from errorladder._core.intervals import Z_POWER, critical_value
 from errorladder._core.table import Outputs
-from errorladder._diagnosis.compare_losses import Disagreement, disagreement
-from errorladder._diagnosis.compare_rows import Lineup
+from errorladder._diagnosis.comparing.disagreement import Disagreement, disagreement
+from errorladder._diagnosis.comparing.lineup import Lineup
 from errorladder._diagnosis.limits import LimitCheck, limit_badge, limits_grid, overall
 from errorladder._diagnosis.steps import step_cards
 from errorladder._metrics import Metric, estimate_loss, paired_gain, selection_corrected

@@ -11,9 +11,9 @@ from typing import Literal
 
 from errorladder._core.estimate import Estimate, format_change, format_estimate
 from errorladder._core.intervals import Z
-from errorladder._diagnosis.compare import rows_to_tell, same_outputs
-from errorladder._diagnosis.compare_losses import Disagreement
-from errorladder._diagnosis.compare_rows import Lineup
+from errorladder._diagnosis.comparing.comparison import rows_to_tell, same_outputs
+from errorladder._diagnosis.comparing.disagreement import Disagreement
+from errorladder._diagnosis.comparing.lineup import Lineup
 from errorladder._diagnosis.limits import LimitCheck, limits_grid
 from errorladder._metrics import GainSummary, Metric, Summary, summarize, summarize_gain
 from errorladder._render.blocks import Answer, Badge, Bar, Bars, Block, Grid, Section, Text, Tone

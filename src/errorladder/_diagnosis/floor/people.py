@@ -10,7 +10,7 @@ from errorladder._core.classes import class_names
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Array, Table
-from errorladder._diagnosis.floor import Floor, Reading
+from errorladder._diagnosis.floor.given import Floor, Reading
 from errorladder._io import load
 from errorladder._metrics import (
     Metric,

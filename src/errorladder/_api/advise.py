@@ -1,10 +1,9 @@
 """`advise` and `improve`: try the remedies, and keep applying the best."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,14 +16,13 @@ from errorladder._advice.offline import fitted_elsewhere
 from errorladder._advice.settings import Settings
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
-from errorladder._io.task import holds_fractions
 from errorladder._models.embed import readable_media
 from errorladder._models.first import first_model
 from errorladder._models.learner import Knobs, Learner
 from errorladder._models.learner_function import as_estimator, model_named, task_of
 from errorladder._models.network.base import TorchEstimator
 from errorladder._project.folder import Project
-from errorladder._project.job import Job, open_job, table_options
+from errorladder._project.job import Job, open_job
 
 
 def advise(
@@ -88,7 +86,8 @@ def advise(
         seed=seed,
     )
     model = _made(model, settings)
-    job = _job(model, partial(open_job, data, goal=goal, metric=metric, seed=seed), options)
+    reading = {**options, "leaning": task_of(model)}
+    job = open_job(data, reading, goal=goal, metric=metric, seed=seed)
     if plan is None or dry_run:
         chosen, job = _model(model, job)
         asked = chosen, job.table, job.metric, settings
@@ -139,8 +138,9 @@ def improve(
         seed=seed,
     )
     model = _made(model, settings)
-    said = {"goal": goal, "metric": metric, "project": project, "name": name, "seed": seed}
-    chosen, job = _model(model, _job(model, partial(open_job, data, **said), options))
+    reading = {**options, "leaning": task_of(model)}
+    job = open_job(data, reading, goal=goal, metric=metric, project=project, name=name, seed=seed)
+    chosen, job = _model(model, job)
     improved = improve_table(chosen, job.table, job.metric, settings, executor)
     if project:
         sealed = job.table.sealed()
@@ -154,20 +154,6 @@ def _made(model: Any, settings: Settings) -> Any:
     if model is None or isinstance(model, Learner):
         return model
     return as_estimator(model, settings.knobs or {})
-
-
-def _job(model: Any, open_as: Callable[[Any], Job], options: TableOptions) -> Job:
-    """The job. Where only the labels suggest the task, a classifier or regressor settles it."""
-    job = open_as(options)
-    table, task = job.table, task_of(model)
-    if table_options(job.goal, options).get("task") or table.truth is None:
-        return job
-    if task == "regression" and table.is_classification:
-        fits = table.frame[table.roles.labels[0]].dtype.is_numeric()
-    else:
-        fits = task == "classification" and table.task == "regression"
-        fits = fits and not holds_fractions(table.sealed().frame[table.roles.labels[0]])
-    return open_as({**options, "task": task}) if fits else job
 
 
 def _model(model: Any, job: Job) -> tuple[Any, Job]:

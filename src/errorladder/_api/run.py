@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -24,16 +23,13 @@ from errorladder._io import like_input, require_dev
 from errorladder._io.media import with_whole_paths
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
-from errorladder._io.task import is_rating
 from errorladder._io.writing import staged_frame
 from errorladder._models.embed import EncoderChoice, embed_table, embeddings
 from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import Project
-from errorladder._project.job import Job, open_job
-from errorladder._splits.audit import audit_table
-from errorladder._splits.split import split_table
-
-_RATING = "The label looks like a rating. For classes, say task='classification' (--task)."
+from errorladder._project.job import open_job, settle_goal
+from errorladder._splits.auditing.audit import audit_table
+from errorladder._splits.making.split import split_table
 
 
 def run(
@@ -80,13 +76,10 @@ def run(
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    open_as = partial(
-        open_job, data, goal=goal, metric=metric, floor=floor, project=project, name=name, seed=seed
-    )
-    job = open_as(options)
-    if _is_open(job, options) and is_rating(job.table):
-        job = open_as({**options, "task": "regression"})
-        job = job.on(replace(job.table, notes=(*job.table.notes, _RATING)))
+    goal = settle_goal(goal, metric, floor)
+    is_open = goal.metric == "auto" and goal.costs is None and goal.floor is None
+    reading = {**options, "leaning": "ratings" if is_open else None}
+    job = open_job(data, reading, goal=goal, project=project, name=name, seed=seed)
     written = () if out is None else _files(Path(out))
     for path in written:
         refuse_overwrite(path, job.table.sources)
@@ -117,7 +110,7 @@ def run(
     predictions = _predictions(job.table)
     found = replace(
         found,
-        notes=(*getattr(table, "cautions", ()), *found.notes),
+        notes=(*table.cautions, *found.notes),
         limits=job.limits(on_columns=False),
         model=first.fitted.model,
         predictions=like_input(predictions, table.origin),
@@ -127,13 +120,6 @@ def run(
             found.save(written[0])
     job.record("run", found)
     return replace(found, written=written)
-
-
-def _is_open(job: Job, options: TableOptions) -> bool:
-    """Whether nothing that the user said settles the task."""
-    goal = job.goal
-    said = options.get("task"), goal.table.get("task"), goal.costs, goal.floor
-    return goal.metric == "auto" and all(each is None for each in said)
 
 
 def _files(out: Path) -> tuple[Path, Path]:

@@ -86,6 +86,7 @@ class Table:
     weights: Array | None = None
     groups: Array | None = None  # Codes from 0 up, not all of which need occur.
     notes: tuple[str, ...] = ()  # What was settled or left out on the way in.
+    cautions: tuple[str, ...] = ()  # The notes that the user should not miss.
     origin: Literal["file", "pandas", "polars", "arrow"] = "polars"
     sources: tuple[Path, ...] = ()  # The files that were read, never to be written over.
     folder: Path = Path()  # Where relative paths of images and audio start.

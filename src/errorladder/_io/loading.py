@@ -33,27 +33,35 @@ from errorladder._io.roles import (
 from errorladder._io.sets import DEV, read_sets, refuse_unnamed_split, with_test_as_dev
 from errorladder._io.sheet import Sheet
 from errorladder._io.sources import gather
-from errorladder._io.task import named_task
+from errorladder._io.task import Leaning, leant_task, named_task
 from errorladder._io.truth import with_truth
+
+_RATING = "The label looks like a rating. For classes, say task='classification' (--task)."
 
 
 def load(
-    data: Data = None, *, keep_unlabelled: bool = False, **options: Unpack[TableOptions]
+    data: Data = None,
+    *,
+    keep_unlabelled: bool = False,
+    leaning: Leaning | None = None,
+    **options: Unpack[TableOptions],
 ) -> Table:
     """Read the data and settle its roles, task, classes and inputs. A Table passes through.
 
     Rows with no label, or in no set, are left out and counted in the notes. `keep_unlabelled`
-    keeps every row, in order, with MISSING for the set that a row lacks.
+    keeps every row, in order, with MISSING for the set that a row lacks. Where no option
+    names the task, `leaning` has the last word on it.
     """
     refuse_unknown(options)
     if isinstance(data, Table):
         return data
+    leaning = None if options.get("task") else leaning
     options = with_remembered(data, options)
     sheet = gather(source_of(data, options), options.get("columns"))
     table = with_sets(sheet, options)
     _refuse_doubts(sheet, table, options)
     sealed = sealed_rows(table.sets) if table.roles.split else None
-    table, coded = with_truth(table, options, sealed)
+    table, coded = _with_task(table, options, sealed, leaning)
     table = with_outputs(table, options, coded)
     table = _with_weights_groups_and_time(table, options.get("weight"))
     table = with_inputs(table, input_names(table, options, sheet.added), sealed)
@@ -143,6 +151,17 @@ def sealed_rows(sets: Array) -> Array | None:
     """The rows that settle things, or None for all of them."""
     rows = np.flatnonzero(sets <= DEV)
     return rows if 0 < len(rows) < len(sets) else None
+
+
+def _with_task(
+    table: Table, options: TableOptions, sealed: Array | None, leaning: Leaning | None
+) -> tuple[Table, Coded | None]:
+    guessed, coded = with_truth(table, options, sealed)
+    if not (task := leant_task(guessed, leaning)):
+        return guessed, coded
+    if leaning == "ratings":
+        table = replace(table, notes=(*table.notes, _RATING))
+    return with_truth(table, {**options, "task": task}, sealed)
 
 
 def with_outputs(table: Table, options: TableOptions, coded: Coded | None) -> Table:

@@ -1,10 +1,17 @@
 """Telling the task from the labels and predictions below test."""
 
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
 from errorladder._core.errors import not_found
-from errorladder._core.table import Array, Table
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._io.sets import DEV
+
+# What a job would rather make of labels that could be classes or amounts. A model for one of the
+# two settles it, and "ratings" takes them for amounts only where they bunch as ratings do.
+Leaning = Literal["classification", "regression", "ratings"]
 
 _TASKS = ("classification", "binary", "multiclass", "regression", "multilabel", "transcript")
 _FEW_CLASSES = 20
@@ -40,14 +47,28 @@ def guess_task(
     return "classification" if _are_classes(truth, predicted, frame.columns) else "regression"
 
 
-def is_rating(table: Table) -> bool:
+def leant_task(table: Table, leaning: Leaning | None) -> str | None:
+    """The task that the leaning puts in place of the guessed one, if the labels allow it."""
+    if leaning == "ratings":
+        return "regression" if _is_rating(table) else None
+    if leaning == "regression" and table.is_classification:
+        return leaning if table.frame[table.roles.labels[0]].dtype.is_numeric() else None
+    if leaning == "classification" and table.task == "regression":
+        assert table.truth is not None
+        return leaning if _is_whole(table.truth[table.sets <= DEV]) else None
+    return None
+
+
+def _is_rating(table: Table) -> bool:
     """Whether the classes are five or more numbers in a row, with few rows at either end.
 
     Ratings bunch like that around one peak, and codes for classes seldom do.
     """
     if table.task != "multiclass" or not all(name.isdecimal() for name in table.classes):
         return False
-    values = np.array(table.classes, float)[table.without_columns().sealed().truth]
+    assert table.truth is not None
+    codes = table.truth[(table.sets <= DEV) & (table.truth != MISSING)]
+    values = np.array(table.classes, float)[codes]
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 5 or np.ptp(distinct) >= len(distinct):
         return False

@@ -26,13 +26,9 @@ MOST_ON_PROCESSOR = {"text": 100_000, "image": 50_000, "audio": 20_000}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class EmbeddedTable(Table):
-    """A table whose encoders are settled, by column. Their embeddings wait in the store.
-
-    `cautions` are the notes that the user should not miss: rows left out, or a weaker encoder.
-    """
+    """A table whose encoders are settled, by column. Their embeddings wait in the store."""
 
     encoders: Mapping[str, Encoder] = field(default_factory=dict)
-    cautions: tuple[str, ...] = ()
 
 
 def embed_table(
@@ -66,7 +62,7 @@ def embed_table(
             table = readable(table, name, chosen, executor)
             cautions += table.notes[noted:]
     parts = {part.name: getattr(table, part.name) for part in fields(Table)}
-    return EmbeddedTable(**parts, encoders=encoders, cautions=tuple(cautions))
+    return EmbeddedTable(**parts | {"cautions": (*table.cautions, *cautions)}, encoders=encoders)
 
 
 def readable(

@@ -41,11 +41,11 @@ from ._diagnosis.comparing.comparison import Comparison as Comparison
 from ._diagnosis.diagnosis import Diagnosis as Diagnosis
 from ._diagnosis.evaluation import Evaluation as Evaluation
 from ._diagnosis.floor import Floor as Floor
-from ._diagnosis.gaps import Gap as Gap
 from ._diagnosis.labels.check import LabelCheck as LabelCheck
 from ._diagnosis.labels.corrections import Corrections as Corrections
 from ._diagnosis.labels.suspects import Suspects as Suspects
 from ._diagnosis.ladder import Ladder as Ladder
+from ._diagnosis.ladder.gaps import Gap as Gap
 from ._diagnosis.mismatch import Mismatch as Mismatch
 from ._diagnosis.mismatch.matching import Picked as Picked
 from ._diagnosis.mismatch.matching import TargetWeights as TargetWeights
@@ -60,7 +60,7 @@ from ._project.goal import Goal as Goal
 from ._project.history import History as History
 from ._project.tracking import log_mlflow as log_mlflow
 from ._review.launch import review as review
-from ._splits.audit import Audit as Audit
-from ._splits.result import Split as Split
+from ._splits.auditing.audit import Audit as Audit
+from ._splits.making.result import Split as Split
 from ._synthesis.ingredients import IngredientCheck as IngredientCheck
 from ._synthesis.result import Synthesis as Synthesis

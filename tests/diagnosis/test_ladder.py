@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 import errorladder as el
 from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import wilson
-from errorladder._diagnosis.gaps import by_size, read_gaps
+from errorladder._diagnosis.ladder.gaps import by_size, read_gaps
 
 BIAS, VARIANCE, MISMATCH = "avoidable_bias", "variance", "data_mismatch"
 GAPS = [BIAS, VARIANCE, MISMATCH, "dev_overfitting", "real_world"]

@@ -10,8 +10,8 @@ from errorladder._core.estimate import Estimate
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.table import SETS
 from errorladder._diagnosis.floor import as_floor
-from errorladder._diagnosis.from_figures import Sizes, loss_from_figure, rungs_from_figures
 from errorladder._diagnosis.ladder import Ladder, build_ladder
+from errorladder._diagnosis.ladder.figures import Sizes, loss_from_figure, rungs_from_figures
 from errorladder._metrics import Metric, metric_named, tolerance_for
 
 

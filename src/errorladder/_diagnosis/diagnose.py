@@ -17,9 +17,14 @@ from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.examples import example_mistakes
 from errorladder._diagnosis.floor import as_floor
 from errorladder._diagnosis.ladder import Ladder, build_ladder
+from errorladder._diagnosis.ladder.rungs import (
+    Rungs,
+    measure_rungs,
+    summarize_labels,
+    summarize_sets,
+)
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
 from errorladder._diagnosis.row_losses import set_losses
-from errorladder._diagnosis.rungs import Rungs, measure_rungs, summarize_labels, summarize_sets
 from errorladder._diagnosis.slices.blocks import slice_step
 from errorladder._diagnosis.slices.confirm import SEARCHED_ROWS
 from errorladder._diagnosis.slices.find import Embed, find_slices
@@ -28,7 +33,7 @@ from errorladder._io import require_dev
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
 from errorladder._metrics import Metric, UndefinedMetric, summarize
-from errorladder._splits.audit import Audit, audit_table
+from errorladder._splits.auditing.audit import Audit, audit_table
 
 if TYPE_CHECKING:
     from errorladder._models.learner import Fitted

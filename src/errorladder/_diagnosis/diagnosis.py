@@ -7,9 +7,8 @@ from typing import Any
 
 from errorladder._core.advice import Finding
 from errorladder._core.estimate import format_estimate, format_value
-from errorladder._diagnosis import ladder_chart, ladder_words
 from errorladder._diagnosis.confusions import Confusion
-from errorladder._diagnosis.ladder import Ladder
+from errorladder._diagnosis.ladder import Ladder, chart, words
 from errorladder._diagnosis.limits import LimitCheck, limits_grid
 from errorladder._diagnosis.mismatch import Mismatch
 from errorladder._diagnosis.slices.blocks import slice_details, slice_grid
@@ -57,7 +56,7 @@ class Diagnosis(Ladder):
 
     def _first_screen(self) -> Iterator[Block]:
         yield Answer(self.answer, self._support())
-        yield ladder_chart.waterfall(self)
+        yield chart.waterfall(self)
         if self.steps:
             yield Section(_STEPS, [step_cards(self.steps[:_FIRST_STEPS], rate=self.rate)])
         if self.limits:
@@ -69,7 +68,7 @@ class Diagnosis(Ladder):
             yield Text(f"Wrote {' and '.join(map(str, self.written))}.", "muted")
 
     def _support(self) -> str:
-        said = [ladder_words.support(self)]
+        said = [words.support(self)]
         if any(found.leak for found in self.findings):
             said.insert(0, "The audit found a leak, so mend that before you trust these figures.")
         if self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
@@ -111,7 +110,7 @@ class Diagnosis(Ladder):
             yield Section("Costliest confusions", [self._confusion_grid()], detail=True)
         if self.by_label:
             yield Section("Each label", [self._label_grid()], detail=True)
-        yield ladder_chart.details(self)
+        yield chart.details(self)
         notes = (Text(note, "muted") for note in self.setup)
         facts = Facts([("Task", self.task), ("Metric", self.metric)])
         yield Section(_SETTLED, [facts, *notes], detail=True)
@@ -135,7 +134,7 @@ class Diagnosis(Ladder):
                     else ""
                     for name in sets
                 ),
-                ladder_words.GAP_TITLES[ladder.focus] if ladder.focus else "",
+                words.GAP_TITLES[ladder.focus] if ladder.focus else "",
             ]
             for label, ladder in worst[:_WORST_LABELS]
         ]

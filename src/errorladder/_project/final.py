@@ -6,10 +6,10 @@ from pathlib import Path
 
 from errorladder._core.advice import Finding, Step
 from errorladder._core.estimate import Estimate, format_estimate
-from errorladder._diagnosis.gaps import Gap, GapName
 from errorladder._diagnosis.ladder import Ladder, build_ladder
+from errorladder._diagnosis.ladder.gaps import Gap, GapName
+from errorladder._diagnosis.ladder.rungs import summarize_sets
 from errorladder._diagnosis.limits import LimitCheck, limits_grid
-from errorladder._diagnosis.rungs import summarize_sets
 from errorladder._io.outputs import answered
 from errorladder._metrics import default_tolerance, estimate_loss
 from errorladder._project.diagnosing import diagnose_job
@@ -19,7 +19,7 @@ from errorladder._project.looks import once_dev, other_looks
 from errorladder._project.store import Store
 from errorladder._render.blocks import Answer, Block, Section, Text
 from errorladder._render.result import NOT_IN_JSON, Result
-from errorladder._splits.audit import audit_table
+from errorladder._splits.auditing.audit import audit_table
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""The ladder: rungs, the gaps between them, and what the method says to do."""
+"""A ladder, and how it is read from its rungs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_value
-from errorladder._diagnosis import ladder_chart, ladder_words
 from errorladder._diagnosis.floor import Floor
-from errorladder._diagnosis.gaps import ROUNDING, Combined, Gap, GapName, by_size, read_gaps
-from errorladder._diagnosis.steps import method_steps, step_cards
+from errorladder._diagnosis.ladder import chart, words
+from errorladder._diagnosis.ladder.gaps import ROUNDING, Combined, Gap, GapName, by_size, read_gaps
+from errorladder._diagnosis.ladder.method import method_steps
+from errorladder._diagnosis.steps import step_cards
 from errorladder._metrics import Metric
 from errorladder._render.blocks import Answer, Block, Section, Text
 from errorladder._render.result import Result
@@ -75,11 +76,11 @@ class Ladder(Result):
     def blocks(self) -> Sequence[Block]:
         steps = Section("What to do next", [step_cards(self.steps, rate=self.rate)])
         return [
-            Answer(self.answer, ladder_words.support(self)),
-            ladder_chart.waterfall(self),
+            Answer(self.answer, words.support(self)),
+            chart.waterfall(self),
             *([steps] if self.steps else []),
             *(Text(note, "muted") for note in self.notes),
-            ladder_chart.details(self),
+            chart.details(self),
         ]
 
 
@@ -123,9 +124,9 @@ def build_ladder(
     )
     return replace(
         ladder,
-        answer=ladder_words.answer(ladder),
+        answer=words.answer(ladder),
         steps=tuple(method_steps(ladder)),
-        notes=tuple(ladder_words.notes(ladder, dev_like_test=dev_like_test)),
+        notes=tuple(words.notes(ladder, dev_like_test=dev_like_test)),
     )
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from errorladder._core.estimate import format_change, format_estimate, format_value
 from errorladder._core.table import set_title
-from errorladder._diagnosis.gaps import Gap, GapName, by_size
+from errorladder._diagnosis.ladder.gaps import Gap, GapName, by_size
 
 if TYPE_CHECKING:
     from errorladder._diagnosis.ladder import Ladder

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from errorladder._core.estimate import Estimate, format_change, format_estimate, format_value
 from errorladder._core.table import SETS, set_title
-from errorladder._diagnosis.gaps import GAPS, Gap, Verdict
-from errorladder._diagnosis.ladder_words import GAP_TITLES
+from errorladder._diagnosis.ladder.gaps import GAPS, Gap, Verdict
+from errorladder._diagnosis.ladder.words import GAP_TITLES
 from errorladder._render.blocks import Badge, Bar, Bars, Block, Cell, Grid, Section, Text, Tone
 
 if TYPE_CHECKING:

@@ -1,0 +1,79 @@
+"""The steps that the method prescribes for a ladder. None of them has been measured."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from errorladder._core.advice import Remedy, Step
+from errorladder._core.estimate import format_change
+from errorladder._diagnosis.ladder.gaps import GapName, by_size
+from errorladder._diagnosis.ladder.words import GAP_TITLES
+
+if TYPE_CHECKING:
+    from errorladder._diagnosis.ladder import Ladder
+
+_REMEDIES: dict[GapName, list[tuple[Remedy, str, str]]] = {
+    "avoidable_bias": [
+        (
+            "capacity",
+            "Use a bigger model, train longer, or regularize less",
+            "A better optimizer or architecture may do it too. More rows will not.",
+        ),
+    ],
+    "variance": [
+        ("more_data", "Train on more rows", "More dev or test rows will not help."),
+        ("regularize", "Regularize", "Try L1 or L2, dropout, augmentation or early stopping."),
+    ],
+    "data_mismatch": [
+        ("target_data", "Collect train rows like the dev rows that fail", ""),
+        (
+            "synthesize",
+            "Synthesize train rows that look like dev",
+            "Keep the ingredients varied, or the model overfits to them.",
+        ),
+    ],
+    "dev_overfitting": [("bigger_dev", "Draw a bigger or fresh dev set", "")],
+    "real_world": [
+        ("change_goal", "Redraw dev and test from production, or change the metric", ""),
+    ],
+}
+
+
+def method_steps(ladder: "Ladder") -> Iterator[Step]:
+    """Remedies for each gap that is present, largest first, then ways to settle the rest."""
+    gaps = ladder.gaps
+    if ladder.needs_train_dev:
+        yield Step(
+            "fix_split",
+            "Add a train-dev set, and fit the model again",
+            "Train and dev differ, so variance and mismatch cannot be told apart. "
+            "`errorladder split --add-train-dev` holds one out of train.",
+        )
+    elif (joined := ladder.largest_joined) and joined.names[-1] == "real_world":
+        size = format_change(joined.total.value or 0, rate=ladder.rate)
+        yield from _remedies("real_world", f"The loss is {size} higher in production.")
+    for name in by_size(gaps, "present"):
+        size = format_change(gaps[name].value or 0, rate=ladder.rate)
+        yield from _remedies(name, f"It works on {GAP_TITLES[name]}, which is {size}.")
+
+    if ladder.focus is None and gaps["avoidable_bias"].verdict == "unknown":
+        if ladder.barely_fits:
+            yield from _remedies("avoidable_bias", "The model barely fits even its train rows.")
+        elif gaps["variance"].verdict == "absent":
+            yield from _remedies("avoidable_bias", "Variance is absent, so look to bias.")
+    if ladder.floor_beaten and gaps["variance"].verdict == "unclear" and not ladder.needs_train_dev:
+        size = format_change(gaps["variance"].high or 0, rate=ladder.rate)
+        yield from _remedies("variance", f"It may help, since variance could be as much as {size}.")
+    for name in by_size(gaps, "unclear"):
+        if rows := gaps[name].rows_needed:
+            yield Step(
+                "bigger_dev",
+                f"Score about {rows:,} rows a set to settle {GAP_TITLES[name]}",
+                "Its interval spans the tolerance, so it may or may not be worth work.",
+            )
+            break
+
+
+def _remedies(name: GapName, evidence: str) -> Iterator[Step]:
+    for remedy, action, hint in _REMEDIES[name]:
+        yield Step(remedy, action, f"{evidence} {hint}".strip())
+        evidence = ""

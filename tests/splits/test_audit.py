@@ -9,7 +9,7 @@ import errorladder as el
 from benchmarks import audit_tables as tables
 from benchmarks.audit import ADULT
 from errorladder._io import read_frame
-from errorladder._splits.audit import CODES
+from errorladder._splits.auditing.audit import CODES
 
 
 def codes(frame, **options):

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import errorladder as el
-from errorladder._splits.copies import components
-from errorladder._splits.sizes import Yardstick
+from errorladder._splits.copies.find import components
+from errorladder._splits.making.sizes import Yardstick
 
 
 def sets_per(made, column):

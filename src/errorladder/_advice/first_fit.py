@@ -9,7 +9,7 @@ from errorladder._core.table import Table
 from errorladder._metrics import Metric, constant_loss, estimate_loss
 from errorladder._models.first import first_model
 from errorladder._models.learner import Fitted, as_learner
-from errorladder._splits.audit import Audit
+from errorladder._splits.auditing.audit import Audit
 
 _LEFT_OUT = " The first model was trained without it; mute label_leak to keep it."
 _KEPT = " The first model kept it, since nothing could be learned from the other inputs."

@@ -6,8 +6,8 @@ from typing import Unpack
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array
 from errorladder._io import load
-from errorladder._splits.audit import Audit, audit_table
-from errorladder._splits.copies import usual_embeddings
+from errorladder._splits.auditing.audit import Audit, audit_table
+from errorladder._splits.copies.find import usual_embeddings
 
 
 def audit(

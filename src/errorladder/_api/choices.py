@@ -24,8 +24,8 @@ from errorladder._models.learner_function import model_named
 from errorladder._models.network.base import TorchEstimator
 from errorladder._models.network.estimator import Network
 from errorladder._models.samples import MEDIA, Samples, encoded_column
-from errorladder._splits.copies import usual_embeddings
-from errorladder._splits.split import split_table
+from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.making.split import split_table
 
 
 def transfer(

@@ -9,12 +9,13 @@ from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array
 from errorladder._io import add_columns, load
-from errorladder._splits.copies import usual_embeddings
-from errorladder._splits.folds import Folds, cross_folds, dev_fold
-from errorladder._splits.periods import Clock
-from errorladder._splits.plan import TRAIN_DEV, Plan, Sizes
-from errorladder._splits.result import Split
-from errorladder._splits.split import refuse_unfit_sets, split_table, target_rows
+from errorladder._splits.clock import Clock
+from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.making.folds import Folds, cross_folds, dev_fold
+from errorladder._splits.making.plan import Plan, Sizes
+from errorladder._splits.making.result import Split
+from errorladder._splits.making.split import refuse_unfit_sets, split_table, target_rows
+from errorladder._splits.sets import TRAIN_DEV
 
 
 def split(

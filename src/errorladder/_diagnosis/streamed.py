@@ -6,8 +6,8 @@ from dataclasses import replace
 from errorladder._core.table import Table
 from errorladder._io.rows import Rows
 from errorladder._io.stream.stream import Stream
-from errorladder._splits.audit import Audit
-from errorladder._splits.coverage import missing_class, too_small
+from errorladder._splits.auditing.audit import Audit
+from errorladder._splits.auditing.coverage import missing_class, too_small
 
 _COUNTED = ("missing_class", "small_dev", "small_test")
 

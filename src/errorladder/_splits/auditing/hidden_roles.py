@@ -9,11 +9,10 @@ from scipy.special import fdtrc
 from errorladder._core.advice import Finding
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array
+from errorladder._splits.auditing.names import names_entity, names_identifier, names_time
+from errorladder._splits.auditing.sample import Sample
 from errorladder._splits.bins import Bins
-from errorladder._splits.names import names_entity, names_identifier, names_time
-from errorladder._splits.overlap import group_overlap
-from errorladder._splits.plan import DEV, TEST, TRAIN
-from errorladder._splits.sample import Sample
+from errorladder._splits.sets import DEV, TEST, TRAIN, group_overlap
 
 _INPUTS_READ = 12
 _LARGEST_SHARE = 0.2  # One value that holds more, such as an amount of zero, is no group.

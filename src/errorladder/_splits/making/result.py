@@ -14,12 +14,11 @@ from errorladder._core.estimate import format_value
 from errorladder._core.table import SETS, Array, SetName, Table, set_title
 from errorladder._render.blocks import Answer, Block, Grid, Text
 from errorladder._render.result import NOT_IN_JSON, Result
-from errorladder._splits.coverage import absent_classes, group_counts, set_totals
-from errorladder._splits.periods import period_of
-from errorladder._splits.plan import UNUSED
-from errorladder._splits.sizes import Yardstick
+from errorladder._splits.clock import period_of
+from errorladder._splits.making.sizes import Yardstick
+from errorladder._splits.making.writing import write_split
+from errorladder._splits.sets import UNUSED, absent_classes, group_counts, set_totals
 from errorladder._splits.strata import Strata
-from errorladder._splits.writing import write_split
 
 _SHOWN = 4
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from errorladder._core.table import Array
 from errorladder._splits.hashing import mix, salt
+from errorladder._splits.making.units import Units
 from errorladder._splits.strata import Strata
-from errorladder._splits.units import Units
 
 _CANDIDATES, _LARGEST = 96, 16
 _ROUNDS, _MOVES = 4, 60

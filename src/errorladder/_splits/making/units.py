@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from errorladder._core.table import Array, Table
-from errorladder._splits.copies import Copies, components, find_copies
+from errorladder._splits.copies.find import Copies, components, find_copies
 from errorladder._splits.hashing import mix, row_keys, salt, stable_words
-from errorladder._splits.plan import OPEN, membership
+from errorladder._splits.sets import OPEN, membership
 
 _LARGEST_SHARE = 0.25
 _WORTH_LINKING = 1 / 2_000

@@ -24,9 +24,9 @@ from errorladder._render.blocks import (
     Tone,
 )
 from errorladder._render.result import NOT_IN_JSON, Result
-from errorladder._splits.checks import Checks
-from errorladder._splits.copies import embeddings_for
-from errorladder._splits.plan import TEST, TRAIN
+from errorladder._splits.auditing.checks import Checks
+from errorladder._splits.copies.find import embeddings_for
+from errorladder._splits.sets import TEST, TRAIN
 
 Status = Literal["passed", "found", "muted", "not_applicable"]
 

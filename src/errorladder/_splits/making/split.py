@@ -10,15 +10,15 @@ from errorladder._core.conditions import matches
 from errorladder._core.errors import InputError
 from errorladder._core.provenance import SEED
 from errorladder._core.table import SETS, Array, Table
-from errorladder._splits.copies import embeddings_for
-from errorladder._splits.overlap import group_overlap, time_overlap
-from errorladder._splits.periods import Clock
-from errorladder._splits.placing import Placer
-from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED, Plan
-from errorladder._splits.result import Split, describe
-from errorladder._splits.sizes import Yardstick, given_sizes, train_dev_size, wanted_sizes
+from errorladder._splits.clock import Clock
+from errorladder._splits.copies.find import embeddings_for
+from errorladder._splits.making.placing import Placer
+from errorladder._splits.making.plan import Plan
+from errorladder._splits.making.result import Split, describe
+from errorladder._splits.making.sizes import Yardstick, given_sizes, train_dev_size, wanted_sizes
+from errorladder._splits.making.units import Units, find_units
+from errorladder._splits.sets import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED, group_overlap
 from errorladder._splits.strata import Strata, strata_of
-from errorladder._splits.units import Units, find_units
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -96,15 +96,15 @@ def _refuse_synthetic(table: Table, plan: Plan, sets: Array) -> None:
 
 def _unmet(table: Table, plan: Plan, sets: Array) -> str:
     """In words, how the sets that the table came with go against what was asked."""
-    placed = replace(table, sets=sets)
-    is_target = target_rows(table, plan.target)
+    is_held, is_target = (sets == DEV) | (sets == TEST), target_rows(table, plan.target)
     groups = None if plan.groups_return else table.groups
     faults = {
         "have no dev": not (sets == DEV).any(),
         "hold rows in dev or test that are not of the target": is_target is not None
-        and (~is_target & ((sets == DEV) | (sets == TEST))).any(),
+        and (is_held & ~is_target).any(),
         "share groups": groups is not None and group_overlap(groups, sets),
-        "are not in time order": table.roles.time and time_overlap(placed),
+        "are not in time order": table.roles.time
+        and Clock.of(table, None).later(sets == TRAIN, is_held),
     }
     found = " and ".join(fault for fault, holds in faults.items() if holds)
     return found and f"The sets that the table came with {found}."

@@ -4,23 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-import numpy as np
-
 from errorladder._core.errors import InputError
-from errorladder._core.table import SETS, Array, Table
-
-TRAIN, TRAIN_DEV, DEV, TEST = map(SETS.index, ("train", "train_dev", "dev", "test"))
-UNUSED = len(SETS)  # In no set, because every set would leak or be spoiled by the row.
-OPEN = -1  # Not yet placed.
+from errorladder._core.table import Table
 
 Sizes = str | Sequence[float] | Mapping[str, float]
-
-
-def membership(groups: Array, sets: Array) -> Array:
-    """Sets by groups: whether the set has a row of the group. Unused and open rows are in none."""
-    is_in = np.zeros((UNUSED + 2, groups.max(initial=0) + 1), dtype=bool)
-    is_in[sets, groups] = True
-    return is_in[:UNUSED]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,13 @@ from errorladder._core.errors import InputError
 from errorladder._core.provenance import SEED
 from errorladder._core.table import Array, Table
 from errorladder._io.outputs import is_known
-from errorladder._splits.copies import usual_embeddings
-from errorladder._splits.deal import deal
-from errorladder._splits.periods import Clock
-from errorladder._splits.plan import DEV, TRAIN
-from errorladder._splits.sizes import too_few
+from errorladder._splits.clock import Clock
+from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.making.deal import deal
+from errorladder._splits.making.sizes import too_few
+from errorladder._splits.making.units import Units, find_units
+from errorladder._splits.sets import DEV, TRAIN
 from errorladder._splits.strata import strata_of
-from errorladder._splits.units import Units, find_units
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from errorladder._core.advice import Finding
 from errorladder._core.table import Array, SetName, set_title
+from errorladder._splits.auditing.sample import Sample
 from errorladder._splits.drift import Drift, Sides
-from errorladder._splits.sample import Sample
 
 _NAMED = 3
 

@@ -1,16 +1,10 @@
 """Whether the held-out sets are large enough, and every set has every class."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
 from errorladder._core.advice import Finding
-from errorladder._core.errors import listing
 from errorladder._core.estimate import format_change
 from errorladder._core.intervals import wilson
-from errorladder._core.table import SETS, Array, SetName, Table, set_title
-from errorladder._splits.plan import membership
-from errorladder._splits.strata import Strata
+from errorladder._core.table import Array, SetName, Table
+from errorladder._splits.sets import absent_classes, group_counts
 
 _FEW_ROWS, _TOO_FEW_ROWS = 100, 25
 _FEW_OF_A_CLASS = 10
@@ -23,27 +17,6 @@ NO_DEV = Finding(
     "If you have been choosing models on test, say so with test_as_dev=True (--test-as-dev). "
     "Otherwise set some train rows aside as dev, and refit.",
 )
-
-
-def set_totals(table: Table, strata: Strata, traits: int) -> dict[SetName, Array]:
-    """For each set that has rows, how many have each of the leading traits."""
-    totals = strata.totals(table.sets, len(SETS))[:, :traits]
-    return {name: totals[SETS.index(name)] for name in table.sizes()}
-
-
-def absent_classes(table: Table, totals: dict[SetName, Array]) -> Iterator[str]:
-    """A sentence for each set that lacks a class, or a label, that another set has."""
-    if not table.is_classification and table.task != "multilabel":
-        return
-    totals = {name: counts for name, counts in totals.items() if name != "production"}
-    overall = np.sum([*totals.values()], axis=0)
-    kind = "class" if table.is_classification else "label"
-    for name, counts in totals.items():
-        lacking = np.flatnonzero((counts == 0) & (overall > 0))
-        if len(lacking) and (counts.any() or not table.is_classification):
-            lacking = lacking[np.argsort(-overall[lacking], kind="stable")]
-            names = listing((table.classes[code] for code in lacking), most=5)
-            yield f"{set_title(name).capitalize()} has no row of the {kind} {names}."
 
 
 def missing_class(table: Table, totals: dict[SetName, Array]) -> Finding | None:
@@ -72,10 +45,3 @@ def too_small(table: Table, name: SetName, totals: dict[SetName, Array]) -> Find
         return None
     cure = f"Label more target rows for {name}, or split again with a larger size for it."
     return Finding(f"small_{name}", f"{name.capitalize()} has only {what}.", cure)
-
-
-def group_counts(table: Table) -> dict[SetName, int]:
-    """How many groups each set holds."""
-    assert table.groups is not None
-    counts = membership(table.groups, table.sets).sum(axis=1).tolist()
-    return {name: count for name, count in zip(SETS, counts, strict=True) if count}

@@ -7,12 +7,13 @@ import numpy as np
 
 from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array
-from errorladder._splits.deal import deal
-from errorladder._splits.periods import Clock, affordable, choose_cut
-from errorladder._splits.plan import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED
-from errorladder._splits.sizes import too_few
+from errorladder._splits.clock import Clock
+from errorladder._splits.making.cut import affordable, choose_cut
+from errorladder._splits.making.deal import deal
+from errorladder._splits.making.sizes import too_few
+from errorladder._splits.making.units import Units
+from errorladder._splits.sets import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED
 from errorladder._splits.strata import Strata
-from errorladder._splits.units import Units
 
 _WASTE = 1 / 8  # The share of the open rows that one held-out set may leave unused.
 _FEWEST = 110  # The rows that a held-out set keeps whatever it costs, if the target has plenty.

@@ -13,7 +13,7 @@ from errorladder._core.estimate import format_change, format_value
 from errorladder._core.intervals import Z_POWER, Z
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._io.sets import require_set
-from errorladder._splits.plan import Plan, Sizes
+from errorladder._splits.making.plan import Plan, Sizes
 
 ENOUGH = 10_000  # Rows past which dev grows only as a quarter of a percent of the table.
 RARE = 0.1  # Below this share, a class's own rows are what counts.

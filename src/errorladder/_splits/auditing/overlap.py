@@ -6,14 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from errorladder._core.advice import Finding
-from errorladder._core.estimate import format_value
-from errorladder._core.table import SETS, Array, Table, set_title
-from errorladder._splits.copies import Copies
-from errorladder._splits.periods import Clock, period_of
-from errorladder._splits.plan import DEV, TEST, TRAIN, TRAIN_DEV, membership
+from errorladder._core.table import SETS, Array, Table
+from errorladder._splits.clock import Clock, period_of
+from errorladder._splits.copies.find import Copies
+from errorladder._splits.sets import DEV, INDEPENDENT, TEST, TRAIN, group_overlap, matching
 
-# Each held-out set, and a set that it must be independent of.
-_PAIRS = ((DEV, TRAIN), (TEST, TRAIN), (TRAIN_DEV, TRAIN), (TEST, DEV))
 _LEAST_ROWS = 2
 _CHANCE_Z = 3.3
 
@@ -30,7 +27,7 @@ def shared_copies(table: Table, found: Sequence[Copies], alike: bool) -> list[Fi
     columns: dict[bool, list[str]] = {False: [], True: []}
     for copies in found:
         sets, parts = table.sets[copies.rows], []
-        for held, other in _PAIRS:
+        for held, other in INDEPENDENT:
             rows = copies.rows[_shared(copies.clusters, sets, held, other)]
             least = copies.harmless * sizes[held]
             new = int(np.count_nonzero(~is_counted[rows]))
@@ -38,7 +35,7 @@ def shared_copies(table: Table, found: Sequence[Copies], alike: bool) -> list[Fi
                 new = _beyond_chance(copies, sets, sizes, held, other) if alike else 0
             if new > least and new >= _LEAST_ROWS:
                 is_counted[rows] = True
-                parts.append(_share(len(rows), sizes[held], held, other))
+                parts.append(matching(len(rows), sizes[held], held, other))
         if parts:
             where = f" in {copies.column!r}" if copies.column else ""
             chance = ", well beyond chance" if copies.by_chance else ""
@@ -73,28 +70,17 @@ def shared_groups(table: Table) -> Finding | None:
     )
 
 
-def group_overlap(groups: Array, sets: Array) -> str:
-    """In words, the held-out rows whose group is in another set too. Empty when there are none."""
-    is_in, parts = membership(groups, sets), []
-    for held, other in _PAIRS:
-        if (is_in[held] & is_in[other]).any():
-            shared = is_in[other][groups[sets == held]]
-            parts.append(_share(int(shared.sum()), len(shared), held, other))
-    return "; ".join(parts)
-
-
 def time_overlap(table: Table) -> Finding | None:
     """Train rows that are later than held-out ones."""
     clock, name = Clock.of(table, None), str(table.roles.time)
-    train = clock.times[clock.known & (table.sets == TRAIN)]
+    is_train = (table.sets == TRAIN) & clock.known
     for held in (DEV, TEST):
-        times = clock.times[clock.known & (table.sets == held)]
-        if len(times) and (late := np.count_nonzero(train > times.min())):
+        if late := clock.later(is_train, table.sets == held):
             start, end = period_of(table, SETS[held])[0], period_of(table, "train")[1]
             return Finding(
                 "time_overlap",
                 f"By {name!r}, train runs until {end} but {SETS[held]} starts at {start}: "
-                f"{late:,} of {len(train):,} train rows lie in its future.",
+                f"{late:,} of {is_train.sum():,} train rows lie in its future.",
                 f"Split again with time={name!r} (--time) and fresh=True (--fresh), and refit. "
                 "Add an embargo if labels take a while to settle.",
                 leak=True,
@@ -122,10 +108,3 @@ def _beyond_chance(copies: Copies, sets: Array, sizes: Array, held: int, other: 
     spread = math.sqrt(pooled * (1 - pooled) * (1.5 / sizes[held] + 3 / sizes[other]))
     is_clear = across - within > _CHANCE_Z * spread + 2 / sizes[held]
     return round((across - within) * sizes[held]) if is_clear else 0
-
-
-def _share(count: int, size: int, held: int, other: int) -> str:
-    return (
-        f"{count:,} of {size:,} {set_title(SETS[held])} rows "
-        f"({format_value(count / size, rate=True)}) match {SETS[other]}"
-    )

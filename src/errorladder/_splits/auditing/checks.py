@@ -4,15 +4,16 @@ import numpy as np
 
 from errorladder._core.advice import Finding
 from errorladder._core.table import Array, Table
-from errorladder._splits.copies import Copies, find_copies
-from errorladder._splits.coverage import NO_DEV, missing_class, set_totals, too_small
-from errorladder._splits.giveaway import label_leak
-from errorladder._splits.hidden_roles import implied_group, implied_time, undeclared_group
-from errorladder._splits.likeness import COMPARISONS, compare_sets, unlike
-from errorladder._splits.near_rows import measurements
-from errorladder._splits.overlap import shared_copies, shared_groups, time_overlap
-from errorladder._splits.row_order import LEAST_ROWS, order_drift
-from errorladder._splits.sample import Sample
+from errorladder._splits.auditing.coverage import NO_DEV, missing_class, too_small
+from errorladder._splits.auditing.giveaway import label_leak
+from errorladder._splits.auditing.hidden_roles import implied_group, implied_time, undeclared_group
+from errorladder._splits.auditing.likeness import COMPARISONS, compare_sets, unlike
+from errorladder._splits.auditing.overlap import shared_copies, shared_groups, time_overlap
+from errorladder._splits.auditing.row_order import LEAST_ROWS, order_drift
+from errorladder._splits.auditing.sample import Sample
+from errorladder._splits.copies.find import Copies, find_copies
+from errorladder._splits.copies.near_rows import measurements
+from errorladder._splits.sets import set_totals
 from errorladder._splits.strata import strata_of
 
 # Eight families of tests share 4% of false alarms, which leaves 1% for the search for slices.

@@ -12,6 +12,9 @@ from errorladder._core.errors import InputError
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._io.media import media_bytes
+from errorladder._splits.copies.near_rows import near_row_pairs
+from errorladder._splits.copies.near_texts import near_text_pairs, normalized
+from errorladder._splits.copies.near_vectors import near_vector_pairs
 from errorladder._splits.hashing import (
     THINNED_TO,
     column_hash,
@@ -23,9 +26,6 @@ from errorladder._splits.hashing import (
     tell_apart,
     telling_first,
 )
-from errorladder._splits.near_rows import near_row_pairs
-from errorladder._splits.near_texts import near_text_pairs, normalized
-from errorladder._splits.near_vectors import near_vector_pairs
 
 _CHANCE_MARGIN = 3
 _COARSE = 0.1  # With a smaller share of distinct rows, repeats say nothing.

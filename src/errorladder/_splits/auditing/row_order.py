@@ -7,10 +7,10 @@ import numpy as np
 from errorladder._core.advice import Finding
 from errorladder._core.errors import listing
 from errorladder._core.table import Array
+from errorladder._splits.auditing.names import names_time
+from errorladder._splits.auditing.sample import Sample
 from errorladder._splits.bins import Bins
 from errorladder._splits.drift import Drift, Sides
-from errorladder._splits.names import names_time
-from errorladder._splits.sample import Sample
 
 LEAST_ROWS = 1_000
 _LEAST_STRETCH = 300

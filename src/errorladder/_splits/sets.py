@@ -1,0 +1,70 @@
+"""The codes of the sets, and what each set holds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from errorladder._core.errors import listing
+from errorladder._core.estimate import format_value
+from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._splits.strata import Strata
+
+TRAIN, TRAIN_DEV, DEV, TEST = map(SETS.index, ("train", "train_dev", "dev", "test"))
+UNUSED = len(SETS)  # In no set, because every set would leak or be spoiled by the row.
+OPEN = -1  # Not yet placed.
+
+# Each held-out set, and a set that it must be independent of.
+INDEPENDENT = ((DEV, TRAIN), (TEST, TRAIN), (TRAIN_DEV, TRAIN), (TEST, DEV))
+
+
+def membership(groups: Array, sets: Array) -> Array:
+    """Sets by groups: whether the set has a row of the group. Unused and open rows are in none."""
+    is_in = np.zeros((UNUSED + 2, groups.max(initial=0) + 1), dtype=bool)
+    is_in[sets, groups] = True
+    return is_in[:UNUSED]
+
+
+def group_counts(table: Table) -> dict[SetName, int]:
+    """How many groups each set holds."""
+    assert table.groups is not None
+    counts = membership(table.groups, table.sets).sum(axis=1).tolist()
+    return {name: count for name, count in zip(SETS, counts, strict=True) if count}
+
+
+def group_overlap(groups: Array, sets: Array) -> str:
+    """In words, the held-out rows whose group is in another set too. Empty when there are none."""
+    is_in, parts = membership(groups, sets), []
+    for held, other in INDEPENDENT:
+        if (is_in[held] & is_in[other]).any():
+            shared = is_in[other][groups[sets == held]]
+            parts.append(matching(int(shared.sum()), len(shared), held, other))
+    return "; ".join(parts)
+
+
+def matching(count: int, size: int, held: int, other: int) -> str:
+    """In words, how many rows of one set match another."""
+    return (
+        f"{count:,} of {size:,} {set_title(SETS[held])} rows "
+        f"({format_value(count / size, rate=True)}) match {SETS[other]}"
+    )
+
+
+def set_totals(table: Table, strata: Strata, traits: int) -> dict[SetName, Array]:
+    """For each set that has rows, how many have each of the leading traits."""
+    totals = strata.totals(table.sets, len(SETS))[:, :traits]
+    return {name: totals[SETS.index(name)] for name in table.sizes()}
+
+
+def absent_classes(table: Table, totals: dict[SetName, Array]) -> Iterator[str]:
+    """A sentence for each set that lacks a class, or a label, that another set has."""
+    if not table.is_classification and table.task != "multilabel":
+        return
+    totals = {name: counts for name, counts in totals.items() if name != "production"}
+    overall = np.sum([*totals.values()], axis=0)
+    kind = "class" if table.is_classification else "label"
+    for name, counts in totals.items():
+        lacking = np.flatnonzero((counts == 0) & (overall > 0))
+        if len(lacking) and (counts.any() or not table.is_classification):
+            lacking = lacking[np.argsort(-overall[lacking], kind="stable")]
+            names = listing((table.classes[code] for code in lacking), most=5)
+            yield f"{set_title(name).capitalize()} has no row of the {kind} {names}."

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, listing
+from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io import load, read_frame
 from errorladder._io.arrays import predictions_frame
-from errorladder._io.frames import first_line, origin_of
+from errorladder._io.frames import origin_of
 from errorladder._io.roles import find_column, require_column, require_columns
 from errorladder._io.sets import require_set, set_named
 

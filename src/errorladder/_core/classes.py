@@ -90,9 +90,8 @@ def _distinct(series: pl.Series) -> tuple[Array, list[Any]]:
         return dense
     if isinstance(series.dtype, pl.Enum | pl.Categorical):
         positions, used = _distinct(series.to_physical())
-        return positions, pl.Series(used, dtype=series.to_physical().dtype).cat.to(
-            series.dtype
-        ).to_list()
+        levels = pl.Series(used, dtype=series.to_physical().dtype).cat.to(series.dtype)
+        return positions, levels.to_list()
     return _distinct_text(series.cast(pl.String))
 
 
@@ -100,18 +99,19 @@ def _distinct_whole_numbers(series: pl.Series) -> tuple[Array, list[Any]] | None
     """Counting beats hashing when the values are whole and close together."""
     if series.dtype.is_float():
         series = series.fill_nan(None)
-    whole = series.cast(pl.Int64, strict=False)
-    if whole.null_count() != series.null_count() or whole.null_count() == len(whole):
+    whole = series if series.dtype.is_integer() else series.cast(pl.Int64, strict=False)
+    if not 0 < whole.count() == series.count():
         return None
-    if (
-        not series.dtype.is_integer()
-        and not (whole.cast(pl.Float64) == series.cast(pl.Float64)).all()
-    ):
+    if whole is not series and not (whole.cast(pl.Float64) == series.cast(pl.Float64)).all():
         return None
     low, high = int(whole.min()), int(whole.max())  # type: ignore[arg-type]
-    if high - low > _DENSE_RANGE:
+    if high - low > _DENSE_RANGE or max(-low, high) >= 2**63:
         return None
-    offsets = (whole - low if low else whole).fill_null(MISSING).to_numpy()
+    if whole.null_count() or whole.dtype in (pl.Int128, pl.UInt128):
+        offsets = (whole.cast(pl.Int64) - low).fill_null(MISSING).to_numpy()
+    else:
+        offsets = whole.to_numpy().astype(np.intp, copy=False)
+        offsets = offsets - low if low else offsets
     if high - low <= 1:
         return offsets, list(range(low, high + 1))
     occurs = np.zeros(high - low + 2, dtype=bool)

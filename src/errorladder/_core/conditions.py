@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from errorladder._core.errors import InputError, not_found
+from errorladder._core.errors import InputError, first_line, not_found
 
 _EXAMPLE = "Write it like: source = 'phone' AND age > 30"
 
@@ -22,22 +22,41 @@ def parse_condition(condition: str, columns: list[str]) -> pl.Expr:
     return expression.fill_null(False)
 
 
-def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:
-    """Which rows of the frame meet the condition."""
-    expression = parse_condition(condition, frame.columns)
-    try:
+def evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
+    """The values of a SQL expression. Categories act as text wherever they cannot as they are."""
+    expression = pl.sql_expr(sql)
+
+    def over(frame: pl.DataFrame) -> pl.Series:
         if any(frame.schema[name].is_temporal() for name in expression.meta.root_names()):
             # Only a whole query knows the columns' types, and so reads '2024-02-01' as a date.
-            met = frame.sql(f"SELECT {condition}\nFROM self").to_series().fill_null(False)
-        else:
-            met = frame.select(expression).to_series()
+            return frame.sql(f"SELECT {sql}\nFROM self").to_series()
+        return frame.select(expression).to_series()
+
+    try:
+        return over(frame)
+    except pl.exceptions.PolarsError:
+        named = {*expression.meta.root_names()}
+        return over(frame.cast({n: pl.String for n in named if is_coded(frame.schema[n])}))
+
+
+def is_coded(dtype: object) -> bool:
+    """Whether a column of this type holds text as codes."""
+    return isinstance(dtype, pl.Categorical | pl.Enum)
+
+
+def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:
+    """Which rows of the frame meet the condition."""
+    parse_condition(condition, frame.columns)
+    try:
+        met = evaluated(frame, condition)
     except pl.exceptions.PolarsError as error:
         raise _unusable(condition, error) from error
+    met = met.cast(pl.Boolean) if met.dtype == pl.Null else met
     if met.dtype != pl.Boolean or len(met) not in (1, frame.height):
         raise InputError(
             f"The condition {condition!r} is not true or false on each row. {_EXAMPLE}"
         )
-    return np.broadcast_to(met.to_numpy(), frame.height)
+    return np.broadcast_to(met.fill_null(False).to_numpy(), frame.height)
 
 
 def sql_name(column: str) -> str:
@@ -59,5 +78,6 @@ def sql_value(value: object) -> str:
 
 
 def _unusable(condition: str, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"The condition {condition!r} cannot be used: {cause}. {_EXAMPLE}")
+    return InputError(
+        f"The condition {condition!r} cannot be used: {first_line(error)}. {_EXAMPLE}"
+    )

@@ -29,6 +29,11 @@ def not_found(kind: str, name: object, known: Iterable[str], cure: str = "") -> 
     return InputError(f"There is no {kind} {name!r}. {hint} {cure}".strip())
 
 
+def first_line(error: BaseException) -> str:
+    """A library's complaint, short enough to quote."""
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+
+
 def require(module: str, *, extra: str, feature: str) -> ModuleType:
     """Import an optional dependency, or say which extra `feature` needs."""
     try:
@@ -46,7 +51,7 @@ def require_lightgbm() -> ModuleType:
         return importlib.import_module("lightgbm")
     except OSError as error:
         raise InputError(
-            f"LightGBM could not load the system's OpenMP library ({str(error).splitlines()[0]}). "
+            f"LightGBM could not load the system's OpenMP library ({first_line(error)}). "
             "Install it with `brew install libomp` on macOS, `apt install libgomp1` on Debian or "
             "Ubuntu, or `dnf install libgomp` on Fedora."
         ) from error

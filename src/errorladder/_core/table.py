@@ -60,7 +60,7 @@ class Outputs:
     score: Array | None = None
     loss: Array | None = None
 
-    def take(self, rows: Array) -> "Outputs":
+    def take(self, rows: Array | slice) -> "Outputs":
         """The outputs for these row positions."""
         return Outputs(*(_take(getattr(self, part.name), rows) for part in fields(self)))
 
@@ -107,7 +107,10 @@ class Table:
 
     def rows(self, *names: SetName) -> Array:
         """The positions of the rows in these sets."""
-        return np.flatnonzero(np.isin(np.arange(len(SETS)), [*map(SETS.index, names)])[self.sets])
+        found = np.zeros(len(self), dtype=bool)
+        for name in names:
+            found |= self.sets == SETS.index(name)
+        return np.flatnonzero(found)
 
     def part(self, *names: SetName) -> "Table":
         """The rows of these sets."""
@@ -123,15 +126,16 @@ class Table:
         return self.take(np.flatnonzero(matches(self.frame, condition)))
 
     def take(self, rows: Array) -> "Table":
-        """The rows at these positions, in this order."""
+        """The rows at these positions, in this order. An unbroken run shares the table's memory."""
+        at = _as_run(rows)
         return replace(
             self,
-            frame=_frame_rows(self.frame, rows),
-            sets=self.sets[rows],
-            truth=_take(self.truth, rows),
-            outputs=self.outputs.take(rows),
-            weights=_take(self.weights, rows),
-            groups=_take(self.groups, rows),
+            frame=self.frame[at],
+            sets=self.sets[at],
+            truth=_take(self.truth, at),
+            outputs=self.outputs.take(at),
+            weights=_take(self.weights, at),
+            groups=_take(self.groups, at),
         )
 
     def sample(self, most: int, rng: np.random.Generator) -> "Table":
@@ -146,18 +150,16 @@ class Table:
 
     def without_columns(self) -> "Table":
         """The arrays alone, which are cheap to take rows from when only scores are needed."""
-        return replace(
-            self, frame=pl.select(row=pl.int_range(len(self), dtype=pl.UInt32)), inputs={}
-        )
+        return replace(self, frame=pl.select(blank=pl.repeat(None, len(self))), inputs={})
 
 
-def _frame_rows(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
-    """An unbroken run of rows, such as one file's set, shares the frame's memory."""
+def _as_run(rows: Array) -> Array | slice:
     first, last = (int(rows[0]), int(rows[-1])) if len(rows) else (0, 0)
-    if 0 <= first < last == first + len(rows) - 1 and (np.diff(rows) == 1).all():
-        return frame.slice(first, len(rows))
-    return frame[rows]
+    is_run = 0 <= first < last == first + len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(first, last + 1) if is_run else rows
 
 
-def _take(values: Array | None, rows: Array) -> Array | None:
-    return None if values is None else values.take(rows, axis=0)
+def _take(values: Array | None, rows: Array | slice) -> Array | None:
+    if values is None:
+        return None
+    return values[rows] if isinstance(rows, slice) else values.take(rows, axis=0)

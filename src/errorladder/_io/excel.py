@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, listing
+from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io.dates import dates_if_midnight
-from errorladder._io.frames import first_line
 from errorladder._io.layout import HEAD_ROWS, find_header, tidy
 from errorladder._io.sheet import Sheet
 

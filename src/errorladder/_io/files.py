@@ -10,10 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from errorladder._core.errors import InputError
+from errorladder._core.errors import InputError, first_line
 from errorladder._io.delimited import read_delimited
 from errorladder._io.excel import read_workbook
-from errorladder._io.frames import POLARS_ERRORS, first_line
+from errorladder._io.frames import POLARS_ERRORS
 from errorladder._io.json_text import read_json
 from errorladder._io.limits import MAX_FILE_BYTES, check_columns, check_memory
 from errorladder._io.sheet import Sheet

@@ -3,18 +3,20 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, listing
+from errorladder._core.errors import InputError, first_line, listing
 from errorladder._core.table import Table
 from errorladder._io.limits import check_columns
 
 Origin = Literal["file", "pandas", "polars", "arrow"]
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_LONG, _GLANCE, _MOST_LEVELS = 50_000, 1_000, 255
 
 
 def origin_of(data: object) -> Origin | None:
@@ -26,15 +28,20 @@ def origin_of(data: object) -> Origin | None:
     return "arrow" if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype") else None
 
 
-def to_polars(data: Any) -> pl.DataFrame:
-    """The frame in Polars, sharing its memory where it can."""
+def to_polars(data: Any, compact: bool = False) -> pl.DataFrame:
+    """The frame in Polars, sharing its memory where it can.
+
+    Text cannot be shared with pandas, and takes 16 bytes a cell. With `compact`, a long column of
+    few values becomes an `Enum`, which takes one.
+    """
     try:
         if isinstance(data, pl.LazyFrame):
             data = data.collect()
         elif origin_of(data) == "pandas":
             check_columns(data.shape[1], "The frame")
             refuse_repeated_names([*map(str, data.columns)], "The frame")
-            data = pl.DataFrame([to_series(str(name), column) for name, column in data.items()])
+            convert = _compacted if compact and len(data) >= _LONG else to_series
+            data = pl.DataFrame([convert(str(name), column) for name, column in data.items()])
         elif not isinstance(data, pl.DataFrame):
             data = pl.DataFrame(data)
     except InputError:
@@ -75,6 +82,22 @@ def to_series(name: str, values: Any) -> pl.Series:
         return pl.Series(name, text, dtype=pl.String)
 
 
+def _compacted(name: str, column: Any) -> pl.Series:
+    import pyarrow as pa
+
+    glance = to_series(name, column.iloc[:: len(column) // _GLANCE])
+    if glance.dtype == pl.String and glance.n_unique() <= _MOST_LEVELS:
+        with suppress(pa.ArrowException):  # Values of mixed types.
+            coded = pa.chunked_array(pa.array(column, from_pandas=True).dictionary_encode())
+            levels = pl.Series(coded.chunks[-1].dictionary)
+            if len(levels) <= _MOST_LEVELS:
+                dtype = pl.Enum(levels.sort())
+                codes = levels.cast(dtype).to_physical().to_arrow()
+                codes = pa.chunked_array(codes.take(chunk.indices) for chunk in coded.chunks)
+                return pl.Series(name, codes).cat.to(dtype)
+    return to_series(name, column)
+
+
 def _without_spans(values: Any) -> Any:
     """pandas' periods as their first moments, and its intervals (from `pd.cut`) as their names."""
     pandas = sys.modules.get("pandas")
@@ -113,8 +136,3 @@ def refuse_repeated_names(names: list[str], source: object) -> None:
         raise InputError(
             f"{source} has more than one column named {listing(repeated)}. Give each its own name."
         )
-
-
-def first_line(error: BaseException) -> str:
-    """A library's complaint, short enough to quote."""
-    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__

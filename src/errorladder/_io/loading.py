@@ -44,20 +44,22 @@ def load(
     *,
     keep_unlabelled: bool = False,
     leaning: Leaning | None = None,
+    compact: bool = False,
     **options: Unpack[TableOptions],
 ) -> Table:
     """Read the data and settle its roles, task, classes and inputs. A Table passes through.
 
     Rows with no label, or in no set, are left out and counted in the notes. `keep_unlabelled`
     keeps every row, in order, with MISSING for the set that a row lacks. Where no option
-    names the task, `leaning` has the last word on it.
+    names the task, `leaning` has the last word on it. `compact` lets repeated text be held as
+    categories, for a job that hands no column back to the user or to their model.
     """
     refuse_unknown(options)
     if isinstance(data, Table):
         return data
     leaning = None if options.get("task") else leaning
     options = with_remembered(data, options)
-    sheet = gather(source_of(data, options), options.get("columns"))
+    sheet = gather(source_of(data, options), options.get("columns"), compact)
     table = with_sets(sheet, options)
     _refuse_doubts(sheet, table, options)
     sealed = sealed_rows(table.sets) if table.roles.split else None

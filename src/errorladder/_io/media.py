@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, require
+from errorladder._core.errors import InputError, first_line, require
 from errorladder._core.table import Array, Table
-from errorladder._io.frames import first_line
 from errorladder._io.limits import MAX_MEDIA_BYTES, MAX_PIXELS, MAX_SAMPLES
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")

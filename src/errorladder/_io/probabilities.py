@@ -12,6 +12,7 @@ from errorladder._io.roles import as_numbers, loosely
 from errorladder._io.task import spread
 
 _ROUNDING = 1e-3  # How far past 0 or 1 a probability may stray.
+_FEW = 4  # Columns. NumPy interleaves so few as quickly as Polars does.
 
 
 def prefix_for(prediction: str | None) -> str:
@@ -91,7 +92,7 @@ def _slack(count: int) -> float:
 def as_probabilities(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
     """These columns as one array of values from 0 to 1, with NaN where there is none."""
     values = np.empty((frame.height, len(columns)))
-    if all(frame[name].dtype.is_float() for name in columns):
+    if len(columns) > _FEW and all(frame[name].dtype.is_float() for name in columns):
         values = frame[list(columns)].to_numpy(order="c", writable=True).astype(float, copy=False)
     else:
         for place, name in enumerate(columns):
@@ -118,7 +119,8 @@ def read_probabilities(
     if len(classes) == 2 and len(present) == 1:
         return np.hstack([1 - values, values] if present == [1] else [values, 1 - values])
     totals = values @ np.ones(len(present))
-    if (off := np.abs(totals - 1) > _slack(len(present))).any():
+    slack = _slack(len(present))
+    if (off := (totals < 1 - slack) | (totals > 1 + slack)).any():
         row = int(off.argmax())
         absent = [f"p_{name}" for name in classes if name not in columns]
         cure = (

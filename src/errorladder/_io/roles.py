@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from errorladder._core.errors import InputError, not_found
+from errorladder._core.conditions import evaluated
+from errorladder._core.errors import InputError, first_line, not_found
 from errorladder._core.options import TableOptions
 from errorladder._core.table import Array, Roles, Table
-from errorladder._io.frames import first_line
 
 
 def find_column(name: object, columns: Sequence[str]) -> str | None:
@@ -142,11 +142,11 @@ def weightless(weight: object) -> InputError:
 def _evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
     cure = "A weight is a column, or SQL such as: CASE WHEN source = 'phone' THEN 10 ELSE 1 END"
     try:
-        expression = pl.sql_expr(sql)
-        for name in expression.meta.root_names():
+        for name in pl.sql_expr(sql).meta.root_names():
             if name not in frame.columns:
                 raise not_found("column", name, frame.columns, cure)
-        return frame.with_columns(expression.alias(sql))[sql]
+        values = evaluated(frame, sql).alias(sql)
+        return values.new_from_index(0, frame.height) if len(values) == 1 else values
     except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise InputError(
             f"The weight {sql!r} cannot be used: {first_line(error)}. {cure}"

@@ -7,15 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from errorladder._core.errors import InputError, listing
+from errorladder._core.conditions import is_coded
+from errorladder._core.errors import InputError, first_line, listing
 from errorladder._core.options import Data
 from errorladder._io.cells import with_types
 from errorladder._io.files import TABLE_SUFFIXES, read_file, suffix_of
 from errorladder._io.folders import files_under, media_kind, read_class_folders
-from errorladder._io.frames import POLARS_ERRORS, first_line, from_columns, origin_of, to_polars
+from errorladder._io.frames import POLARS_ERRORS, from_columns, origin_of, to_polars
 from errorladder._io.limits import check_memory
 from errorladder._io.roles import find_column
 from errorladder._io.sets import require_set, set_named
@@ -30,7 +32,7 @@ def read_frame(source: Data, columns: Names = None) -> pl.DataFrame:
     return gather(source, columns).frame
 
 
-def gather(source: Data, columns: Names = None) -> Sheet:
+def gather(source: Data, columns: Names = None, compact: bool = False) -> Sheet:
     """Read a source. Files are typed together, so that a column has one type in all of them."""
     if isinstance(columns, str):
         columns = [name.strip() for name in columns.split(",")]
@@ -42,18 +44,19 @@ def gather(source: Data, columns: Names = None) -> Sheet:
         check_memory(held := held + sheet.frame.estimated_size(), "The files")
         return sheet
 
-    return with_types(sheet_of(source, read))
+    return with_types(sheet_of(source, read, compact))
 
 
-def sheet_of(source: Data, read: Reader) -> Sheet:
+def sheet_of(source: Data, read: Reader, compact: bool = False) -> Sheet:
     """The source stacked, with each of its files as `read` gives it."""
     if origin := origin_of(source):
-        return Sheet(to_polars(source), origin)
+        return Sheet(to_polars(source, compact), origin)
     if isinstance(source, str | os.PathLike):
         return _at_path(os.path.expanduser(source), read)  # noqa: PTH111
     if isinstance(source, Mapping) and source:
         if all(map(set_named, source)) or any(map(_is_source, source.values())):
-            return _stacked([_as_set(sheet_of(part, read), name) for name, part in source.items()])
+            parts = (sheet_of(part, read, compact) for part in source.values())
+            return _stacked([*map(_as_set, parts, source)])
         return Sheet(from_columns(source), "polars")
     if isinstance(source, list | tuple) and source:
         if all(isinstance(row, Mapping) for row in source):
@@ -62,7 +65,7 @@ def sheet_of(source: Data, read: Reader) -> Sheet:
                 from_columns({name: [row.get(name) for row in source] for name in names}), "polars"
             )
         if all(map(_is_source, source)):
-            return _of_several([sheet_of(part, read) for part in source])
+            return _of_several([sheet_of(part, read, compact) for part in source])
     raise InputError(
         f"Cannot read a table from this {type(source).__name__}. Give a file, glob or folder, a "
         "pandas, Polars or Arrow frame, a list of those, or a dict of them by set. For arrays, use "
@@ -185,7 +188,9 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             f"another {listing(other.frame.columns, most=5)}. Give them the same header."
         )
     try:
-        frame = pl.concat([sheet.frame for sheet in sheets], how="diagonal_relaxed")
+        frame = pl.concat(
+            _with_shared_levels([sheet.frame for sheet in sheets]), how="diagonal_relaxed"
+        )
     except POLARS_ERRORS as error:
         raise InputError(
             f"The sources cannot be stacked: {first_line(error)}. Give each column one type in all."
@@ -207,6 +212,19 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
         has_nulls=all(sheet.has_nulls for sheet in sheets),
         is_ascii=all(sheet.is_ascii for sheet in sheets),
     )
+
+
+def _with_shared_levels(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """The frames with one type for each column of categories, since Polars finds none itself."""
+    schemas = [frame.schema for frame in frames]
+    shared: dict[str, Any] = {}
+    for name in {name for schema in schemas for name in schema if is_coded(schema[name])}:
+        dtypes = [schema[name] for schema in schemas if name in schema]
+        if any(dtype != dtypes[0] for dtype in dtypes):
+            levels = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
+            are_enums = len(levels) == len(dtypes)
+            shared[name] = pl.Enum(pl.concat(levels).unique().sort()) if are_enums else pl.String
+    return [frame.cast({n: t for n, t in shared.items() if n in frame}) for frame in frames]
 
 
 def _in_line_with(first: Sheet, sheet: Sheet) -> Sheet:

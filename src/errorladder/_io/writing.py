@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.atomic import atomic_path
-from errorladder._core.errors import InputError, listing
+from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io.excel import write_workbook
 from errorladder._io.files import suffix_of
 from errorladder._io.formulas import escaped
-from errorladder._io.frames import POLARS_ERRORS, first_line
+from errorladder._io.frames import POLARS_ERRORS
 
 WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 

@@ -32,6 +32,7 @@ def little_room(monkeypatch):
     monkeypatch.setattr(summary, "MOST_RECORDS", ROOM)
     monkeypatch.setattr(tally, "FOLDED_GROUPS", 64)
     monkeypatch.setattr(runs, "_BLOCK", 1000)
+    monkeypatch.setattr(runs, "HELD_SCORES", 3000)
 
 
 def chunks(table):
@@ -69,6 +70,19 @@ def test_a_long_stream_stays_small_and_exact(name, kind, little_room):
     assert len(whole.tally) <= ROOM
     within = 0.15 if name in METRICS else 0.4  # A threshold can only fall between pooled scores.
     assert_agree(whole.estimate(), estimate_loss(metric, table), within)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_streams_scores_leave_memory(weighted, little_room, monkeypatch):
+    table = classified(20_000, weighted=weighted)
+    metric = choose_metric("roc_auc", table)
+    expected = pytest.approx(estimate_loss(metric, table).value, abs=1e-12)
+    whole = streamed(metric, table)
+    held = [run.scores for run in whole.scores[0].runs if isinstance(run.scores, np.ndarray)]
+    assert sum(map(len, held)) <= runs.HELD_SCORES
+    assert pickle.loads(pickle.dumps(whole)).estimate().value == expected
+    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
+    assert streamed(metric, table).estimate().value == expected
 
 
 @pytest.mark.parametrize("name", ["mae", "rmse"])

@@ -17,7 +17,7 @@ from errorladder._metrics.macro import Macro
 from errorladder._metrics.metric import Metric
 from errorladder._metrics.outcomes import class_shares
 from errorladder._metrics.ranking import Ranking
-from errorladder._metrics.runs import Run, exact_value, runs_of
+from errorladder._metrics.runs import Scores
 from errorladder._metrics.scoring import tolerance_for
 from errorladder._metrics.spread import spread_of
 from errorladder._metrics.tally import MOST_RECORDS, Tally
@@ -34,7 +34,7 @@ class _Part:
     sample: Table  # Only the task, the classes and the set's name.
     n: int
     tally: Tally
-    runs: tuple[tuple[Run, ...], ...] = ()  # Each model's exact scores, once the tally is pooled.
+    scores: tuple[Scores, ...] = ()  # Each model's exact ones, once a ranking's tally is pooled.
     keeps_scores: bool = True  # Without them, a pooled ranking metric is only nearly exact.
 
     @property
@@ -47,20 +47,17 @@ class _Part:
     def __add__(self, other: Self) -> Self:
         if not (self.n and other.n):
             return self if self.n else other
-        formula, tally, runs = self.metric.formula, self.tally.joined(other.tally), self.runs
-        if self.is_poolable and (len(tally) > MOST_RECORDS or self.runs or other.runs):
+        tally, scores = self.tally.joined(other.tally), self.scores
+        if self.is_poolable and (len(tally) > MOST_RECORDS or self.scores or other.scores):
             tally = tally.compact()
-            if isinstance(formula, Ranking) and self.keeps_scores:
-                runs = tuple(a + b for a, b in zip(self._runs(), other._runs(), strict=True))
-        return replace(self, n=self.n + other.n, tally=tally, runs=runs)
+            scores = tuple(a + b for a, b in zip(self._scores(), other._scores(), strict=False))
+        return replace(self, n=self.n + other.n, tally=tally, scores=scores)
 
-    def _runs(self) -> tuple[tuple[Run, ...], ...]:
-        return self.runs or tuple(runs_of(side, self.tally.weights) for side in self.tally.sides)
-
-    def _exact(self) -> list[float]:
-        """Each model's loss, if pooling has blurred it."""
-        formula = self.metric.formula
-        return [exact_value(formula, runs) for runs in self.runs if isinstance(formula, Ranking)]
+    def _scores(self) -> tuple[Scores, ...]:
+        formula, tally = self.metric.formula, self.tally
+        if self.scores or not (isinstance(formula, Ranking) and self.keeps_scores):
+            return self.scores
+        return tuple(Scores.of(formula, side, tally.weights) for side in tally.sides)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +78,8 @@ class Summary(_Part):
         require_rows(self.metric, self.n)
         with explained(self.metric, self.sample):
             spread = spread_of(formula.read(tally.facts, tally.weights), tally)
-            if exact := self._exact():
-                spread = replace(spread, value=exact[0])
+            if self.scores:
+                spread = replace(spread, value=self.scores[0].loss)
             low, high = formula.bounds(tally, spread, seed)
         low, high = max(low, formula.lowest), min(high, formula.highest)
         ends = np.array([spread.value, min(low, spread.value), max(high, spread.value)])
@@ -132,8 +129,8 @@ class GainSummary(_Part):
         require_rows(self.metric, self.n)
         with explained(self.metric, self.sample):
             gain, below, above = gain_margins(self.metric.formula, self.tally, seed, level)
-        if exact := self._exact():
-            gain = exact[0] - exact[1]
+        if self.scores:
+            gain = self.scores[0].loss - self.scores[1].loss
         return Estimate(gain, gain - below, gain + above, self.n)
 
 

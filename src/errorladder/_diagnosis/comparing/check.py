@@ -181,7 +181,7 @@ def gate_tolerance(usual: float, metric: Metric, baseline: Estimate) -> float:
 def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0) -> Change:
     """Pass when the rows rule out a fall beyond the tolerance; fail when they show one."""
     # A long stream keeps each model's exact scores once.
-    gain = replace(paired.gain, runs=paired.baseline.runs + paired.new.runs).estimate(seed)
+    gain = replace(paired.gain, scores=paired.baseline.scores + paired.new.scores).estimate(seed)
     verdict: Outcome
     needed = None
     if paired.is_same and not paired.added:  # Agreeing on a few rows says little of the rest.

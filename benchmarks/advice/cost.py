@@ -20,7 +20,7 @@ import errorladder as el
 from benchmarks.advice.clock import use_one_core_and_its_clock
 from benchmarks.advice.tables import table
 from benchmarks.advice.truth import fitted
-from errorladder._advice import trials
+from errorladder._advice.fits import trials
 
 
 def scaled(model):

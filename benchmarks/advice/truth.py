@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from benchmarks.advice.tables import SOURCES, table
-from errorladder._advice.fingerprint import Fingerprint
+from errorladder._advice.fits.fingerprint import Fingerprint
 from errorladder._core.cache import cache_folder
 from errorladder._io import load
 

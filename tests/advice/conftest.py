@@ -28,7 +28,7 @@ def rings():
 @pytest.fixture
 def own_knobs_only(monkeypatch):
     """Leave the other families out, which are most of a quick model's cost."""
-    monkeypatch.setattr("errorladder._advice.changes.families", lambda *_: [])
+    monkeypatch.setattr("errorladder._advice.pilots.changes.families", lambda *_: [])
 
 
 @pytest.fixture
@@ -44,8 +44,8 @@ def fits(monkeypatch):
 @pytest.fixture(autouse=True)
 def without_pilots_that_fit(monkeypatch):
     """Those pilots have tests of their own."""
-    from errorladder._advice.pilots import PILOTS
+    from errorladder._advice.pilots.standalone import PILOTS
 
     free = [pilot for pilot in PILOTS if not pilot.fits]
-    for module in ("pilots", "advise"):
+    for module in ("pilots.standalone", "advise"):
         monkeypatch.setattr(f"errorladder._advice.{module}.PILOTS", free)

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
-from errorladder._advice.budget import parse_duration
-from errorladder._advice.picking import pick_best
+from errorladder._advice.fits.budget import parse_duration
+from errorladder._advice.pilots.picking import pick_best
 from errorladder._core.table import Outputs
 from errorladder._io import load
 from errorladder._metrics import choose_metric
@@ -184,8 +184,8 @@ def test_costs_rank_by_gain_per_cost(rings):
 @pytest.mark.parametrize(("budget", "most"), [(None, 25), (120, 12)])
 def test_the_budget_bounds_the_fits(rings, fits, monkeypatch, budget, most):
     """On a clock where each fit takes 10 s."""
-    monkeypatch.setattr("errorladder._advice.trials.clock", lambda: 10.0 * len(fits))
-    monkeypatch.setattr("errorladder._advice.fitting.cores", lambda: 1)
+    monkeypatch.setattr("errorladder._advice.fits.trials.clock", lambda: 10.0 * len(fits))
+    monkeypatch.setattr("errorladder._advice.fits.running.cores", lambda: 1)
     monkeypatch.setattr("errorladder._core.parallel.cores", lambda: 1)
     advice = el.advise(STUMP, rings(), budget=budget)
     assert most / 2 <= len(fits) <= most

@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
-from errorladder._advice.fingerprint import Fingerprint, table_digest
+from errorladder._advice.fits.fingerprint import Fingerprint, table_digest
 from errorladder._core.cache import cache_folder
 from errorladder._io import load
 
@@ -90,7 +90,7 @@ def test_a_change_outside_the_code_is_not_served_stale(rings, tmp_path):
 
 
 def test_an_interrupted_run_resumes(rings, fits, monkeypatch):
-    from errorladder._advice.fit_cache import FitCache
+    from errorladder._advice.fits.cache import FitCache
 
     whole = advise(STUMP, rings(), cache=False)
     needed, put = len(fits), FitCache.put
@@ -131,6 +131,6 @@ def test_a_model_with_no_fingerprint_is_not_cached(rings):
 
 
 def test_the_oldest_entries_go_past_the_limit(rings, monkeypatch):
-    monkeypatch.setattr("errorladder._advice.fit_cache.MOST_BYTES", 50_000)
+    monkeypatch.setattr("errorladder._advice.fits.cache.MOST_BYTES", 50_000)
     advise(STUMP, rings())
     assert 0 < sum(path.stat().st_size for path in cache_folder("fits").iterdir()) <= 50_000

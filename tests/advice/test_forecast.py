@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from errorladder._advice.forecast import Level, learning_curve
+from errorladder._advice.pilots.forecast import Level, learning_curve
 from errorladder._core.estimate import Estimate
 
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
-from errorladder._advice.budget import Budget
+from errorladder._advice.fits.budget import Budget
+from errorladder._advice.fits.trials import Run
 from errorladder._advice.improve import _Search
-from errorladder._advice.trials import Run
 
 
 def test_a_poor_model_is_improved_and_the_claim_holds_on_new_rows(rings, tmp_path):

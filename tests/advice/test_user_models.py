@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
-from errorladder._advice.pilots import Pilot, has_classes
+from errorladder._advice.pilots.standalone import Pilot, has_classes
 
 STUMP = DecisionTreeClassifier(max_depth=1)
 AMPLE = {"budget": "5m"}
@@ -134,8 +134,8 @@ def test_a_rival_to_a_function_is_said_to_read_every_input(rings):
 
 @quick
 def test_an_underfit_model_is_no_judge_of_labels(rings, monkeypatch):
-    pilots = [Pilot("fix_labels", "errorladder._advice.labels_pilot:pilot", has_classes, 3)]
-    monkeypatch.setattr("errorladder._advice.pilots.PILOTS", pilots)
+    pilots = [Pilot("fix_labels", "errorladder._advice.pilots.labels:pilot", has_classes, 3)]
+    monkeypatch.setattr("errorladder._advice.pilots.standalone.PILOTS", pilots)
     frame = rings(noise=0.1)
     assert el.advise(DecisionTreeClassifier(max_depth=6), frame, **AMPLE).step("fix_labels")
     assert not el.advise(DecisionTreeClassifier(max_depth=2), rings(noise=0), **AMPLE).step(
@@ -146,11 +146,11 @@ def test_an_underfit_model_is_no_judge_of_labels(rings, monkeypatch):
 @quick
 def test_a_repeat_agrees_however_busy_the_machine_has_become(rings, fits, monkeypatch):
     def advise(pace):
-        monkeypatch.setattr("errorladder._advice.trials.clock", lambda: pace * len(fits))
+        monkeypatch.setattr("errorladder._advice.fits.trials.clock", lambda: pace * len(fits))
         return el.advise(STUMP, rings()).to_dict()
 
     monkeypatch.setattr("errorladder._core.parallel.cores", lambda: 1)
-    monkeypatch.setattr("errorladder._advice.fitting.cores", lambda: 1)
+    monkeypatch.setattr("errorladder._advice.fits.running.cores", lambda: 1)
     first = advise(0.2)
     assert "skipped" in {attempt["status"] for attempt in first["tried"]}
     assert advise(0.05) == first

@@ -8,10 +8,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import errorladder as el
-from errorladder._advice.labels_pilot import pilot
+from errorladder._advice.fits.trials import Run
+from errorladder._advice.pilots.labels import pilot
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Study
-from errorladder._advice.trials import Run
 from errorladder._diagnosis.labels import ranking
 from errorladder._diagnosis.labels.crossfit import cross_fitted
 from errorladder._io import load

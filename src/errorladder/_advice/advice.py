@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from errorladder._advice.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
-from errorladder._advice.forecast import LearningCurve, Reach
+from errorladder._advice.fits.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
+from errorladder._advice.pilots.forecast import LearningCurve, Reach
 from errorladder._core.advice import Step
 from errorladder._core.estimate import (
     Estimate,

@@ -9,22 +9,27 @@ from typing import Any
 
 from errorladder._advice.advice import Advice, Attempt, Status, Verdict
 from errorladder._advice.baseline import fitted_study
-from errorladder._advice.budget import DEFAULT_FITS
-from errorladder._advice.changes import (
+from errorladder._advice.fits.budget import DEFAULT_FITS
+from errorladder._advice.fits.offline import PlanFolder
+from errorladder._advice.fits.running import Outcomes, expected_seconds, run_batches
+from errorladder._advice.fits.trials import Batch
+from errorladder._advice.pilots.changes import (
     CHANGES,
     Candidate,
     plan_changes,
     propose_changes,
     read_candidates,
 )
-from errorladder._advice.curve import dev_is_like_train, plan_curve, propose_more_data, read_curve
-from errorladder._advice.fitting import Outcomes, expected_seconds, run_batches
-from errorladder._advice.offline import PlanFolder
-from errorladder._advice.pilots import PILOTS, Pilot, affordable_pilots, run_pilots
+from errorladder._advice.pilots.curve import (
+    dev_is_like_train,
+    plan_curve,
+    propose_more_data,
+    read_curve,
+)
+from errorladder._advice.pilots.standalone import PILOTS, Pilot, affordable_pilots, run_pilots
+from errorladder._advice.pilots.target import Pass, plan_target, propose_target_data, read_target
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.target import Pass, plan_target, propose_target_data, read_target
-from errorladder._advice.trials import Batch
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate

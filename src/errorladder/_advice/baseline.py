@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from errorladder._advice.fitting import fit_baseline
+from errorladder._advice.fits.running import fit_baseline
+from errorladder._advice.fits.trials import Run
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Study
-from errorladder._advice.trials import Run
 from errorladder._core.errors import InputError, listing
 from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Table

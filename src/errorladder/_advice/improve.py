@@ -10,17 +10,17 @@ import numpy as np
 
 from errorladder._advice.advise import read_advice
 from errorladder._advice.baseline import fitted_study
-from errorladder._advice.budget import Budget
-from errorladder._advice.changes import Candidate, best_change, plan_changes, read_candidates
-from errorladder._advice.curve import plan_curve
-from errorladder._advice.fitting import fit_alone, run_batches
+from errorladder._advice.fits.budget import Budget
+from errorladder._advice.fits.running import fit_alone, run_batches
+from errorladder._advice.fits.trials import Run
 from errorladder._advice.improvement import Improvement, Stop
-from errorladder._advice.pilots import Pilot, affordable_pilots, run_pilots
+from errorladder._advice.pilots.changes import Candidate, best_change, plan_changes, read_candidates
+from errorladder._advice.pilots.curve import plan_curve
+from errorladder._advice.pilots.standalone import Pilot, affordable_pilots, run_pilots
+from errorladder._advice.pilots.target import plan_target
+from errorladder._advice.pilots.threshold import cut_at, decided, positive_scores, thresholded
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.target import plan_target
-from errorladder._advice.threshold import cut_at, decided, positive_scores, thresholded
-from errorladder._advice.trials import Run
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Table

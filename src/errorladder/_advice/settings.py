@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, get_args
 
-from errorladder._advice.budget import Duration
+from errorladder._advice.fits.budget import Duration
 from errorladder._core.advice import Remedy
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.figures import Figure

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from errorladder._advice.budget import Budget, parse_duration
-from errorladder._advice.fit_cache import FitCache
+from errorladder._advice.fits.budget import Budget, parse_duration
+from errorladder._advice.fits.cache import FitCache
+from errorladder._advice.fits.trials import Run, Trial
 from errorladder._advice.settings import Settings
-from errorladder._advice.trials import Run, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import SETS, Array, Kind, Outputs, SetName, Table

@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 from errorladder._advice.advice import Advice
 from errorladder._advice.advise import advise_from_folder, advise_table, plan_only
-from errorladder._advice.budget import Duration
+from errorladder._advice.fits.budget import Duration
+from errorladder._advice.fits.offline import fitted_elsewhere
 from errorladder._advice.improve import improve_table
 from errorladder._advice.improvement import Improvement
-from errorladder._advice.offline import fitted_elsewhere
 from errorladder._advice.settings import Settings
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions

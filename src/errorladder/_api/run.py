@@ -11,8 +11,8 @@ import polars as pl
 
 from errorladder._advice.advise import advise_table
 from errorladder._advice.advised import advised
-from errorladder._advice.budget import Duration
 from errorladder._advice.first_fit import fit_first
+from errorladder._advice.fits.budget import Duration
 from errorladder._advice.settings import Settings
 from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
 from errorladder._core.errors import InputError, listing, not_found

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from errorladder._advice.trials import cause_of
+from errorladder._advice.fits.trials import cause_of
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.folds import folds, with_every_class

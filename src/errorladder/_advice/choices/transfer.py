@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from errorladder._advice.choices.contest import Contest, blamed, nested_rows, setting, tone_of
-from errorladder._advice.picking import pick_best
+from errorladder._advice.pilots.picking import pick_best
 from errorladder._core.estimate import Estimate
 from errorladder._core.progress import progress
 from errorladder._core.table import Outputs, Table

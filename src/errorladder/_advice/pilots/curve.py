@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from errorladder._advice.fitting import Outcomes
-from errorladder._advice.forecast import LearningCurve, Level, learning_curve
+from errorladder._advice.fits.running import Outcomes
+from errorladder._advice.fits.trials import Batch, Trial
+from errorladder._advice.pilots.forecast import LearningCurve, Level, learning_curve
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.trials import Batch, Trial
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import format_change

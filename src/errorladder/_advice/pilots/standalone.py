@@ -8,8 +8,8 @@ import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from errorladder._advice.fits.trials import cause_of
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.trials import cause_of
 from errorladder._core.advice import Remedy
 from errorladder._core.table import Table
 
@@ -73,8 +73,8 @@ def run_pilots(study: Study, pilots: list[Pilot]) -> dict[Pilot, Proposal | str 
 
 
 PILOTS = [
-    Pilot("synthesize", "errorladder._advice.synthesis_pilot:pilot", can_mismatch, fits=3),
-    Pilot("transfer", "errorladder._advice.transfer_pilot:pilot", has_media_or_text, fits=1),
-    Pilot("threshold", "errorladder._advice.threshold:pilot", applies=is_binary, fits=0),
-    Pilot("fix_labels", "errorladder._advice.labels_pilot:pilot", applies=has_classes, fits=3),
+    Pilot("synthesize", "errorladder._advice.pilots.synthesis:pilot", can_mismatch, fits=3),
+    Pilot("transfer", "errorladder._advice.pilots.transfer:pilot", has_media_or_text, fits=1),
+    Pilot("threshold", "errorladder._advice.pilots.threshold:pilot", applies=is_binary, fits=0),
+    Pilot("fix_labels", "errorladder._advice.pilots.labels:pilot", applies=has_classes, fits=3),
 ]

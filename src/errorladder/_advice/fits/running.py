@@ -9,8 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from errorladder._advice.study import Study
-from errorladder._advice.trials import (
+from errorladder._advice.fits.trials import (
     Batch,
     Run,
     Trial,
@@ -19,6 +18,7 @@ from errorladder._advice.trials import (
     few_threads,
     timed_fit,
 )
+from errorladder._advice.study import Study
 from errorladder._core.errors import InputError
 from errorladder._core.parallel import Outcome, cores, map_in_order
 from errorladder._core.progress import progress

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from errorladder._advice import trials
+from errorladder._advice.fits import trials
 from errorladder._core.errors import InputError
 
 Duration = str | float | timedelta

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from errorladder._advice.picking import pick_best
+from errorladder._advice.pilots.picking import pick_best
 from errorladder._advice.study import Proposal, Study
 from errorladder._core.advice import Step
 from errorladder._core.table import Array, Outputs, Table

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from errorladder._advice.fitting import Outcomes
-from errorladder._advice.picking import pick_best
+from errorladder._advice.fits.running import Outcomes
+from errorladder._advice.fits.trials import Batch, Run, cause_of
+from errorladder._advice.pilots.picking import pick_best
 from errorladder._advice.study import Proposal, Study
-from errorladder._advice.trials import Batch, Run, cause_of
 from errorladder._core.advice import Remedy, Step
 from errorladder._core.errors import InputError
 from errorladder._core.folds import folds, with_every_class

@@ -6,8 +6,8 @@ from dataclasses import fields
 
 import numpy as np
 
-from errorladder._advice.fingerprint import Fingerprint, table_digest
-from errorladder._advice.trials import Run, Trial
+from errorladder._advice.fits.fingerprint import Fingerprint, table_digest
+from errorladder._advice.fits.trials import Run, Trial
 from errorladder._core.atomic import atomic_path
 from errorladder._core.cache import cache_folder, trim_cache
 from errorladder._core.errors import InputError

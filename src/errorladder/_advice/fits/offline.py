@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from errorladder._advice.fitting import Outcomes
+from errorladder._advice.fits.running import Outcomes
+from errorladder._advice.fits.trials import Batch, Run, Trial
 from errorladder._advice.study import Study
-from errorladder._advice.trials import Batch, Run, Trial
 from errorladder._core.atomic import atomic_path, refuse_unwritable
 from errorladder._core.errors import InputError, listing
 from errorladder._io import read_frame, write_frame

@@ -15,7 +15,7 @@ import polars as pl
 
 from errorladder._core.table import Table
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 _FOUNDATIONS = ("numpy", "scipy", "sklearn", "polars")
 _GENERATED = re.compile(r"__(dict|weakref|doc|slotnames|dataclass_\w+)__|_abc_impl|set_\w+_request")
 

@@ -1,0 +1,1 @@
+"""Each remedy, tried in small."""

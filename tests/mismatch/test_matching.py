@@ -76,3 +76,49 @@ def test_weights_that_would_match_nothing_stay_even(world):
     lost = pl.when(pl.int_range(pl.len()) % 3 == 0).then("x")
     weighted = el.target_weights(world.frame(world.rows().with_columns(x=lost)), on=["x", "idle"])
     assert weighted.effective_rows > 1_950
+
+
+def test_held_out_rows_are_passed_over_under_any_name_of_the_split_column(world):
+    frame = world.frame(world.rows(hard=1)).rename({"split": "fold"})
+    picked = el.pick_rows(frame, pool=frame, rows=100, split="fold")
+    assert set(picked.frame["fold"]) == {"train"}
+
+
+def test_rows_fail_even_when_many_share_the_worst_grade(world):
+    rows = world.rows()
+    graded = rows.drop("label").with_columns(cost=pl.col("hard").round().clip(-1, 1) + 1)
+    picked = el.pick_rows(graded, pool=world.rows().drop("label"), rows=100, loss="cost")
+    assert picked.failing_rows == (graded["cost"] == 2).sum()
+    assert picked.frame["hard"].min() > 0.4
+
+
+def test_a_wide_table_is_matched_on_the_inputs_that_differ(world):
+    frame = world.frame(world.rows(hard=0.7)).drop("decoy")
+    idle = world.rng.normal(size=(frame.height, 100))
+    found = el.target_weights(frame.hstack(pl.DataFrame(idle)))
+    hard = frame.filter(split="train")["hard"].to_numpy()
+    assert np.average(hard, weights=found.weights) == pytest.approx(0.7, abs=0.15)
+
+
+def test_own_weights_count_on_both_sides(world):
+    frame = world.frame(world.rows()).drop("decoy")
+    frame = frame.with_columns(cost=1 + 9 * (pl.col("x") > 0))
+    found = el.target_weights(frame, weight="cost")
+    cost = frame.filter(split="train")["cost"].to_numpy()
+    assert np.corrcoef(found.weights, cost)[0, 1] > 0.98
+
+
+def test_chance_differences_between_groups_cost_few_rows(world):
+    frame = world.frame(world.rows()).drop("decoy")
+    speaker = np.arange(frame.height) // 100
+    quirks = world.rng.normal(size=(60, 3))[speaker] + world.rng.normal(0, 0.1, (frame.height, 3))
+    frame = frame.hstack(pl.DataFrame(quirks)).with_columns(speaker=speaker)
+    assert el.target_weights(frame, group="speaker").effective_rows > 1_500
+
+
+def test_rows_past_the_fitted_sample_are_scored_too(world, monkeypatch):
+    monkeypatch.setattr("errorladder._diagnosis.mismatch.matching.FIT_ROWS", 800)
+    frame = world.frame(world.rows(hard=1))
+    hard = frame.filter(split="train")["hard"].to_numpy()
+    found = el.target_weights(frame, on=["hard"])
+    assert np.corrcoef(np.log(found.weights), hard)[0, 1] > 0.85

@@ -47,6 +47,8 @@ def pick_rows(
         raise InputError(f"rows must be a whole number of at least 1, got {rows!r}.")
     table = require_dev(load(data, **options))
     dev, spare = _only(table.part("dev"), on), load(pool, keep_unlabelled=True)
+    if (split := table.roles.split) in spare.frame.columns and split != spare.roles.split:
+        spare = load(pool, keep_unlabelled=True, split=split)
     if dev.task == "unlabelled" or not answered(dev).any():
         raise InputError("Picking needs dev's labels and predictions, to know which rows fail.")
     shared = {name: kind for name, kind in dev.inputs.items() if name in spare.frame.columns}
@@ -55,15 +57,12 @@ def pick_rows(
     for name in (name for name, kind in shared.items() if kind in ("number", "date")):
         _require_comparable(dev.frame[name], spare.frame[name])
     free = _not_held_out(spare)
-    dev = replace(dev, inputs=shared)
-    compared = replace(spare, inputs=shared, groups=None).take(free)
-    metric = choose_metric(metric, table)
-    picked = pick_like_failures(
-        with_whole_paths(dev), with_whole_paths(compared), metric, rows, seed
-    )
-    held = len(spare) - len(free)
-    notes = (f"Passed over {held:,} pool rows that are in a held-out set.",) if held else ()
-    picked = replace(picked, positions=free[picked.positions].tolist(), notes=notes)
+    dev = with_whole_paths(replace(dev, inputs=shared, groups=None))
+    compared = with_whole_paths(replace(spare, inputs=shared, groups=None, weights=None))
+    picked = pick_like_failures(dev, compared, free, choose_metric(metric, table), rows, seed)
+    if held := len(spare) - len(free):
+        note = f"Passed over {held:,} pool rows that are in a held-out set."
+        picked = replace(picked, notes=(note,))
     frame = spare.frame[picked.positions]
     if out is not None:
         write_frame(frame, out, inputs=(*table.sources, *spare.sources))
@@ -85,7 +84,7 @@ def target_weights(
     the table with a `target_weight` column, which is 1 outside train, and `out` is a file for it.
     """
     table = _only(load(data, keep_unlabelled=True, **options), on)
-    found = weights_for_target(table.part("train"), table.part("dev"), seed)
+    found = weights_for_target(table, seed)
     weights = np.ones(len(table)) if table.weights is None else table.weights.astype(float)
     weights[table.rows("train")] = found.weights
     column = pl.DataFrame({WEIGHT: weights})
@@ -107,10 +106,9 @@ def _require_comparable(own: pl.Series, pooled: pl.Series) -> None:
 
 def _not_held_out(pool: Table) -> Array:
     """The pool rows that may join train. A pool with no sets is all spare."""
-    rows = np.arange(len(pool))
     if not pool.roles.split:
-        return rows
-    free = np.setdiff1d(rows, pool.rows("train_dev", "dev", "test"), assume_unique=True)
+        return np.arange(len(pool))
+    free = np.delete(np.arange(len(pool)), pool.rows("train_dev", "dev", "test"))
     if not len(free):
         raise InputError(
             f"{pool.roles.split!r} puts every pool row in a held-out set, and those must not join "

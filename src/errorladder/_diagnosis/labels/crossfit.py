@@ -30,9 +30,10 @@ def out_of_sample(table: Table, on: SetName, model: Any, seed: int) -> tuple[Tab
 
     The table's own serve, except on train. Otherwise `model` is fitted, or else the first model.
     """
-    rows, train = table.part(on), table.part("train")
+    rows = table.part(on)
     if model is None and on != "train" and table.outputs.probabilities is not None:
         return rows, "the table's probabilities"
+    train = rows if on == "train" else table.part("train")
     name = "the first model" if model is None else "your model"
     if model is None:
         if not table.inputs:

@@ -8,9 +8,12 @@ from xxhash import xxh3_64_intdigest
 
 from errorladder._core.table import Array, Table
 
+Words = Callable[[pl.Series], Array]
+
 _NULL = 0x9E3779B97F4A7C15
 _GLANCE = 1_000
 _IN_CACHE = 16_384
+_MOSTLY_EQUAL = 0.25  # The share of distinct rows.
 THINNED_TO = 100_000
 
 
@@ -61,9 +64,17 @@ def quick_words(column: pl.Series) -> Array:
     return column.hash().to_numpy()
 
 
-def column_hash(column: pl.Series, words: Callable[[pl.Series], Array] = quick_words) -> Array:
-    """The column's part of a row's hash, which is the sum of such parts."""
+def column_hash(column: pl.Series, words: Words = quick_words) -> Array:
+    """The column's part of a row's hash."""
     return mix(words(column) + salt(column.name))
+
+
+def row_hashes(columns: Sequence[pl.Series], words: Words = quick_words) -> Array:
+    """The sum of the columns' parts, so that a column can be added or taken out again."""
+    hashes = column_hash(columns[0], words)
+    for column in columns[1:]:
+        hashes += column_hash(column, words)
+    return hashes
 
 
 def telling_first(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
@@ -76,28 +87,25 @@ def telling_first(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
 
 
 def tell_apart(
-    columns: Sequence[pl.Series], rows: int, words: Callable[[pl.Series], Array] = quick_words
-) -> tuple[Array, Array]:
-    """A hash for each row, and the positions of the rows that may equal another in every column.
+    columns: Sequence[pl.Series], rows: int, words: Words = quick_words
+) -> tuple[Array, Array | slice]:
+    """A hash for each row, and an index of the rows that may equal another in every column.
 
     Further columns are read only for rows that the earlier ones left tied, so a table with one
     continuous column costs one column's work.
     """
     hashes = np.zeros(rows, dtype=np.uint64)
-    tied: Array | None = None  # None stands for every row.
+    tied: Array | slice = slice(None)
     start = 0
-    while start < len(columns) and (tied is None or len(tied)):
-        part = hashes if tied is None else hashes[tied]
+    while start < len(columns) and len(part := hashes[tied]):
         for column in columns[start : 4 * start + 1]:
-            part += column_hash(column if tied is None else column.gather(tied), words)
+            part += column_hash(column[tied], words)
         start = 4 * start + 1
-        still = _tied(part)
-        if tied is not None:
-            hashes[tied] = part
-            tied = tied[still]
-        elif len(still) < rows:
-            tied = still
-    return hashes, np.arange(rows) if tied is None else tied
+        hashes[tied] = part
+        if distinct_share(part) >= 0.9:  # With more repeats, picking them out saves nothing.
+            still = _repeated(part)
+            tied = still if isinstance(tied, slice) else tied[still]
+    return hashes, tied
 
 
 def row_keys(table: Table, seed: int) -> Array:
@@ -111,11 +119,33 @@ def row_keys(table: Table, seed: int) -> Array:
     outputs = {*roles.predictions, *roles.probabilities, roles.score, roles.loss}
     tiers = (ids, list(table.inputs), list(rest - outputs), list(rest & outputs))
     columns = [column for names in tiers for column in telling_first(frame, names)]
-    keys, tied = tell_apart(columns, len(table), stable_words)
-    if len(tied):
-        where = slice(None) if len(tied) == len(keys) else tied
-        keys[where] += _turns(keys[where])
+    keys = _keys_of_coarse_rows(columns)
+    if keys is None:
+        keys, tied = tell_apart(columns, len(table), stable_words)
+        hashes = keys[tied]
+        order, lengths = equal_runs(hashes)
+        hashes[order] = _counting_from(hashes[order[_starts(lengths)]], lengths)
+        keys[tied] = hashes
     keys ^= salt(seed)
+    return keys
+
+
+def _keys_of_coarse_rows(columns: Sequence[pl.Series]) -> Array | None:
+    """The same keys sooner where most rows repeat: only one of each gets the slow, stable hash."""
+    if not columns or (rows := len(columns[0])) < THINNED_TO:
+        return None
+    if columns[0].head(_GLANCE).hash().n_unique() > 0.9 * _GLANCE:
+        return None
+    quick = pl.DataFrame(columns).hash_rows().to_numpy()
+    if distinct_share(quick) > _MOSTLY_EQUAL:
+        return None
+    order, lengths = equal_runs(quick)
+    firsts = order[_starts(lengths)]
+    hashes = row_hashes([column.gather(firsts) for column in columns], stable_words)
+    if pl.Series(hashes).n_unique() < len(hashes):  # Only the quick hash tells null from NaN.
+        return None
+    keys = np.empty(rows, dtype=np.uint64)
+    keys[order] = _counting_from(hashes, lengths)
     return keys
 
 
@@ -159,26 +189,24 @@ def distinct_share(hashes: Array) -> float:
     return pl.Series(hashes[one_in(step, hashes)]).n_unique() * step / len(hashes)
 
 
-def _tied(hashes: Array) -> Array:
-    """The positions of the repeated hashes, or of all of them when over a tenth repeat."""
-    if distinct_share(hashes) < 0.9:
-        return np.arange(len(hashes))
+def _repeated(hashes: Array) -> Array:
+    """The positions of the hashes that occur more than once."""
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return np.empty(0, dtype=np.intp)
-    is_tied = pl.Series(hashes).is_in(pl.Series(repeated).implode())
-    return np.flatnonzero(is_tied.to_numpy())
+    return np.flatnonzero(pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy())
 
 
-def _turns(hashes: Array) -> Array:
-    """How many times each hash has occurred before."""
-    order, lengths = equal_runs(hashes)
-    in_order = np.arange(len(hashes), dtype=np.uint32)
-    in_order -= np.repeat((np.cumsum(lengths) - lengths).astype(np.uint32), lengths)
-    turns = np.empty_like(in_order)
-    turns[order] = in_order
-    return turns
+def _starts(lengths: Array) -> Array:
+    return np.cumsum(lengths) - lengths
+
+
+def _counting_from(firsts: Array, lengths: Array) -> Array:
+    """Runs of these lengths, each of which counts up from its first word."""
+    counted = np.repeat(firsts - _starts(lengths).astype(np.uint64), lengths)
+    counted += np.arange(len(counted), dtype=np.uint32)
+    return counted
 
 
 def _digests(column: pl.Series) -> Array:

@@ -22,6 +22,7 @@ from errorladder._splits.hashing import (
     equal_runs,
     occurrences,
     one_in,
+    row_hashes,
     stable_words,
     tell_apart,
     telling_first,
@@ -30,6 +31,7 @@ from errorladder._splits.hashing import (
 _CHANCE_MARGIN = 3
 _COARSE = 0.1  # With a smaller share of distinct rows, repeats say nothing.
 _ENOUGH_TWINS = 2_000
+_VALUES_KEPT = 4
 
 # The looser the pairs, the more of them honest data has. The loosest are never a fault, but
 # keeping them together costs nothing.
@@ -143,26 +145,15 @@ def _whole_rows(table: Table, with_chance: bool) -> Iterator[Copies]:
     # Where every input is a text, image or clip, the copies of each already cover whole rows.
     if not columns or (table.inputs and {*table.inputs.values()} <= {"text", "image", "audio"}):
         return
-    if not with_chance and _has_few_values(columns):
-        return
     hashes, tied = tell_apart(columns, len(table))
-    if not len(tied):
+    if not len(repeated := hashes[tied]):
         return
     is_coarse = distinct_share(hashes) < _COARSE
-    hashes = hashes if len(tied) == len(table) else hashes[tied]
-    by_chance = is_coarse or _could_be_chance(columns, _twins(hashes, len(table)))
+    by_chance = is_coarse or _could_be_chance(columns, _twins(repeated, len(table)))
     if with_chance or not by_chance:
-        places, clusters = _repeats(hashes, len(table))
+        places, clusters = _repeats(repeated, len(table))
         what = "the same values" if table.inputs else "the same id and label"
-        yield Copies(what, tied[places], clusters, by_chance=by_chance)
-
-
-def _has_few_values(columns: Sequence[pl.Series]) -> bool:
-    """Whether whole numbers and truth values span so little that the table must be coarse."""
-    if not all(column.dtype.is_integer() or column.dtype == pl.Boolean for column in columns):
-        return False
-    spans = (int(c.max() or 0) - int(c.min() or 0) + 1 + c.has_nulls() for c in columns)  # type: ignore[arg-type]
-    return math.prod(spans) < _COARSE * len(columns[0])
+        yield Copies(what, np.arange(len(table))[tied][places], clusters, by_chance=by_chance)
 
 
 def _twins(hashes: Array, total: int) -> int:
@@ -182,10 +173,13 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: float) -> bool:
         return True
     if (step := min(total // THINNED_TO, int(twins) // _ENOUGH_TWINS)) > 1:
         # Keeping some values of one column, with all their rows, leaves the halo as dense.
-        first = column_hash(columns[0], stable_words)
-        kept = np.flatnonzero(one_in(step, first) | (first == first.min()))
+        # With too few kept, the halo along that column would be lost.
+        enough = _VALUES_KEPT * step
+        varied = max(columns, key=lambda column: min(column.hash().approx_n_unique(), enough))
+        values = column_hash(varied, stable_words)
+        kept = np.flatnonzero(one_in(step, values) | (values == values.min()))
         columns, twins = [column.gather(kept) for column in columns], twins * len(kept) / total
-    whole = sum(map(column_hash, columns[1:]), column_hash(columns[0]))
+    whole = row_hashes(columns)
     equal = occurrences(whole)
     for column in reversed(columns):  # Coarse columns, which come last, tell soonest.
         part = column_hash(column)

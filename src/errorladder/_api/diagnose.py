@@ -65,8 +65,9 @@ def diagnose(
         project=project,
         name=name,
         seed=seed,
+        compact=model is None,
         streaming=Streaming(
-            (where, target), executor, reads_media=True, reads_reviews=has_reviews(project)
+            (where, target), executor, reads_media=True, prefers_memory=has_reviews(project)
         ),
     )
     fitted = None
@@ -77,7 +78,7 @@ def diagnose(
     found = diagnose_job(
         job, open_test=open_test, fitted=fitted, where=where, target=target, mute=mute
     )
+    found = replace(found, limits=job.limits(where=where))
     job = job.on(job.rows.where(where)) if where else job
-    found = replace(found, limits=job.limits())
     job.record("diagnose", found, opened_test=open_test)
     return found

@@ -62,6 +62,7 @@ def evaluate(
         project=project,
         name=name,
         seed=seed,
+        compact=True,
         streaming=Streaming([where], executor),
     )
     rows, chosen = require_dev(job.rows) if scored == "dev" else job.rows, job.metric

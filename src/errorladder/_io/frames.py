@@ -83,18 +83,19 @@ def to_series(name: str, values: Any) -> pl.Series:
 
 
 def _compacted(name: str, column: Any) -> pl.Series:
+    """A pandas column, as an `Enum` if it is text with few values."""
     import pyarrow as pa
 
     glance = to_series(name, column.iloc[:: len(column) // _GLANCE])
     if glance.dtype == pl.String and glance.n_unique() <= _MOST_LEVELS:
         with suppress(pa.ArrowException):  # Values of mixed types.
             coded = pa.chunked_array(pa.array(column, from_pandas=True).dictionary_encode())
-            levels = pl.Series(coded.chunks[-1].dictionary)
-            if len(levels) <= _MOST_LEVELS:
+            coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
+            if len(levels := pl.Series(coded.dictionary)) <= _MOST_LEVELS:
                 dtype = pl.Enum(levels.sort())
-                codes = levels.cast(dtype).to_physical().to_arrow()
-                codes = pa.chunked_array(codes.take(chunk.indices) for chunk in coded.chunks)
-                return pl.Series(name, codes).cat.to(dtype)
+                codes = levels.cast(dtype).to_physical().to_numpy()[coded.indices.fill_null(0)]
+                mask = np.asarray(coded.is_null()) if coded.null_count else None
+                return pl.Series(name, pa.array(codes, mask=mask)).cat.to(dtype)
     return to_series(name, column)
 
 

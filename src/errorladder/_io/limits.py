@@ -33,8 +33,8 @@ def check_memory(size: float, source: object) -> None:
     if not fits_in_memory(size):
         raise InputError(
             f"{source} would take {size / 1e9:,.1f} GB or more, too much to work on in this "
-            "machine's memory. Only evaluate, diagnose and check stream, and only when every "
-            "source is Parquet. Take a sample of the rows, or fewer columns."
+            "machine's memory. Only evaluate, diagnose, check and final stream, and only when "
+            "every source is Parquet. Take a sample of the rows, or fewer columns."
         )
 
 

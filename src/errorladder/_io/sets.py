@@ -59,7 +59,7 @@ def read_sets(column: pl.Series) -> Array:
             f"Use {', '.join(SETS)} or unused. If the column means something else, rename it."
         )
     lookup = [SETS.index(name) if name else MISSING for name in sets]
-    return np.array([*lookup, MISSING], dtype=np.int32).take(codes)
+    return np.array([*lookup, MISSING], dtype=np.int8).take(codes)
 
 
 def refuse_unnamed_split(table: Table, column: Callable[[str], pl.Series] | None = None) -> None:

@@ -151,10 +151,12 @@ def open_job(
     name: str | None = None,
     seed: int = 0,
     streaming: Streaming | None = None,
+    compact: bool = False,
 ) -> Job:
     """Read the goal and the table. A project that cannot be written is refused before any work.
 
     A caller that works from `job.rows` passes `streaming`, and large Parquet is then not loaded.
+    `compact` is that of `load`.
     """
     goal = settle_goal(goal, metric, floor, tolerance)
     if project:
@@ -162,4 +164,4 @@ def open_job(
     streams = streaming and open_streams({"": data}, goal, table_options(goal, options), streaming)
     if streams:
         return Job(streams[""].outline, goal, project, name, seed, streams[""])
-    return Job(load_for(goal, data, options), goal, project, name, seed)
+    return Job(load_for(goal, data, {**options, "compact": compact}), goal, project, name, seed)

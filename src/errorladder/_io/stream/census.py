@@ -74,7 +74,7 @@ def _class_totals(
     if table.truth is None:
         return {}
     if table.is_classification:
-        totals = np.bincount(table.sets * count + truth, weights, len(SETS) * count)
+        totals = np.bincount(table.sets.astype(np.intp) * count + truth, weights, len(SETS) * count)
     elif table.task == "multilabel":
         own = 1.0 if weights is None else weights
         cells = (column == answer for answer in (1, 0) for column in truth.T)

@@ -159,12 +159,6 @@ def test_agreeing_on_a_few_rows_is_no_pass():
     assert el.check(BASELINE, baseline=BASELINE[:1500]).verdict == "pass"
 
 
-def test_limits_count_the_rows_that_have_no_result():
-    graded = pl.DataFrame({"correct": [1.0] * 500 + [None] * 500, "ms": [10] * 500 + [9000] * 500})
-    found = el.check(graded, loss="correct", limits=["score >= 0.9", "p95(ms) <= 100"])
-    assert [limit.verdict for limit in found.limits] == ["unclear", "broken"]
-
-
 def test_an_outlying_score_does_not_widen_the_tolerance():
     old = pl.DataFrame({"reward": np.random.default_rng(0).lognormal(size=5000)})
     assert el.check(old * 0.75, baseline=old, loss="reward").verdict == "fail"

@@ -6,6 +6,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 import errorladder as el
 from errorladder._io.stream import stream
 from errorladder._metrics import summary, tally
+from errorladder._project import runs
 from errorladder._project import streaming as choosing
 
 pytestmark = pytest.mark.usefixtures("streaming")
@@ -259,15 +260,72 @@ def test_check_refuses_rows_that_do_not_pair(
     assert not [*tmp_path.glob("errorladder-*")]
 
 
-def test_a_project_keeps_no_rows_but_counts_the_look(written, scored, tmp_path):
-    project = tmp_path / "project"
-    el.diagnose(written(scored()), project=project)
-    el.evaluate(written(scored(seed=1).reverse()), on="test", open_test=True, project=project)
-    runs = el.history(project).runs
-    assert [run.opened_test for run in runs] == [False, True]
-    assert all(run.comparable and run.dev for run in runs)
-    assert not [*project.glob("rows/*")]
-    assert el.final(scored(seed=2), project=project).unbiased is False
+@pytest.fixture(params=[10**6, 200], ids=["all rows kept", "some rows kept"])
+def project(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "MOST_STREAMED_ROWS", request.param)
+    return tmp_path / "project"
+
+
+def test_history_pairs_streamed_runs_whose_rows_are_all_kept(written, scored, project):
+    el.diagnose(written(scored()), project=project, group="user")
+    el.evaluate(written(scored(seed=1).reverse()), project=project, group="user")
+    first, second = el.history(project).runs
+    assert first.comparable
+    if runs.MOST_STREAMED_ROWS > 6_000:
+        assert second.gain.value == pytest.approx(first.dev.value - second.dev.value)
+    else:
+        assert second.gain is None
+
+
+@pytest.mark.parametrize("columns", [pl.all(), pl.exclude("id")], ids=["ids", "no ids"])
+def test_a_streamed_look_is_known_by_its_model(written, scored, project, columns):
+    first, second = (scored(seed=seed).select(columns) for seed in range(2))
+    el.evaluate(written(first), on="test", open_test=True, project=project)
+    assert el.final(first, project=project).unbiased
+    assert el.final(second, project=project).unbiased is False
+
+
+@pytest.mark.usefixtures("no_room")
+def test_a_streamed_final_knows_fresh_rows_from_seen_ones(written, scored, project):
+    assert el.final(scored(), project=project).unbiased
+    assert el.final(written(scored().reverse()), project=project).unbiased
+    assert el.final(written(scored(seed=1)), project=project).unbiased is False
+    fresh = scored(seed=2).with_columns(pl.col("id") + 10**6)
+    assert el.final(written(fresh), project=project).unbiased
+
+
+def test_rows_that_were_streamed_as_dev_are_no_test(written, scored, project):
+    el.evaluate(written(scored()), project=project)
+    split_again = scored().with_columns(pl.col("split").shuffle(0))
+    assert "were dev rows" in el.final(split_again, project=project).doubts[0]
+
+
+@pytest.mark.parametrize("sets", [["train", "train_dev", "dev", "test"], ["train", "test"]])
+def test_final_streams_only_what_does_not_fit(written, scored, request, sets):
+    path, goal = written(scored().filter(pl.col("split").is_in(sets))), el.Goal(limits=LIMITS)
+    whole = el.final(path, goal=goal)
+    assert "Streamed" not in str(whole.to_dict())
+    request.getfixturevalue("no_room")
+    found = el.final(path, goal=goal)
+    assert (found.test.value, found.test.low) == pytest.approx((whole.test.value, whole.test.low))
+    assert found.rungs.keys() == whole.rungs.keys()
+    assert [limit.verdict for limit in found.limits] == [limit.verdict for limit in whole.limits]
+
+
+@pytest.mark.usefixtures("no_room")
+@pytest.mark.parametrize("job", [el.evaluate, el.diagnose, el.final, el.check])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_limits_count_the_rows_that_have_no_result(written, job, streamed):
+    graded = pl.DataFrame(
+        {
+            "split": ["dev", "test"] * 1_000,
+            "correct": [1.0] * 1_000 + [None] * 1_000,
+            "ms": [10] * 1_000 + [9_000] * 1_000,
+        }
+    )
+    goal = el.Goal(limits=["score >= 0.9", "p95(ms) <= 100"])
+    found = job(written(graded) if streamed else graded, loss="correct", goal=goal)
+    assert [limit.verdict for limit in found.limits] == ["unclear", "broken"]
 
 
 def test_test_stays_shut(written, scored):

@@ -25,7 +25,7 @@ from errorladder._io.sets import set_named
 from errorladder._io.task import guess_task
 from errorladder._metrics import choose_metric
 from errorladder._project.goal import Goal
-from errorladder._project.job import load_for, table_options
+from errorladder._project.job import open_jobs, table_options
 
 _RANKING = ("roc_auc", "average_precision", "recall_at_precision")
 _FORMS = (
@@ -44,46 +44,25 @@ def candidate_tables(
 ) -> dict[str, Table]:
     """Each model's dev rows, by its name."""
     if model is not None:
-        tables = _from_long_form(dev_rows(_load(goal, data, options), where), model, predictions)
+        tables = _from_long_form(_dev_rows(_load(goal, data, options), where), model, predictions)
     elif predictions is not None:
         names = _names(predictions)
         tables = _from_columns(
-            dev_rows(_load_columns(data, names, goal, options), where), names, goal
+            _dev_rows(_load_columns(data, names, goal, options), where), names, goal
         )
     else:
-        sources = from_sources(_named_sources(data), goal, options)
-        tables = {name: dev_rows(table, where) for name, table in sources.items()}
+        jobs = open_jobs(_named_sources(data), options, goal)
+        tables = {name: _dev_rows(job.attempted.outline, where) for name, job in jobs.items()}
     if len(tables) < 2:
         raise InputError(f"There must be two models or more to compare. {_FORMS}")
     return tables
 
 
 def _load(goal: Goal, data: Data, options: Any) -> Table:
-    """The table. Limits need the rows with no result too, which may be those that timed out."""
-    table = load_for(goal, data, options)
-    if table.task == "loss" and goal.limits:
-        return load_for(goal, data, {**options, "keep_unlabelled": True})
-    return table
+    return open_jobs({"": data}, options, goal)[""].attempted.outline
 
 
-def from_sources(sources: Mapping[str, Data], goal: Goal, options: Any) -> dict[str, Table]:
-    """Each source read alike. Whole-number ratings are regression if any model says 3.5."""
-
-    def read(options: Any) -> dict[str, Table]:
-        tables = {}
-        for name, source in sources.items():
-            try:
-                tables[name] = _load(goal, source, options)
-            except InputError as error:
-                raise InputError(f"In {name!r}: {error}") from error
-        return tables
-
-    tables = read(options)
-    tasks = {table.task == "regression" for table in tables.values()}
-    return read({**options, "task": "regression"}) if len(tasks) > 1 else tables
-
-
-def dev_rows(table: Table, where: str | None = None) -> Table:
+def _dev_rows(table: Table, where: str | None) -> Table:
     """The rows that models are judged on."""
     rows = require_dev(table).part("dev")
     rows = rows.where(where) if where else rows
@@ -92,13 +71,8 @@ def dev_rows(table: Table, where: str | None = None) -> Table:
     return rows
 
 
-def with_answers(name: str, rows: Table) -> Table:
-    """The model's rows, of which it must have answered some."""
-    return answering_rows(name, Rows(rows)).outline
-
-
 def answering_rows(name: str, rows: Rows) -> Rows:
-    """The same for rows that may be streamed."""
+    """The model's rows, of which it must have answered some."""
     if rows.outline.task != "unlabelled" and not rows.answering():
         raise InputError(f"{name!r} has no predictions on dev. Name their column with prediction=.")
     # A result that is absent has no worst value to stand for it, so its row counts as lacking.
@@ -131,7 +105,7 @@ def _named_sources(data: Data) -> Mapping[str, Data]:
 
 
 def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Table:
-    table = load_for(goal, data, options)
+    table = _load(goal, data, options)
     if table.task in ("unlabelled", "loss"):  # With no label, each column is a model's own result.
         if goal.metric == "auto":
             raise InputError(
@@ -151,7 +125,7 @@ def _load_columns(data: Data, names: list[str], goal: Goal, options: Any) -> Tab
         kinds = {guess_task(table.frame, table.roles.labels[0], c, sealed) for c in columns}
         kind = "regression" if "regression" in kinds else "classification"
         if kinds and (kind == "regression") != (table.task == "regression"):
-            return load_for(goal, data, {**options, "task": kind})
+            return _load(goal, data, {**options, "task": kind})
     return table
 
 

@@ -4,12 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from errorladder._api.candidates import (
-    answering_rows,
-    candidate_tables,
-    from_sources,
-    with_answers,
-)
+from errorladder._api.candidates import answering_rows, candidate_tables
 from errorladder._core.errors import InputError
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data, TableOptions
@@ -28,8 +23,8 @@ from errorladder._io import require_dev
 from errorladder._io.rows import Rows
 from errorladder._project.folder import Project
 from errorladder._project.goal import Goal
-from errorladder._project.job import Job, settle_goal, table_options
-from errorladder._project.streaming import Streaming, open_streams
+from errorladder._project.job import Job, open_jobs, settle_goal
+from errorladder._project.streaming import Streaming
 
 
 def compare(
@@ -56,7 +51,7 @@ def compare(
     """
     goal = _with_limits(settle_goal(goal, metric, tolerance=tolerance), limits)
     whole = candidate_tables(data, predictions, model, where, goal, options)
-    tables = {name: with_answers(name, rows) for name, rows in whole.items()}
+    tables = {name: answering_rows(name, Rows(rows)).outline for name, rows in whole.items()}
     first = next(iter(tables.values()))
     lineup = line_up(tables)
     job = Job(next(iter(lineup.tables.values())), goal, project, seed=seed)
@@ -64,7 +59,7 @@ def compare(
         lineup,
         job.metric,
         job.tolerance,
-        limits={name: job.limits(rows) for name, rows in whole.items()},
+        limits={name: job.on(rows).limits() for name, rows in whole.items()},
         prefer=prefer,
         seed=seed,
     )
@@ -98,12 +93,10 @@ def check(
     if baseline is None and not goal.limits:
         raise InputError("There is nothing to check against. Give a baseline, or some limits.")
     sources = {NEW: data} if baseline is None else {BASELINE: baseline, NEW: data}
-    asked = Streaming(is_paired=baseline is not None, keeps_unscored=bool(goal.limits))
-    loaded = open_streams(sources, goal, table_options(goal, options), asked) or {
-        name: Rows(table) for name, table in from_sources(sources, goal, options).items()
+    jobs = open_jobs(sources, options, goal, Streaming(is_paired=baseline is not None))
+    rows = {
+        name: answering_rows(name, require_dev(job.rows).part("dev")) for name, job in jobs.items()
     }
-    whole = {name: require_dev(each).part("dev") for name, each in loaded.items()}
-    rows = {name: answering_rows(name, each) for name, each in whole.items()}
     # The baseline settles the metric and the tolerance, so that no change can loosen its own gate.
     first = next(iter(rows.values()))
     job, change, lost = Job(first.outline, goal, seed=seed).on(first), None, None
@@ -119,7 +112,7 @@ def check(
             allowed = parse_figure(goal.tolerance, name="The tolerance", rate=metric.is_rate)
         change = judge_change(paired, metric, allowed, seed)
     return replace(
-        decide(metric, allowed, change, job.limits(whole[NEW])),
+        decide(metric, allowed, change, replace(jobs[NEW], seed=seed).limits()),
         disagreement=lost,
         notes=(*notes, *filter(None, [metric.reason]), *rows[NEW].outline.notes),
         sources=tuple(path for each in rows.values() for path in each.outline.sources),

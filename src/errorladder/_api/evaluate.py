@@ -66,8 +66,8 @@ def evaluate(
         streaming=Streaming([where], executor),
     )
     rows, chosen = require_dev(job.rows) if scored == "dev" else job.rows, job.metric
-    job = job.on(rows.where(where)) if where else job
-    part, title = job.rows.bare().part(scored), set_title(scored)
+    sliced = job.on(rows.where(where)) if where else job
+    part, title = sliced.rows.bare().part(scored), set_title(scored)
     if not len(part):
         meeting = f" that meet {where!r}" if where else ""
         raise InputError(
@@ -77,7 +77,6 @@ def evaluate(
     if not part.answering():
         raise InputError(f"No {title} row has a prediction. Add them, or score another set.")
     found = evaluation_of(summary, chosen, scored, rows.outline, seed)
-    if job.goal.limits:
-        found = replace(found, limits=job.limits(job.rows.part(scored)))
-    job.record("evaluate", found, opened_test=scored == "test")
+    found = replace(found, limits=job.limits(scored, where))
+    sliced.record("evaluate", found, opened_test=scored == "test")
     return found

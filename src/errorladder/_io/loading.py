@@ -11,7 +11,7 @@ from errorladder._core.classes import Coded
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.provenance import PROVENANCE
-from errorladder._core.table import MISSING, SETS, Array, Outputs, Table
+from errorladder._core.table import MISSING, SETS, Array, Outputs, Roles, SetName, Table
 from errorladder._io.dates import as_dates
 from errorladder._io.frames import origin_of
 from errorladder._io.inputs import with_inputs
@@ -62,18 +62,24 @@ def load(
     sheet = gather(source_of(data, options), options.get("columns"), compact)
     table = with_sets(sheet, options)
     _refuse_doubts(sheet, table, options)
-    sealed = sealed_rows(table.sets) if table.roles.split else None
-    table, coded = _with_task(table, options, sealed, leaning)
-    table = with_outputs(table, options, coded)
+    sealed = sealed_rows(table)
+    table = with_outputs(*_with_task(table, options, sealed, leaning), options)
     table = _with_weights_groups_and_time(table, options.get("weight"))
     table = with_inputs(table, input_names(table, options, sheet.added), sealed)
+    left_out: list[str] = []
     if not keep_unlabelled:
         refuse_unnamed_split(table)
-        usable, left_out = usable_rows(table)
-        notes = left_out_notes(left_out, len(table), len(usable))
-        table = replace(usable, notes=(*table.notes, *notes))
-    unanswered = answer_notes(table, table.sizes(), answer_counts(table))
-    return replace(table, notes=(*task_notes(table), *table.notes, *unanswered))
+        usable, reasons = usable_rows(table)
+        table, left_out = usable, left_out_notes(reasons, len(table), len(usable))
+    return with_closing_notes(table, left_out, table.sizes(), answer_counts(table))
+
+
+def with_closing_notes(
+    table: Table, left_out: list[str], sizes: dict[SetName, int], answers: dict[SetName, int]
+) -> Table:
+    """The table with its task stated first, and last the rows that are gone or have no answer."""
+    unanswered = answer_notes(table, sizes, answers)
+    return replace(table, notes=(*task_notes(table), *table.notes, *left_out, *unanswered))
 
 
 def refuse_unknown(options: TableOptions) -> None:
@@ -116,22 +122,26 @@ def with_sets(gathered: Sheet, options: TableOptions) -> Table:
             f"The column names {listing(patterns)} would be read as patterns. Drop the ^."
         )
     roles = settle_roles(frame.columns, options)
-    sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int32)
     if options.get("test_as_dev") and roles.split:
-        sets = with_test_as_dev(sets)
         notes.append("Test is treated as dev, so no set is left for an honest final figure.")
     return Table(
         frame,
         roles,
         "unlabelled",
         {},
-        sets,
+        sets_of(frame, roles, options),
         notes=tuple(notes),
         origin=gathered.origin,
         sources=tuple(gathered.sources),
         folder=gathered.folder,
         text_dates=gathered.text_dates,
     )
+
+
+def sets_of(frame: pl.DataFrame, roles: Roles, options: TableOptions) -> Array:
+    """Each row's set. With no split column, every row is dev."""
+    sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int32)
+    return with_test_as_dev(sets) if options.get("test_as_dev") else sets
 
 
 def _refuse_doubts(sheet: Sheet, table: Table, options: TableOptions) -> None:
@@ -149,10 +159,10 @@ def _refuse_doubts(sheet: Sheet, table: Table, options: TableOptions) -> None:
         )
 
 
-def sealed_rows(sets: Array) -> Array | None:
+def sealed_rows(table: Table) -> Array | None:
     """The rows that settle things, or None for all of them."""
-    rows = np.flatnonzero(sets <= DEV)
-    return rows if 0 < len(rows) < len(sets) else None
+    rows = np.flatnonzero(table.sets <= DEV) if table.roles.split else []
+    return np.asarray(rows) if 0 < len(rows) < len(table) else None
 
 
 def _with_task(
@@ -166,7 +176,7 @@ def _with_task(
     return with_truth(table, {**options, "task": task}, sealed)
 
 
-def with_outputs(table: Table, options: TableOptions, coded: Coded | None) -> Table:
+def with_outputs(table: Table, coded: Coded | None, options: TableOptions) -> Table:
     """The table with its model's outputs."""
     roles = table.roles
     names = free_columns(table, options) if table.task == "multilabel" else roles.probabilities

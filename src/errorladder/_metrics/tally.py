@@ -107,7 +107,9 @@ class Tally:
         return keys
 
     def _pooled(self, keys: Array) -> "Tally":
-        order = np.argsort(keys)
+        # Sorting words is far quicker than `argsort`, so each position rides in its key's low bits.
+        low = np.uint64((1 << len(keys).bit_length()) - 1)
+        order = (np.sort(keys & ~low | np.arange(len(keys), dtype=np.uint64)) & low).view(np.int64)
         keys = keys[order]
         starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
         weights, first = self.weights[order], order[starts]

@@ -1,7 +1,7 @@
 """The one look at test, and whether its figure can be called unbiased."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from errorladder._core.advice import Finding, Step
@@ -10,8 +10,6 @@ from errorladder._diagnosis.ladder import Ladder, build_ladder
 from errorladder._diagnosis.ladder.gaps import Gap, GapName
 from errorladder._diagnosis.ladder.rungs import summarize_sets
 from errorladder._diagnosis.limits import LimitCheck, limits_grid
-from errorladder._io.outputs import answered
-from errorladder._metrics import default_tolerance, estimate_loss
 from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import project_folder
 from errorladder._project.job import Job
@@ -66,14 +64,15 @@ class Final(Result):
 
 def conclude(job: Job) -> Final:
     """Open test and record the look, and only then give out its figures."""
-    rows = job.table.part("test")
-    test, limits = estimate_loss(job.metric, rows, job.seed), job.limits(rows)
     diagnosis, findings = _completed_ladder(job)
+    if (test := diagnosis.rungs.get("test")) is None:  # This raises, and says what test lacks.
+        test = summarize_sets(job.rows.part("test"), job.metric)["test"].estimate(job.seed)
+    limits = job.limits("test")
     doubts = [finding.message for finding in findings if finding.leak]
     others = 0
     if look := job.record("final", diagnosis, opened_test=True):
         store = Store(project_folder(job.project))
-        earlier = other_looks(store, look)
+        earlier = other_looks(store, look, job)
         if others := len({run.fingerprints["test"]["outputs"] for run in earlier}):
             doubts.append(
                 f"{'Another model has' if others == 1 else f'{others} other models have'} been "
@@ -81,10 +80,10 @@ def conclude(job: Job) -> Final:
                 f"{earlier[0].time[:10]}. For a figure free of choice, draw a fresh test set "
                 "with ids of its own."
             )
-        if reused := once_dev(store, look, job.table):
+        if reused := once_dev(store, look, job):
             doubts.append(
-                f"{reused:,} test rows were dev rows in earlier runs, so choices were made on "
-                "them. Keep rows in the sets that they began in."
+                f"At least {reused:,} test rows were dev rows in earlier runs, so choices were "
+                "made on them. Keep rows in the sets that they began in."
             )
     return Final(
         test=job.metric.own_scale(test),
@@ -105,12 +104,16 @@ def conclude(job: Job) -> Final:
 
 def _completed_ladder(job: Job) -> tuple[Ladder, Sequence[Finding]]:
     """The ladder and the audit's findings. Test is often kept in a file of its own, without dev."""
-    if answered(job.table.part("dev")).any():
+    if "dev" in job.rows.answering():
         diagnosis = diagnose_job(job, open_test=True)
         return diagnosis, diagnosis.findings
-    summaries = summarize_sets(job.table, job.metric)
+    summaries = summarize_sets(job.rows, job.metric)
     losses: dict[str, Estimate] = {name: s.estimate(job.seed) for name, s in summaries.items()}
     is_stated = job.goal.tolerance is not None
-    tolerance = job.tolerance if is_stated else default_tolerance(job.metric, job.table)
+    tolerance = job.tolerance if is_stated else summaries["test"].tolerance()
     ladder = build_ladder(losses, job.metric, tolerance, floor=job.floor)
-    return ladder, audit_table(job.table, job.seed).findings
+    sample = job.rows.sample(job.seed)
+    if len(sample) < len(job.rows):
+        note = f"The audit used a random sample of {len(sample):,} rows, and can miss a leak."
+        ladder = replace(ladder, notes=(*ladder.notes, note))
+    return ladder, audit_table(sample, job.seed).findings

@@ -3,32 +3,46 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from errorladder._core.classes import class_names
-from errorladder._core.table import Table
+from errorladder._core.parallel import map_in_order
+from errorladder._core.table import Array, Table
 from errorladder._diagnosis.comparing.comparison import outputs_read
 from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._io.outputs import outputs_frame
+from errorladder._io.rows import Rows
 from errorladder._metrics import Metric
+from errorladder._splits.hashing import mix, stable_words
+
+_JOINED_ROWS = 100_000
+_POWERS = 10 ** np.arange(17)
 
 
-def digest(columns: Iterable[pl.Series]) -> str:
-    """A digest of the columns' values, whatever their names and number types."""
+def digest(columns: Iterable[pl.Series], rows: Array | None = None) -> str:
+    """A digest of the columns' values in these rows, whatever their names and number types."""
+
+    def encoded(column: pl.Series) -> list[Any]:
+        column = column if rows is None else column.gather(rows)
+        return [b"column of %d:" % len(column), *_parts(column)]
+
     state = hashlib.sha256()
-    for column in columns:
-        state.update(b"column of %d:" % len(column))
-        for part in _parts(column):
-            state.update(part)
+    for part in chain.from_iterable(map_in_order(encoded, columns, most_threads=2)):
+        state.update(part)
     return state.hexdigest()[:16]
 
 
-def _parts(column: pl.Series) -> Iterator[bytes]:
+def _parts(column: pl.Series) -> Iterator[bytes | Array]:
     dtype = column.dtype
     if dtype.is_numeric() or dtype == pl.Boolean:
-        yield column.cast(pl.Float64).fill_nan(None).fill_null(-np.inf).to_numpy().tobytes()
+        numbers = column.cast(pl.Float64).to_numpy()
+        gaps = np.isnan(numbers)
+        yield np.where(gaps, -np.inf, numbers) if gaps.any() else np.ascontiguousarray(numbers)
     elif dtype == pl.Binary:
         yield from column.fill_null(b"")
     elif dtype == pl.Struct:
@@ -37,16 +51,23 @@ def _parts(column: pl.Series) -> Iterator[bytes]:
         yield from _parts(column.explode())
     elif dtype.is_temporal():
         yield from _parts(column.to_physical())
-    elif dtype != pl.Object and len(column):
-        text = column.cast(pl.String).fill_null("\0")
-        yield text.str.join("\x1f").cast(pl.Binary).item()
+    elif dtype != pl.Object:
+        for start in range(0, len(column), _JOINED_ROWS):  # Polars' strings end at 4 GB.
+            text = column.slice(start, _JOINED_ROWS).cast(pl.String).fill_null("\0")
+            yield b"\x1f" * bool(start) + text.str.join("\x1f").cast(pl.Binary).item()
 
 
-def in_id_order(table: Table) -> Table:
-    """The rows in an order that does not depend on the file's, where they have ids."""
+def in_id_order(table: Table, rows: Array) -> Array:
+    """The rows by their ids as text, so that the file's order does not matter."""
     if not table.roles.id:
-        return table
-    return table.take(row_ids(table).cast(pl.String).arg_sort().to_numpy())
+        return rows
+    ids = row_ids(table).gather(rows)
+    if ids.dtype.is_integer() and not ids.null_count() and ids.is_between(0, 10**17 - 1).all():
+        # Numbers sort far faster: by their digits padded with zeros, and then by how many they are.
+        numbers = ids.cast(pl.Int64).to_numpy()
+        digits = np.searchsorted(_POWERS[1:], numbers, side="right")
+        return rows[np.argsort(numbers * _POWERS[16 - digits] * 32 + digits, kind="stable")]
+    return rows[ids.cast(pl.String).arg_sort().to_numpy()]
 
 
 def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
@@ -59,17 +80,45 @@ def model_outputs(table: Table, metric: Metric) -> pl.DataFrame:
 
 def rows_digest(table: Table) -> str:
     """Which rows these are, and what they count for: ids, labels, weights and groups."""
-    columns = [row_ids(table).cast(pl.String)] if table.roles.id else []
-    for label in table.roles.labels:
-        column = table.frame[label]
-        columns.append(class_names(column) if table.is_classification else column)
-    if table.weights is not None:
-        columns.append(pl.Series(table.weights))
-    if table.roles.group:
-        columns.append(table.frame[table.roles.group])
-    return digest(columns or [pl.zeros(len(table), eager=True)])
+    ids = [row_ids(table).cast(pl.String)] if table.roles.id else []
+    return digest([*ids, *_labels(table), *_standing(table)] or [pl.zeros(len(table), eager=True)])
 
 
-def inputs_digest(table: Table) -> str | None:
-    """The values that a model was given. Media held as paths count by path."""
-    return digest(table.frame[name] for name in sorted(table.inputs)) if table.inputs else None
+def inputs_digest(table: Table, rows: Array) -> str | None:
+    """The values that a model was given in these rows. Media held as paths count by path."""
+    return digest(table.frame[sorted(table.inputs)], rows) if table.inputs else None
+
+
+def row_sums(metric: Metric, table: Table) -> dict[str, int]:
+    """A stream's stand-in for digests: sums of row hashes, which no order or chunking changes."""
+    known_by = [*([row_ids(table)] if table.roles.id else []), *_labels(table)]
+    more = {"labels": _standing(table), "outputs": model_outputs(table, metric)}
+    sums = {}
+    for name, columns in more.items():
+        hashes = np.ones(len(table), np.uint64)
+        for column in (*known_by, *columns):
+            hashes = mix(hashes + stable_words(column))
+        sums[name] = int(hashes.sum())
+    return sums
+
+
+def as_prints(sums: dict[str, int]) -> dict[str, str]:
+    """The total of `row_sums`, as the record holds it."""
+    return {name: f"{total % 2**64:016x}" for name, total in sums.items()}
+
+
+def summed_prints(rows: Rows, metric: Metric) -> dict[str, str]:
+    """The fingerprints that these rows have when they are streamed."""
+    return as_prints(
+        rows.total(partial(row_sums, metric), [*filter(None, [rows.outline.roles.id])])
+    )
+
+
+def _labels(table: Table) -> list[pl.Series]:
+    columns = [table.frame[name] for name in table.roles.labels]
+    return [*map(class_names, columns)] if table.is_classification else columns
+
+
+def _standing(table: Table) -> list[pl.Series]:
+    weights = [] if table.weights is None else [pl.Series(table.weights)]
+    return weights + ([table.frame[table.roles.group]] if table.roles.group else [])

@@ -21,8 +21,7 @@ from errorladder._metrics import (
     selection_corrected,
 )
 from errorladder._project.runs import stored_table
-from errorladder._project.store import Run, Store
-from errorladder._project.streamed_runs import NO_ROWS
+from errorladder._project.store import NO_ROWS, Run, Store
 from errorladder._render.blocks import Answer, Badge, Block, Curve, Curves, Grid, Section, Text
 from errorladder._render.result import Result
 
@@ -237,8 +236,10 @@ def _with_move(entry: Entry, before: dict[str, Any], run: Run) -> Entry:
 def _lined_up(store: Store, models: dict[str, Run]) -> tuple[Table, dict[str, Outputs]]:
     tables = {}
     for model, run in models.items():
-        if (rows := store.rows(run.dev_rows)) is None:
-            why = "were streamed, and not kept" if run.dev_rows == NO_ROWS else "are gone"
+        rows = store.rows(run.dev_rows)
+        if rows is None or rows.height < run.fingerprints["dev"]["rows"]:
+            is_gone = rows is None and run.dev_rows != NO_ROWS
+            why = "are gone" if is_gone else "were streamed, and not all kept"
             raise InputError(f"The rows of run {run.number} {why}.")
         # The rows are the same and in id order already, so they pair by position.
         tables[model] = stored_table(run, rows.drop("id", strict=False))

@@ -1,5 +1,6 @@
 """One call's table, metric and floor, settled from its arguments first and the goal second."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -7,17 +8,18 @@ from typing import Any
 from errorladder._core.atomic import refuse_unwritable
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data
-from errorladder._core.table import Table
+from errorladder._core.table import SetName, Table
 from errorladder._diagnosis.floor import Floor, as_floor
 from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._io.rows import Rows, as_rows
+from errorladder._io.stream.stream import Stream
 from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task, summarize
 from errorladder._project.folder import Project, project_folder
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
 from errorladder._project.store import Run, Store
-from errorladder._project.streaming import Streaming, open_streams
+from errorladder._project.streaming import Streaming, open_streams, read_alike
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Job:
     """A table under a goal. What derives from it is worked out on first use.
 
     With a `stream`, the table is only its outline, and all figures must come from `rows`.
+    `unsifted` also has the rows that `rows` leaves out for lack of a per-example result.
     """
 
     table: Table
@@ -33,6 +36,7 @@ class Job:
     name: str | None = None
     seed: int = 0
     stream: Rows | None = None
+    unsifted: Rows | None = None
 
     def on(self, rows: Table | Rows) -> "Job":
         """The same job on the table once it is split, sliced or has outputs."""
@@ -43,6 +47,11 @@ class Job:
     def rows(self) -> Rows:
         """Every row, whether in memory or streamed."""
         return Rows(self.table) if self.stream is None else self.stream
+
+    @property
+    def attempted(self) -> Rows:
+        """The rows that limits count. Those with no result may be the ones that timed out."""
+        return self.rows if self.unsifted is None else self.unsifted
 
     @cached_property
     def wanted(self) -> Any:
@@ -66,13 +75,13 @@ class Job:
         if self.goal.tolerance is None and self.stream is not None:
             return self.stream.part("dev").total(partial(summarize, self.metric)).tolerance()
         if self.goal.tolerance is None:
-            return default_tolerance(self.metric, self.table.part("dev"))
+            return default_tolerance(self.metric, self.table.without_columns().part("dev"))
         return parse_figure(self.goal.tolerance, name="The tolerance", rate=self.metric.is_rate)
 
     def limits(
-        self, rows: Table | Rows | None = None, *, on_columns: bool = True
+        self, on: SetName = "dev", where: str | None = None, *, on_columns: bool = True
     ) -> tuple[LimitCheck, ...]:
-        """The verdict on each limit, on dev unless other rows of the table are given.
+        """The verdict on each limit, on one set or a slice of it.
 
         Limits `on_columns`, such as latency, describe the user's model and not one fitted here.
         """
@@ -80,7 +89,7 @@ class Job:
         limits = [limit for limit in limits if on_columns or limit.metric]
         if not limits:
             return ()
-        rows = self.rows.part("dev") if rows is None else as_rows(rows)
+        rows = (self.attempted.where(where) if where else self.attempted).part(on)
         rows = rows.mapped(self.goal.unweighted) if self.goal.weight_conditions else rows
         return tuple(check_limit(limit, rows, self.seed) for limit in limits)
 
@@ -91,7 +100,7 @@ class Job:
         settings = {
             "limits": self.goal.limits,
             "weights": self.goal.weights,
-            "tolerance": self.tolerance if "dev" in self.rows.sizes() else None,
+            "tolerance": self._recorded_tolerance(result),
             "floor": getattr(result, "floor", None),
             "seed": self.seed,
         }
@@ -105,6 +114,11 @@ class Job:
             gaps=getattr(result, "gaps", {}),
             opened_test=opened_test,
         )
+
+    def _recorded_tolerance(self, result: Any) -> float | None:
+        if "dev" not in self.rows.sizes():
+            return None
+        return getattr(result, "tolerance", None) or self.tolerance  # Which may take a pass.
 
 
 def settle_goal(
@@ -134,9 +148,30 @@ def table_options(goal: Goal, options: Any) -> dict[str, Any]:
     return {name: value for layer in layers for name, value in layer.items() if value is not None}
 
 
-def load_for(goal: Goal, data: Data, options: Any) -> Table:
-    """The table, read as the goal says and with its weights."""
-    return goal.weighted(load(data, **table_options(goal, options)))
+def open_jobs(
+    sources: Mapping[str, Data],
+    options: Any,
+    goal: Goal,
+    streaming: Streaming | None = None,
+    compact: bool = False,
+) -> dict[str, Job]:
+    """A job for each named source, all read alike and with the goal's weights."""
+    options = table_options(goal, options)
+
+    def loaded(name: str, options: Any) -> Rows:
+        return Rows(goal.weighted(load(sources[name], compact=compact, **options)))
+
+    def job_of(name: str, rows: Rows) -> Job:
+        job = Job(rows.outline, goal).on(rows)
+        if not goal.limits or job.table.task != "loss":
+            return job
+        if isinstance(rows, Stream):
+            return replace(job, unsifted=rows.with_unscored())
+        return replace(job, unsifted=loaded(name, options | {"keep_unlabelled": True}))
+
+    streams = streaming and open_streams(sources, goal, options, streaming)
+    found = streams or read_alike(loaded, sources, options)
+    return {name: job_of(name, rows) for name, rows in found.items()}
 
 
 def open_job(
@@ -161,7 +196,5 @@ def open_job(
     goal = settle_goal(goal, metric, floor, tolerance)
     if project:
         refuse_unwritable(project_folder(project))
-    streams = streaming and open_streams({"": data}, goal, table_options(goal, options), streaming)
-    if streams:
-        return Job(streams[""].outline, goal, project, name, seed, streams[""])
-    return Job(load_for(goal, data, {**options, "compact": compact}), goal, project, name, seed)
+    job = open_jobs({"": data}, options, goal, streaming, compact)[""]
+    return replace(job, project=project, name=name, seed=seed)

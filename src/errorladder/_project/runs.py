@@ -1,27 +1,38 @@
 """What the record keeps of a run, and how its rows become a table again."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from errorladder._core.table import SetName, Table
 from errorladder._diagnosis.comparing.lineup import row_ids
 from errorladder._io import load
-from errorladder._io.outputs import answered
 from errorladder._io.rows import Rows
-from errorladder._metrics import Metric, UndefinedMetric, estimate_loss
+from errorladder._io.stream.files import compacted
+from errorladder._metrics import Metric, Summary, UndefinedMetric, summarize
 from errorladder._project.fingerprints import (
+    as_prints,
     digest,
     in_id_order,
     inputs_digest,
     model_outputs,
+    row_sums,
     rows_digest,
 )
-from errorladder._project.store import Run, Store
-from errorladder._project.streamed_runs import streamed_record
+from errorladder._project.store import NO_ROWS, Run, Store
+from errorladder._splits.hashing import column_hash, one_in, stable_words
+
+MOST_STREAMED_ROWS = 1_000_000  # Of a larger set, about this many are kept, picked by their ids.
+
+# A set's fingerprints and, if it is scored, its summary and the rows to keep.
+_Read = tuple[dict[str, Any], tuple[Summary, pl.DataFrame | None] | None]
 
 
 def record_run(
@@ -38,11 +49,18 @@ def record_run(
     """Keep the run's settings, fingerprints and dev rows, and its test rows if it opened them."""
     table, seed = rows.outline, settings["seed"]
     scored: tuple[SetName, ...] = ("dev", "test") if opened_test else ("dev",)
-    fingerprints, figures, kept = (
-        streamed_record(rows, metric, scored, seed)
-        if rows.is_streamed
-        else _kept(store, table, metric, scored, seed)
-    )
+    fingerprints: dict[str, Any] = {}
+    figures: dict[str, Any] = {}
+    kept: dict[str, str] = {}
+    answering, read = rows.answering(), _streamed if rows.is_streamed else _loaded
+    for part, size in rows.sizes().items():
+        prints, scoring = read(rows, part, metric if part in scored and part in answering else None)
+        fingerprints[part] = {"rows": size, "labels": None, "inputs": None} | prints
+        if scoring:
+            summary, frame = scoring
+            with suppress(UndefinedMetric):  # A look at test counts even when it has no figure.
+                figures[part] = summary.estimate(seed)
+            kept[part] = NO_ROWS if frame is None else store.keep_rows(frame)
     described = {
         "metric": metric.name,
         "loss_title": metric.loss_title,
@@ -69,25 +87,42 @@ def record_run(
     )
 
 
-def _kept(
-    store: Store, table: Table, metric: Metric, scored: Sequence[SetName], seed: int
-) -> tuple[dict[str, Any], dict[str, Any], dict[str, str]]:
-    """Each set's fingerprints, and the figure and the file of rows of each scored set."""
-    sets = {name: in_id_order(table.part(name)) for name in table.sizes()}
-    fingerprints: dict[str, Any] = {
-        name: {"rows": len(rows), "labels": rows_digest(rows), "inputs": inputs_digest(rows)}
-        for name, rows in sets.items()
-    }
-    figures: dict[str, Any] = {}
-    kept: dict[str, str] = {}
-    for part in scored:
-        if part in sets and answered(rows := sets[part]).any():
-            outputs = model_outputs(rows, metric)
-            fingerprints[part]["outputs"] = digest(outputs)
-            with suppress(UndefinedMetric):  # A look at test counts even when it has no figure.
-                figures[part] = estimate_loss(metric, rows, seed)
-            kept[part] = store.keep_rows(outputs.with_columns(_examples(rows)))
-    return fingerprints, figures, kept
+def _loaded(rows: Rows, name: SetName, metric: Metric | None) -> _Read:
+    whole = rows.outline
+    order, roles = in_id_order(whole, whole.rows(name)), whole.roles
+    named = [
+        column for column in whole.frame.columns if column in (roles.id, roles.group, *roles.labels)
+    ]
+    table = replace(whole, frame=whole.frame[named or whole.frame.columns[:1]]).take(order)
+    prints = {"labels": rows_digest(table), "inputs": inputs_digest(whole, order)}
+    if metric is None:
+        return prints, None
+    outputs = model_outputs(table, metric)
+    scoring = summarize(metric, table), outputs.with_columns(_examples(table))
+    return prints | {"outputs": digest(outputs)}, scoring
+
+
+def _streamed(rows: Rows, name: SetName, metric: Metric | None) -> _Read:
+    if metric is None:
+        return {}, None
+    ids = [*filter(None, [rows.outline.roles.id])]
+    step = math.ceil(rows.sizes()[name] / MOST_STREAMED_ROWS)
+    sums, summary, frames = rows.part(name).total(partial(_chunk, metric, step), ids)
+    if not frames:
+        return as_prints(sums), (summary, None)
+    frame = pl.concat(frames, how="vertical_relaxed").cast({pl.Categorical: pl.String})
+    return as_prints(sums), (summary, frame.sort("id") if ids else frame)
+
+
+def _chunk(metric: Metric, step: int, table: Table) -> tuple[Any, ...]:
+    """A chunk's sums, its summary, and one in `step` of its rows: the same ones in every run."""
+    some = table
+    if step > 1 and table.roles.id:
+        some = table.take(np.flatnonzero(one_in(step, column_hash(row_ids(table), stable_words))))
+    frames = []
+    if len(some) and (step == 1 or table.roles.id):
+        frames.append(compacted(model_outputs(some, metric).with_columns(_examples(some))))
+    return row_sums(metric, table), summarize(metric, table), frames
 
 
 def _examples(table: Table) -> list[pl.Series]:

@@ -22,6 +22,7 @@ from errorladder._core.errors import InputError
 from errorladder._render.result import jsonable
 
 FORMAT_VERSION = 1
+NO_ROWS = "streamed"  # In place of a file of rows, so that the run counts as having scored the set.
 
 _PATIENCE_SECONDS = 60
 _TEXT = ("time", "command", "name", "dev_rows", "test_rows")

@@ -1,9 +1,9 @@
 """Whether a job's files are streamed. Past a size they are, if the job allows it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data
@@ -12,11 +12,12 @@ from errorladder._io.limits import fits_in_memory
 from errorladder._io.remembered import with_remembered
 from errorladder._io.rows import Rows
 from errorladder._io.stream import stream as streams
-from errorladder._io.stream.files import Files
 from errorladder._io.stream.stream import Stream, open_stream, parquet_source, settled
 from errorladder._io.stream.terms import Unstreamable
 from errorladder._metrics import Metric, UndefinedMetric, choose_metric, summarize, summarize_gain
 from errorladder._project.goal import Goal
+
+Read = TypeVar("Read", bound=Rows)
 
 
 @dataclass(frozen=True)
@@ -27,32 +28,44 @@ class Streaming:
     executor: Executor | None = None
     is_paired: bool = False  # Whether two models are compared.
     reads_media: bool = False  # Whether images, audio and embeddings would add to the result.
-    reads_reviews: bool = False
-    keeps_unscored: bool = False  # Whether rows with no per-example result stay in.
+    prefers_memory: bool = False  # Whether to stream only what could not be loaded.
+
+
+def read_alike(
+    read: Callable[[str, Any], Read], names: Iterable[str], options: Any
+) -> dict[str, Read]:
+    """Each named source under the options. Whole-number ratings are regression if any says 3.5."""
+
+    def named(name: str, options: Any) -> Read:
+        try:
+            return read(name, options)
+        except InputError as error:
+            error.args = (f"In {name!r}: {error}" if name else str(error),)
+            raise
+
+    found = {name: named(name, options) for name in names}
+    if len({rows.outline.task == "regression" for rows in found.values()}) > 1:
+        return {name: named(name, {**options, "task": "regression"}) for name in found}
+    return found
 
 
 def open_streams(
     sources: Mapping[str, Data], goal: Goal, options: Any, asked: Streaming
-) -> dict[str, Rows] | None:
+) -> dict[str, Stream] | None:
     """A stream for each source, or None when they are to be loaded whole."""
     found = {name: parquet_source(source, options) for name, source in sources.items()}
     files = {name: each for name, each in found.items() if each}
     size = sum(each.size for each in files.values())
     if len(files) < len(sources) or (size <= streams.STREAM_ABOVE and not asked.executor):
         return None
-    if asked.reads_reviews and fits_in_memory(size):
+    if asked.prefers_memory and fits_in_memory(size):
         return None
 
-    def opened(options: Any) -> dict[str, Stream]:
-        return {
-            name: _opened(name, each, with_remembered(sources[name], options), asked)
-            for name, each in files.items()
-        }
+    def opened(name: str, options: Any) -> Stream:
+        return open_stream(files[name], with_remembered(sources[name], options), asked.executor)
 
     try:
-        rows = opened(options)
-        if len({each.outline.task == "regression" for each in rows.values()}) > 1:
-            rows = opened({**options, "task": "regression"})
+        rows = read_alike(opened, files, options)
         for each in rows.values():
             _require_streamable(each, goal, asked)
             kinds = {"image", "audio", "embedding"}.intersection(each.outline.inputs.values())
@@ -66,14 +79,6 @@ def open_streams(
             f"The data would take about {size / 1e9:,.1f} GB in memory, so it must be streamed. "
             f"But {error}"
         ) from error
-
-
-def _opened(name: str, files: Files, options: Any, asked: Streaming) -> Stream:
-    try:
-        return open_stream(files, options, asked.executor, keep_unscored=asked.keeps_unscored)
-    except InputError as error:
-        error.args = (f"In {name!r}: {error}" if name else str(error),)
-        raise
 
 
 def _weighted(stream: Stream, goal: Goal) -> Stream:

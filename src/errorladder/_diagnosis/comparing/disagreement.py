@@ -92,7 +92,7 @@ class Partition:
         if self.levels:
             return encode(frame[self.column], self.levels) % (len(self.levels) + 1)
         values = frame[self.column].cast(pl.Float64).to_numpy()
-        return 2 - 2 * (values <= self.cuts[0]) - (values > self.cuts[1])
+        return 2 - np.uint8(2) * (values <= self.cuts[0]) - (values > self.cuts[1])
 
 
 class Losses(NamedTuple):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data
@@ -40,14 +41,17 @@ class Piece:
     def frames(self, schema: pl.Schema, most: int) -> Iterator[tuple[int, pl.DataFrame]]:
         """Chunks with these columns and types, each after its first row's place in the file."""
         own = {self.names[name]: name for name in schema if name in self.names}
-        constants = {name: pl.lit(v) for name, v in self.constants.items() if name in schema}
+        constants = {n: pl.lit(v).cast(schema[n]) for n, v in self.constants.items() if n in schema}
+        coded = [spelt for spelt, name in own.items() if schema[name] == pl.Categorical]
         width = sum(self.widths.get(name, 8) for name in schema)
         size, start = max(1, min(most, int(CHUNK_BYTES / width))), self.edges[0]
         with readable(self.path):
             if _stamp(self.path) != self.stamp:
                 raise InputError(f"{self.path} changed while it was being read. Run this again.")
             # A read of no column would have no rows either.
-            for frame in self._read([*own] or [*self.names.values()][:1], size):
+            for rows in self._scans([*own] or [*self.names.values()][:1], size):
+                text = cs.by_name(coded) - cs.categorical()  # Polars skips the text in between.
+                frame = rows.with_columns(text.cast(pl.String).cast(pl.Categorical)).collect()
                 frame = frame.with_columns(**constants).rename(own)
                 if frame.schema != schema:
                     frame = pl.concat([schema.to_frame(), frame], how="diagonal_relaxed")
@@ -55,17 +59,16 @@ class Piece:
                 yield start, frame
                 start += frame.height
 
-    def _read(self, columns: list[str], size: int) -> Iterator[pl.DataFrame]:
+    def _scans(self, columns: list[str], size: int) -> Iterator[pl.LazyFrame]:
         for run in _runs(self.edges, size):
             start, count = self.edges[run.start], self.edges[run.stop] - self.edges[run.start]
             if count > 3 * size:  # Polars is the faster, but it unpacks a row group whole.
                 with _opened(self.path) as file:
                     group = [self.groups[run.start]]
                     for batch in file.iter_batches(size, group, columns, use_threads=False):
-                        yield pl.DataFrame(batch)
+                        yield pl.DataFrame(batch).lazy()
             elif count:
-                scan = scan_parquet(self.path).select(pl.selectors.by_name(columns))
-                yield scan.slice(start, count).collect()
+                yield scan_parquet(self.path).select(cs.by_name(columns)).slice(start, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,7 +197,7 @@ def _widths(group: Any, names: Mapping[str, str]) -> dict[str, float]:
 def _opened(path: Path) -> Any:
     from pyarrow.parquet import ParquetFile
 
-    return ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+    return ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

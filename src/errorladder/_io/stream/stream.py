@@ -13,8 +13,8 @@ from errorladder._core.options import Data, TableOptions
 from errorladder._core.parallel import map_in_order
 from errorladder._core.progress import progress
 from errorladder._core.table import SETS, SetName, Table
-from errorladder._io.loading import refuse_unknown, source_of
-from errorladder._io.notes import answer_notes, left_out_notes, task_notes
+from errorladder._io.loading import refuse_unknown, source_of, with_closing_notes
+from errorladder._io.notes import left_out_notes
 from errorladder._io.roles import read_groups, settle_roles, weightless
 from errorladder._io.rows import Rows, Total, added
 from errorladder._io.stream import files as parquet
@@ -87,6 +87,10 @@ class Stream(Rows):
         steps, reading = (*self.steps, change), (*self.reading, *reading)
         return replace(self, steps=steps, reading=reading, counted={})
 
+    def with_unscored(self) -> "Stream":
+        """The same rows, and those that were left out for lack of a per-example result."""
+        return replace(self, terms=replace(self.terms, keeps_unscored=True), counted={})
+
     def bare(self) -> "Stream":
         return self
 
@@ -123,9 +127,7 @@ def parquet_source(data: Data, options: TableOptions) -> Files | None:
     return None if isinstance(data, Table) else parquet_files(source_of(data, options))
 
 
-def open_stream(
-    files: Files, options: TableOptions, executor: Executor | None, *, keep_unscored: bool
-) -> Stream:
+def open_stream(files: Files, options: TableOptions, executor: Executor | None) -> Stream:
     """Survey the files. The stream's positive class and notes await `settled`."""
     schema = files.sheet.frame.schema
     roles = settle_roles(schema.names(), options)
@@ -135,7 +137,7 @@ def open_stream(
     are_classes = task not in (None, "regression") or options.get("positive") is not None
     work = partial(Survey.of, roles, are_classes, share)
     survey = _sum(_by_piece(work, files.pieces, surveyed, executor, "Finding the classes"))
-    terms = replace(settle(files, survey, options), keeps_unscored=keep_unscored)
+    terms = settle(files, survey, options)
     return Stream(terms.usable(terms.like)[0], files, terms, files.pieces, executor)
 
 
@@ -152,10 +154,10 @@ def settled(stream: Stream) -> Stream:
             [*like.classes], options.get("positive"), stream.terms.by_class, counts
         )
         like = replace(like, positive=code)
-    unanswered = answer_notes(like, census.sizes, census.answers)
-    notes = (*task_notes(like), *like.notes, *left_out, *unanswered, *(census.notes or ()))
+    notes = with_closing_notes(like, left_out, census.sizes, census.answers).notes
     streamed = f"Streamed {stream.files.rows:,} rows from Parquet, a chunk at a time."
-    outline = replace(stream.outline, positive=like.positive, notes=(*notes, streamed))
+    notes = (*notes, *(census.notes or ()), streamed)
+    outline = replace(stream.outline, positive=like.positive, notes=notes)
     return replace(stream, outline=outline, terms=replace(stream.terms, like=like))
 
 

@@ -1,7 +1,7 @@
 """The roles, task and classes of the whole data, under which every chunk is read."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,13 +20,14 @@ from errorladder._io.loading import (
     probabilities_by_class,
     role_outputs,
     sealed_rows,
+    sets_of,
     usable_rows,
     with_outputs,
     with_sets,
 )
 from errorladder._io.probabilities import prefix_for
 from errorladder._io.roles import loosely, read_groups, read_weights
-from errorladder._io.sets import DEV, read_sets, refuse_unnamed_split, with_test_as_dev
+from errorladder._io.sets import refuse_unnamed_split
 from errorladder._io.stream.files import Files, compacted, located
 from errorladder._io.stream.survey import LEADING_ROWS, Survey
 from errorladder._io.truth import with_labels, with_truth
@@ -57,12 +58,14 @@ class Terms:
 
     def schema_for(self, reading: Iterable[str]) -> pl.Schema:
         """The columns that scoring reads, and these others or those that this SQL names."""
-        roles, weight = self.like.roles, self.options.get("weight")
-        names = {*scored_columns(roles), *roles.probabilities, roles.group}
+        roles, inputs, weight = self.like.roles, self.like.inputs, self.options.get("weight")
+        asked = {*reading, *filter(None, [roles.weight or weight])}
         types = pl.Schema({**self.schema, **dict.fromkeys(self.dates, pl.Datetime("us"))})
-        for text in (*reading, *filter(None, [roles.weight or weight])):
-            names.update([text] if text in self.schema else _read_by(text, types))
-        return pl.Schema({name: dtype for name, dtype in self.schema.items() if name in names})
+        in_sql = {name for sql in asked - {*self.schema} for name in _read_by(sql, types)}
+        names = {*scored_columns(roles), *roles.probabilities, roles.group, *asked, *in_sql}
+        classes = (*roles.labels, *roles.predictions) if self.like.is_classification else ()
+        few = {roles.split, *classes, *(name for name in asked if inputs.get(name) == "category")}
+        return _narrowed(self.schema, names, few - in_sql - {roles.group, roles.id})
 
     def table(self, frame: pl.DataFrame, first: int) -> Table:
         """A chunk as a table. `first` sets its rows apart from those of other chunks."""
@@ -80,13 +83,11 @@ class Terms:
 
     def usable(self, chunk: Table) -> tuple[Table, dict[str, int]]:
         """The rows that count, and how many fail for each reason."""
-        return (chunk, {}) if self.keeps_unscored and chunk.task == "loss" else usable_rows(chunk)
+        return (chunk, {}) if self.keeps_unscored else usable_rows(chunk)
 
     def sets(self, frame: pl.DataFrame) -> Array:
         """Each row's set."""
-        split = self.like.roles.split
-        sets = read_sets(frame[split]) if split else np.full(frame.height, DEV, np.int32)
-        return with_test_as_dev(sets) if self.options.get("test_as_dev") else sets
+        return sets_of(frame, self.like.roles, self.options)
 
     def _dates(self, frame: pl.DataFrame) -> Iterator[pl.Series]:
         for name, known in self.dates.items():
@@ -106,8 +107,17 @@ def surveyed_schema(schema: pl.Schema, roles: Roles) -> pl.Schema:
     """The columns that could bear on task and classes."""
     prefixes = ("p_", loosely(prefix_for(next(iter(roles.predictions), None))))
     named = set(scored_columns(roles))
-    wanted = {n: t for n, t in schema.items() if n in named or loosely(n).startswith(prefixes)}
-    return pl.Schema(wanted or dict([*schema.items()][:1]))
+    wanted = [name for name in schema if name in named or loosely(name).startswith(prefixes)]
+    return _narrowed(schema, wanted or schema.names()[:1], [roles.split])
+
+
+def _narrowed(schema: pl.Schema, names: Container[object], few: Container[object]) -> pl.Schema:
+    """These columns. Text with `few` values is read as the codes that Parquet holds it in."""
+    return pl.Schema(
+        (name, pl.Categorical() if name in few and dtype == pl.String else dtype)
+        for name, dtype in schema.items()
+        if name in names
+    )
 
 
 def settle(files: Files, survey: Survey, options: TableOptions) -> Terms:
@@ -118,12 +128,10 @@ def settle(files: Files, survey: Survey, options: TableOptions) -> Terms:
     frame = frame.with_columns(blanks)[schema.names()]
     with located(lambda row: files.place(positions[row])):
         table = with_sets(replace(files.sheet, frame=frame), options)
-        sealed = sealed_rows(table.sets) if table.roles.split else None
+        sealed = sealed_rows(table)
         typical = np.flatnonzero(is_typical) if sealed is None else sealed[is_typical[sealed]]
-        table, coded = with_truth(
-            table, options, sealed, typical if len(typical) >= LEADING_ROWS else None
-        )
-        table = with_outputs(table, options, coded)
+        telling = typical if len(typical) >= LEADING_ROWS else None
+        table = with_outputs(*with_truth(table, options, sealed, telling), options)
 
     glance = _glance(files)
     if group := table.roles.group:
@@ -154,12 +162,16 @@ def lasting_groups(column: pl.Series, first: int) -> Array:
 
 
 def _glance(files: Files) -> pl.DataFrame:
-    """Some whole rows, from all over the files."""
-    schema, pieces = files.sheet.frame.schema, files.pieces
+    """Some rows from all over the files. Fractions are numbers in any case, so zeros stand in."""
+    whole, pieces = files.sheet.frame.schema, files.pieces
+    telling = [name for name, dtype in whole.items() if not dtype.is_float()]
+    schema = _narrowed(whole, telling or whole.names()[:1], ())
     rows = max(20, min(_GLANCED_ROWS, int(_GLANCED_BYTES / files.width(schema))))
     places = np.unique(np.linspace(0, len(pieces) - 1, _GLANCED_PIECES).round().astype(int))
     starts = (next(pieces[place].frames(schema, rows), None) for place in places)
-    return pl.concat([compacted(start[1]) for start in starts if start], rechunk=True)
+    glance = pl.concat([compacted(start[1]) for start in starts if start], rechunk=True)
+    zeros = (pl.lit(0, dtype).alias(name) for name, dtype in whole.items() if name not in schema)
+    return glance.with_columns(zeros)[whole.names()]
 
 
 def _distinct(files: Files, name: str) -> pl.Series:

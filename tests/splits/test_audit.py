@@ -105,6 +105,30 @@ def test_shared_ids_are_found_unless_each_file_counts_from_zero(rows):
     assert codes(None, train=train, dev=rows(200, id=pl.int_range(200)).drop("x")) == []
 
 
+@pytest.mark.parametrize("time", [pl.lit(2024), pl.lit(None, pl.Int64)])
+def test_a_time_that_orders_nothing_excuses_no_shared_groups(rows, time):
+    table = el.split(rows(1_000, g=np.arange(1_000) % 50, t=time))
+    found = el.audit(table, group="g", time="t")
+    assert (found.checks["shared_groups"], found.checks["time_overlap"]) == (
+        "found",
+        "not_applicable",
+    )
+
+
+@pytest.mark.parametrize("blank", [pl.col("split") == "test", pl.int_range(pl.len()) > 3_500])
+def test_rows_with_no_label_yet_are_no_drift(rows, blank):
+    assert codes(el.split(rows(5_000)).with_columns(label=pl.when(~blank).then("label"))) == []
+
+
+def test_only_labelled_rows_make_a_set_large_enough(rows, rng):
+    kept = pl.when(pl.int_range(2_000) % 20 == 0).then(pl.Series(rng.normal(size=2_000)))
+    made = el.explain_split(rows(2_000, label=kept))
+    assert "labelled rows" in el.audit(made.data).findings[0].message
+    assert made.detectable_gain == pytest.approx(
+        el.explain_split(made.data.drop_nulls("label"), fresh=True).detectable_gain
+    )
+
+
 def test_only_train_and_test(rows):
     [finding] = el.audit(train=rows(500), test=rows(200)).findings
     assert (finding.code, "test_as_dev" in finding.cure) == ("no_dev", True)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import errorladder as el
-from errorladder._splits.hashing import occurrences
+from errorladder._splits import hashing
 
 
 def codes(frame, **options):
@@ -31,7 +31,7 @@ def test_a_large_coarse_table_splits_row_by_row(rng, levels):
 
 def test_hashes_that_differ_only_in_their_last_bits_are_told_apart(rng):
     hashes = rng.choice([0, 1, 2, 2**40, 2**40 + 1, 2**63], 1_000).astype(np.uint64)
-    assert occurrences(hashes).tolist() == [np.sum(hashes == each) for each in hashes]
+    assert hashing.occurrences(hashes).tolist() == [np.sum(hashes == each) for each in hashes]
 
 
 def test_copies_in_a_large_table_stay_together(rows, rng):
@@ -76,3 +76,24 @@ def test_whole_days_are_read_as_groups(rows, rng):
 def test_a_counter_named_for_time_is_read_as_the_time(rows, rng):
     frame = rows(5_000, t=np.arange(5_000), label=rng.random(5_000) < np.linspace(0.1, 0.9, 5_000))
     assert "order_drift" not in codes(el.split(frame, time="t"))
+
+
+def test_repeats_of_one_column_of_many_values_are_chance(rng):
+    frame = pl.DataFrame({"x": rng.integers(90_000, size=300_000)})
+    frame = frame.with_columns(label=rng.integers(2, size=300_000))
+    assert codes(at_random(frame, rng)) == []
+    assert not any("kept together" in note for note in el.explain_split(frame).notes)
+
+
+@pytest.mark.parametrize("odd", [0.5, float("nan")])
+def test_the_short_cut_for_coarse_tables_gives_the_same_sets(rng, monkeypatch, odd):
+    frame = pl.DataFrame(
+        {
+            "x": pl.Series([1.0, odd, None]).gather(rng.integers(3, size=100_000)),
+            "kind": rng.choice(list("abcdef"), 100_000),
+            "label": rng.integers(2, size=100_000),
+        }
+    )
+    quick = el.split(frame)
+    monkeypatch.setattr(hashing, "_keys_of_coarse_rows", lambda columns: None)
+    assert el.split(frame).equals(quick)

@@ -37,6 +37,15 @@ def test_folds_in_time_never_fit_on_the_future(rows, rng):
         assert (times[fit].max() + 11, len(score)) == (times[score].min(), 100)
 
 
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [({"group": "g"}, "fewer folds"), ({"time": "g"}, "more distinct"), ({"folds": 2.5}, "whole")],
+)
+def test_folds_that_cannot_be_made_name_the_cure(rows, options, cure):
+    with pytest.raises(el.InputError, match=cure):
+        el.cv(rows(100, g=np.arange(100) % 3), **options)
+
+
 def test_other_rows_are_refused(rows):
     with pytest.raises(el.InputError, match="made for 100 rows"):
         el.cv(rows(100)).split(np.zeros((60, 1)))

@@ -138,6 +138,12 @@ def test_copies_of_rows_stay_together_but_coincidences_do_not(rows, rng):
     assert sets_per(el.split(rows(2_000, x=rng.integers(300, size=2_000))), "x") == 3
 
 
+def test_an_id_that_repeats_across_sets_is_pointed_out(rows):
+    visits = rows(400, id=np.arange(400) // 4)
+    assert "group='id'" in el.explain_split(visits).warnings[0]
+    assert not el.explain_split(visits, group="id").warnings
+
+
 def test_copies_of_a_file_stay_together(rows, tmp_path):
     for row in range(60):
         (tmp_path / f"{row}.png").write_bytes(b"\x89PNG" + bytes([row % 30]) * (row % 30 // 2 + 1))
@@ -242,6 +248,7 @@ def test_the_split_is_the_same_in_every_version():
         ({"target": "x > 99"}, "No row meets"),
         ({"sizes": "a/b"}, "Write it like"),
         ({"sizes": {"dev": 90}}, "smaller sizes"),
+        ({"sizes": "train=0.9,dev=0.5"}, "come to 140 rows"),
         ({"sizes": "dev=10", "gain": 0.1}, "either gain or"),
         ({"gain": 5}, "between 0 and 1"),
         ({"embargo": 3}, "needs a time order"),

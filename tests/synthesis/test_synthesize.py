@@ -162,6 +162,23 @@ def test_one_noise_clip_is_flagged(make):
     assert set(made.frame()["synthetic_source"].drop_nulls()) == {"clip 0"}
 
 
+@pytest.mark.parametrize(("unit", "dtype"), [(1, pl.Decimal(9, 2)), (1e-14, pl.Float64)])
+def test_rounding_keeps_the_scale_of_its_column(patchy, unit, dtype):
+    coarse = pl.when(split="dev").then(pl.col("b").round()).otherwise("b")
+    frame = patchy.select("label", "split", b=(coarse * unit).cast(dtype))
+    made = el.synthesize(frame, copies=1, measure=False)
+    assert [(each.name, each.low) for each in made.recipe] == [("rounding", unit)]
+    moved = made.frame()["b"].cast(float) - frame["b"].head(1_500).cast(float)
+    assert 0.4 * unit < moved.abs().max() < 0.51 * unit
+
+
+@pytest.mark.parametrize("job", [el.synthesize, el.check_ingredients, el.audit])
+@pytest.mark.parametrize("seed", [-1, 2**40, 1.5])
+def test_a_bad_seed_is_explained(patchy, job, seed):
+    with pytest.raises(el.InputError, match="seed must be"):
+        job(patchy, seed=seed)
+
+
 def test_too_little_dev_is_explained(patchy):
     with pytest.raises(el.InputError, match="40 dev rows"):
         el.synthesize(patchy.head(2_010))

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import Unpack
 
 from errorladder._core.options import Data, TableOptions
+from errorladder._core.seeds import require_seed
 from errorladder._core.table import Array
 from errorladder._io import load
 from errorladder._splits.auditing.audit import Audit, audit_table
-from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.copies.embeddings import embeddings_for
 
 
 def audit(
@@ -34,5 +35,4 @@ def audit(
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
     table = load(data, keep_unlabelled=True, **options)
-    vectors = usual_embeddings(table) if embeddings is None else embeddings
-    return audit_table(table, seed, mute, vectors)
+    return audit_table(table, require_seed(seed), mute, embeddings_for(table, embeddings))

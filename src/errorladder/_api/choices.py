@@ -24,7 +24,8 @@ from errorladder._models.learner_function import model_named
 from errorladder._models.network.base import TorchEstimator
 from errorladder._models.network.estimator import Network
 from errorladder._models.samples import MEDIA, Samples, encoded_column
-from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.copies.embeddings import embeddings_for
+from errorladder._splits.making.plan import Plan
 from errorladder._splits.making.split import split_table
 
 
@@ -194,8 +195,8 @@ def _labelled(table: Table) -> Table:
 
 def _with_sets(table: Table, target: str | None, seed: int, pictures: Array | None = None) -> Table:
     if not table.roles.split:
-        pictures = usual_embeddings(table) if pictures is None else pictures
-        split = split_table(table, target=target, embeddings=pictures, seed=seed)
+        pictures = embeddings_for(table) if pictures is None else pictures
+        split = split_table(table, Plan(target), pictures, seed)
         table = replace(split.table, notes=(*split.table.notes, split.why))
     elif target:
         raise InputError("target= chooses dev for a table with no sets, but this one has them.")

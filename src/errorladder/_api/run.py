@@ -29,6 +29,7 @@ from errorladder._project.diagnosing import diagnose_job
 from errorladder._project.folder import Project
 from errorladder._project.job import open_job, settle_goal
 from errorladder._splits.auditing.audit import audit_table
+from errorladder._splits.making.plan import Plan
 from errorladder._splits.making.split import split_table
 
 
@@ -134,7 +135,7 @@ def _files(out: Path) -> tuple[Path, Path]:
 def _with_sets(table: Table, target: str | None, pictures: Array | None, seed: int) -> Table:
     """Later rows are a distribution of their own, so a new split by time gets a train-dev set."""
     by_time = bool(table.roles.time and not table.roles.split)
-    split = split_table(table, target=target, add_train_dev=by_time, embeddings=pictures, seed=seed)
+    split = split_table(table, Plan(target, add_train_dev=by_time), pictures, seed)
     notes = (*split.table.notes, split.why, split.power, *split.warnings, *split.notes)
     return require_dev(replace(split.table, notes=notes))
 

@@ -10,7 +10,7 @@ from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array
 from errorladder._io import add_columns, load
 from errorladder._splits.clock import Clock
-from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.copies.embeddings import embeddings_for
 from errorladder._splits.making.folds import Folds, cross_folds, dev_fold
 from errorladder._splits.making.plan import Plan, Sizes
 from errorladder._splits.making.result import Split
@@ -59,8 +59,7 @@ def split(
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
     plan = Plan(target, sizes, gain, embargo, groups_return, test_last, add_train_dev, fresh)
-    choices = {field.name: getattr(plan, field.name) for field in fields(plan)}
-    made = explain_split(data, embeddings=embeddings, seed=seed, **choices, **options)
+    made = _split(data, plan, embeddings, seed, options)
     if made.warnings:
         warnings.warn(" ".join(made.warnings), stacklevel=2)
     return made.data
@@ -74,13 +73,17 @@ def explain_split(
     The result gives the sizes and their reason, the gain that dev can detect and the balance
     reached. Its `.data` is the frame that `split` returns.
     """
-    choices = {f.name: options.pop(f.name) for f in fields(Plan) if f.name in options}
+    plan = Plan(**{f.name: options.pop(f.name) for f in fields(Plan) if f.name in options})
+    return _split(data, plan, embeddings, seed, options)
+
+
+def _split(
+    data: Data, plan: Plan, embeddings: Array | bool | None, seed: int, options: Any
+) -> Split:
     table = load(data, keep_unlabelled=True, **options)
-    refuse_unfit_sets(table, Plan(**choices))
-    vectors = usual_embeddings(table) if embeddings is None else embeddings
-    made = split_table(table, embeddings=vectors, seed=seed, **choices)
-    name = table.roles.split or "split"
-    data = add_columns(data, table, made.frame[name].to_frame())
+    refuse_unfit_sets(table, plan)
+    made = split_table(table, plan, embeddings_for(table, embeddings), seed)
+    data = add_columns(data, table, made.frame.select(made.table.roles.split))
     return replace(made, data=data, notes=(*made.notes, *table.notes))
 
 
@@ -110,6 +113,5 @@ def cv(
             "the folds should score on with target=, or target='true' for all."
         )
     clock = Clock.of(table, embargo) if table.roles.time else None
-    return cross_folds(
-        table, 5 if folds is None else folds, target_rows(table, target), clock, seed
-    )
+    count = 5 if folds is None else folds
+    return cross_folds(table, count, target_rows(table, target), clock, seed)

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import Executor
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,6 +12,7 @@ import polars as pl
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.provenance import SOURCE
+from errorladder._core.seeds import require_seed
 from errorladder._core.table import Table
 from errorladder._io import load
 from errorladder._io.loading import usable_rows
@@ -57,7 +59,8 @@ def synthesize(
     1. `out` is a folder for `synthetic.parquet` and its files. Without it nothing is written: see
     the result's `frame`, `batches` and `dataset`. `executor` spreads the work over a cluster.
     """
-    if copies is not None and (not isinstance(copies, int) or copies < 1):
+    seed = require_seed(seed)
+    if copies is not None and (not isinstance(copies, Integral) or copies < 1):
         raise InputError(f"copies must be a whole number of at least 1, got {copies!r}.")
     if out is not None:
         check_out(Path(out))
@@ -96,7 +99,7 @@ def check_ingredients(
     else a first model, is fitted three times, each without a third of the sources.
     `measure=False` only counts.
     """
-    table = load(data, **options)
+    seed, table = require_seed(seed), load(data, **options)
     source = require_column(source, table.frame.columns)
     train = table.part("train") if table.roles.split else table
     named = train.frame[source].cast(pl.String).str.strip_chars().replace(["", "NaN"], None)

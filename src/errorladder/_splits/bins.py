@@ -32,6 +32,11 @@ class Bins:
     values: pl.Series | None = None
     measure: str = "median"
 
+    @property
+    def is_known(self) -> Array:
+        """Which rows have a value."""
+        return self.codes < self.count
+
 
 def as_floats(column: pl.Series) -> Array:
     """Numbers and dates as they are, and anything else as codes. NaN where missing."""

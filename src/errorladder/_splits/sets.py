@@ -6,7 +6,9 @@ import numpy as np
 
 from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
+from errorladder._core.provenance import SEED
 from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._io.outputs import is_known
 from errorladder._splits.strata import Strata
 
 TRAIN, TRAIN_DEV, DEV, TEST = map(SETS.index, ("train", "train_dev", "dev", "test"))
@@ -15,6 +17,18 @@ OPEN = -1  # Not yet placed.
 
 # Each held-out set, and a set that it must be independent of.
 INDEPENDENT = ((DEV, TRAIN), (TEST, TRAIN), (TRAIN_DEV, TRAIN), (TEST, DEV))
+
+
+def synthetic_rows(table: Table) -> Array:
+    """Which rows `synthesize` made."""
+    if SEED not in table.frame.columns:
+        return np.zeros(len(table), dtype=bool)
+    return table.frame[SEED].is_not_null().to_numpy()
+
+
+def labelled_rows(table: Table) -> Array:
+    """Which rows can be scored: all of them, where there is no label."""
+    return np.ones(len(table), dtype=bool) if table.truth is None else is_known(table.truth)
 
 
 def membership(groups: Array, sets: Array) -> Array:

@@ -1,5 +1,6 @@
 """The transforms that the user asked for, or all that suit the table, as ingredients."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -104,7 +105,7 @@ def _dose(transform: Transform, span: str, chance: str) -> Dose:
     if span and not transform.grid:
         raise InputError(f"{transform.name} has no strength. For 30% of rows: {transform.name}@0.3")
     least, most = transform.limits
-    if not (least <= ends[0] <= ends[-1] <= most and 0 < often <= 1):
+    if not (least <= ends[0] <= ends[-1] <= most and math.isfinite(sum(ends)) and 0 < often <= 1):
         raise InputError(
             f"{transform.name} takes strengths from {least:g} to {most:g} ({transform.unit}) and a "
             f"share of rows from 0 to 1, got {span or 1} and {often:g}."

@@ -25,8 +25,8 @@ from errorladder._render.blocks import (
 )
 from errorladder._render.result import NOT_IN_JSON, Result
 from errorladder._splits.auditing.checks import Checks
-from errorladder._splits.copies.find import embeddings_for
-from errorladder._splits.sets import TEST, TRAIN
+from errorladder._splits.auditing.synthetic import synthetic_leak
+from errorladder._splits.sets import TEST, TRAIN, synthetic_rows
 
 Status = Literal["passed", "found", "muted", "not_applicable"]
 
@@ -34,6 +34,7 @@ CODES = {
     "label_leak": "An input gives the label away",
     "shared_rows": "Sets share rows",
     "near_duplicates": "Sets share near-duplicates",
+    "synthetic_leak": "Synthetic rows reach a held-out set",
     "shared_groups": "Sets share groups",
     "undeclared_group": "A column looks like a group",
     "time_overlap": "Train overlaps the held-out period",
@@ -105,34 +106,43 @@ def audit_table(
     table: Table,
     seed: int = 0,
     mute: str | Collection[str] = (),
-    embeddings: Array | bool | None = None,
+    embeddings: Array | None = None,
 ) -> Audit:
     """Run every check that applies to the table."""
     muted = _muted_codes(mute)
-    embeddings = embeddings_for(table, embeddings)
-    if not (is_audited := (table.sets >= TRAIN) & (table.sets <= TEST)).all():
+    is_audited = (table.sets >= TRAIN) & (table.sets <= TEST)
+    if not is_audited.any():
+        raise InputError("No row is in train, train-dev, dev or test. Split the table first.")
+    outcomes, notes = {}, []
+    if (is_synthetic := synthetic_rows(table)).any():
+        outcomes["synthetic_leak"] = synthetic_leak(table, is_synthetic)
+        # They differ from the real rows on purpose. A set that has no others keeps them.
+        is_aside = is_synthetic & np.isin(table.sets, table.sets[~is_synthetic])
+        is_audited &= ~is_aside
+        if count := np.count_nonzero(is_aside):
+            notes.append(f"{count:,} synthetic rows were left out of the checks between real rows.")
+    if not is_audited.all():
         rows = np.flatnonzero(is_audited)
-        if not len(rows):
-            raise InputError("No row is in train, train-dev, dev or test. Split the table first.")
         table, embeddings = table.take(rows), None if embeddings is None else embeddings[rows]
     checks = Checks(table, embeddings, seed)
     checks.run()
+    outcomes |= checks.outcomes
     statuses: dict[str, Status] = dict.fromkeys(CODES, "not_applicable")
-    for code, finding in checks.outcomes.items():
+    for code, finding in outcomes.items():
         statuses[code] = "passed" if finding is None else "muted" if code in muted else "found"
-    findings = [f for code in CODES if (f := checks.outcomes.get(code)) and code not in muted]
+    findings = [f for code in CODES if (f := outcomes.get(code)) and code not in muted]
     return Audit(
         sorted(findings, key=lambda finding: not finding.leak),
         checks.alike["no_train_dev"],
         checks.alike["dev_unlike_test"],
         statuses,
-        tuple(checks.notes),
+        (*notes, *checks.notes),
         table.sources,
     )
 
 
 def _muted_codes(mute: str | Collection[str]) -> set[str]:
-    codes = ",".join([mute] if isinstance(mute, str) else mute).replace(" ", "").split(",")
+    codes = ",".join([mute] if isinstance(mute, str) else mute or ()).replace(" ", "").split(",")
     for code in set(codes) - {*CODES, ""}:
         raise not_found("finding code", code, CODES)
     return set(codes)

@@ -11,9 +11,10 @@ from errorladder._splits.auditing.likeness import COMPARISONS, compare_sets, unl
 from errorladder._splits.auditing.overlap import shared_copies, shared_groups, time_overlap
 from errorladder._splits.auditing.row_order import LEAST_ROWS, order_drift
 from errorladder._splits.auditing.sample import Sample
+from errorladder._splits.clock import Clock
 from errorladder._splits.copies.find import Copies, find_copies
 from errorladder._splits.copies.near_rows import measurements
-from errorladder._splits.sets import set_totals
+from errorladder._splits.sets import DEV, TEST, TRAIN, set_totals
 from errorladder._splits.strata import strata_of
 
 # Eight families of tests share 4% of false alarms, which leaves 1% for the search for slices.
@@ -54,14 +55,25 @@ class Checks:
         """Whether train is known to come before the held-out sets."""
         if self.table.roles.time:
             if "train" in self.sizes and self.sizes.keys() & {"dev", "test"}:
-                self.outcomes["time_overlap"] = time_overlap(self.table)
-                return self.outcomes["time_overlap"] is None
+                return self._time_order()
         elif name := implied_time(self.sample):
             self.role_columns.add(name)
             self.notes.append(
                 f"The sets follow one another in {name!r}, so it was read as the time."
             )
             return True
+        return False
+
+    def _time_order(self) -> bool:
+        table, clock = self.table, Clock.of(self.table, None)
+        finding = time_overlap(table, clock)
+        if finding or clock.later((table.sets == DEV) | (table.sets == TEST), table.sets == TRAIN):
+            self.outcomes["time_overlap"] = finding
+            return finding is None
+        self.notes.append(
+            f"By {table.roles.time!r} no held-out row is earlier or later than train, so the order "
+            "in time could not be checked."
+        )
         return False
 
     def _groups(self, is_timed: bool) -> None:

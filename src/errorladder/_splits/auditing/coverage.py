@@ -1,10 +1,12 @@
 """Whether the held-out sets are large enough, and every set has every class."""
 
+import numpy as np
+
 from errorladder._core.advice import Finding
 from errorladder._core.estimate import format_change
 from errorladder._core.intervals import wilson
-from errorladder._core.table import Array, SetName, Table
-from errorladder._splits.sets import absent_classes, group_counts
+from errorladder._core.table import SETS, Array, SetName, Table
+from errorladder._splits.sets import absent_classes, group_counts, labelled_rows
 
 _FEW_ROWS, _TOO_FEW_ROWS = 100, 25
 _FEW_OF_A_CLASS = 10
@@ -31,17 +33,23 @@ def missing_class(table: Table, totals: dict[SetName, Array]) -> Finding | None:
 
 def too_small(table: Table, name: SetName, totals: dict[SetName, Array]) -> Finding | None:
     """A held-out set with too few rows, rows of the rarer class, or groups to judge by."""
-    rows = table.sizes()[name]
-    if rows < _TOO_FEW_ROWS or (rows < _FEW_ROWS and rows < _FAIR_SHARE * len(table)):
+    rows, labelled = table.sizes()[name], labelled_rows(table)
+    scored = int(np.count_nonzero(labelled & (table.sets == SETS.index(name))))
+    kind, rows = ("labelled row", scored) if 0 < scored < rows else ("row", rows)
+    if rows < _TOO_FEW_ROWS or rows < min(_FEW_ROWS, _FAIR_SHARE * int(labelled.sum())):
         low, high = wilson(0.2, rows)
         width = format_change(high - low, rate=True)
-        what = f"{rows:,} rows, so the interval around an error of 20% would span {width}"
+        what = f"{_some(rows, kind)}, so the interval around an error of 20% would span {width}"
     elif table.task == "binary" and 0 < (rarer := totals[name].min()) < _FEW_OF_A_CLASS:
-        what = f"{rarer:,} rows of the class {table.classes[totals[name].argmin()]!r}"
+        what = f"{_some(rarer, 'row')} of the class {table.classes[totals[name].argmin()]!r}"
         what += ", too few to say how well the model finds it"
     elif table.groups is not None and (groups := group_counts(table)[name]) < _FEW_GROUPS:
-        what = f"{groups} group{'s' * (groups > 1)}, too few to say how the model does on new ones"
+        what = f"{_some(groups, 'group')}, too few to say how the model does on new ones"
     else:
         return None
     cure = f"Label more target rows for {name}, or split again with a larger size for it."
     return Finding(f"small_{name}", f"{name.capitalize()} has only {what}.", cure)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"

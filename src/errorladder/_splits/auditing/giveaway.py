@@ -1,7 +1,5 @@
 """Inputs that give the label away."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from errorladder._core.advice import Finding
@@ -44,10 +42,10 @@ def label_leak(sample: Sample, groups: Array | None, seed: int) -> Finding | Non
         rows = rows[is_known[0][rows]][:_FORMULA_ROWS]
         numbers = [n for n in names if table.inputs[n] == "number" and n not in evidence]
         columns = {name: sample.floats(name)[rows] for name in numbers[:_FORMULA_COLUMNS]}
-        for terms, form in _formulas(columns, truths[0][rows]):
+        if formula := _formula(columns, truths[0][rows]):
+            terms, form = formula
             culprits += terms
             sentences.append(f"The label is exactly a {form} of {listing(terms)}.")
-            break
     if not culprits:
         return None
     return Finding(
@@ -88,10 +86,10 @@ def _told_by_order(truth: Array, order: Array, groups: Array | None, is_number: 
     return f"gives the label of about {right} of the rows"
 
 
-def _formulas(columns: dict[str, Array], truth: Array) -> Iterator[tuple[list[str], str]]:
+def _formula(columns: dict[str, Array], truth: Array) -> tuple[list[str], str] | None:
     """A few columns whose weighted sum, or product, is the label."""
     if len(columns) < 2 or len(truth) < _LEAST_EVIDENCE:
-        return
+        return None
     matrix = np.column_stack([*columns.values(), truth])
     with np.errstate(all="ignore"):
         for form, values in (("weighted sum", matrix), ("product or ratio", np.log(matrix))):
@@ -100,7 +98,8 @@ def _formulas(columns: dict[str, Array], truth: Array) -> Iterator[tuple[list[st
                 names = [name for name, use in zip(columns, usable, strict=False) if use]
                 values = values[:, usable]
                 if terms := _exact_terms(values[np.isfinite(values).all(axis=1)]):
-                    yield [names[term] for term in terms], form
+                    return [names[term] for term in terms], form
+    return None
 
 
 def _exact_terms(values: Array) -> list[int]:

@@ -50,7 +50,13 @@ def compare_sets(
     if not len(first) or not len(second):
         return Likeness(None, [])
     inputs = {name: bins for name, bins in sample.inputs.items() if bins and name not in skipped}
-    drifts = Sides(first, second, groups).drifts(inputs | sample.labels)
+    sides = Sides(first, second, groups)
+    drifts = sides.drifts(inputs)
+    for name, aspects in sample.labels.items():  # Rows that nobody labelled yet say nothing of it.
+        ours, theirs = (rows[aspects[0].is_known[rows]] for rows in (first, second))
+        if len(ours) and len(theirs):
+            is_whole = len(ours) + len(theirs) == len(first) + len(second)
+            drifts.append((sides if is_whole else Sides(ours, theirs, groups)).drift(name, aspects))
     real = sorted((d for d in drifts if d.is_real(level / len(drifts))), key=lambda d: -d.distance)
     can_tell = any(bins.codes.min() < bins.codes.max() for each in inputs.values() for bins in each)
     return Likeness(False if real else True if can_tell else None, real)

@@ -70,9 +70,9 @@ def shared_groups(table: Table) -> Finding | None:
     )
 
 
-def time_overlap(table: Table) -> Finding | None:
+def time_overlap(table: Table, clock: Clock) -> Finding | None:
     """Train rows that are later than held-out ones."""
-    clock, name = Clock.of(table, None), str(table.roles.time)
+    name = str(table.roles.time)
     is_train = (table.sets == TRAIN) & clock.known
     for held in (DEV, TEST):
         if late := clock.later(is_train, table.sets == held):

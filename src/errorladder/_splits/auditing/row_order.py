@@ -82,10 +82,13 @@ def _finding(sample: Sample, drift: Drift, words: str, telling: list[str]) -> Fi
 
 
 def _stretches(sample: Sample, labels: Mapping[str, Sequence[Bins]]) -> Iterator[Array]:
-    """Each set's rows, cut wherever a column such as `source` shows that files were stacked."""
+    """Each set's labelled rows, cut where a column such as `source` shows stacked files."""
     table = sample.table
+    is_labelled = np.logical_or.reduce([bins.is_known for bins, *_ in labels.values()])
     for name in table.sizes():
         rows = table.rows(name)
+        if len(rows := rows[is_labelled[rows]]) < _LEAST_STRETCH:
+            continue
         breaks = [np.empty(0, dtype=np.intp)]
         for column, aspects in sample.inputs.items():
             kind = table.inputs.get(column)
@@ -102,10 +105,8 @@ def _stretches(sample: Sample, labels: Mapping[str, Sequence[Bins]]) -> Iterator
 def _is_sorted(sample: Sample, labels: Mapping[str, Sequence[Bins]], rows: Array) -> bool:
     """Whether someone sorted the rows, by a label or by a measurement. That is harmless."""
     for bins, *_ in labels.values():
-        codes = bins.codes[rows]
-        if np.count_nonzero(np.diff(codes)) < (5 if bins.values is None else 1) * max(
-            2, bins.count
-        ):
+        runs_of_each = 5 if bins.values is None else 1
+        if np.count_nonzero(np.diff(bins.codes[rows])) < runs_of_each * max(2, bins.count):
             return True
     for name, kind in sample.table.inputs.items():
         if kind == "number" and not names_time(name):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
@@ -40,7 +39,6 @@ _CLOSENESS = (
     ("an unusually close embedding", 0.88, 0.12),
     ("a close embedding", 1.0, 1.0),
 )
-_MOST_PICTURES = 50_000  # More are embedded only when the user asks.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -86,44 +84,6 @@ def find_copies(
     if embeddings is not None:
         found += _vectors(embeddings)
     return sorted((each for each in found if len(each.rows)), key=lambda each: each.near)
-
-
-def usual_embeddings(table: Table) -> Array | None:
-    """The table's own embeddings or else its images', where there are any to be had quickly."""
-    kinds = table.inputs.values()
-    has_pictures = "image" in kinds and len(table) <= _MOST_PICTURES and find_spec("PIL")
-    if not ("embedding" in kinds or has_pictures):
-        return None
-    from errorladder._models import embed
-
-    made = embed.embeddings(table, kinds=("image",))
-    return made.astype(np.float32, copy=False) if made is not None and made.any() else None
-
-
-def embeddings_for(table: Table, embeddings: Array | bool | None) -> Array | None:
-    """A matrix of floats with one row for each of the table's. True makes it from the table."""
-    if embeddings is None or embeddings is False:
-        return None
-    if embeddings is True:
-        from errorladder._models import embed
-
-        if (made := embed.embeddings(table)) is None:
-            raise InputError(
-                "The table has no images, audio or column of embeddings to compare. Leave "
-                "embeddings out: rows and texts are compared without it."
-            )
-        return made.astype(np.float32, copy=False)
-    rows = len(table)
-    try:
-        matrix = np.asarray(embeddings, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The embeddings must be a matrix of numbers: {error}.") from error
-    if matrix.ndim != 2 or len(matrix) != rows or not matrix.shape[1]:
-        raise InputError(
-            f"The embeddings have shape {matrix.shape}, but the table has {rows:,} rows. "
-            "Give one vector for each row, in the same order."
-        )
-    return matrix
 
 
 def components(size: int, first: Array, second: Array) -> Array:
@@ -226,7 +186,7 @@ def _texts(texts: pl.Series) -> Iterator[Copies]:
 
 
 def _vectors(vectors: Array) -> Iterator[Copies]:
-    first, second, distances = near_vector_pairs(vectors)
+    first, second, distances = near_vector_pairs(vectors.astype(np.float32, copy=False))
     for what, furthest, harmless in _CLOSENESS:
         near = distances <= furthest
         copies = _linked(what, len(vectors), first[near], second[near], None)

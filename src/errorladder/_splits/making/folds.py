@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,11 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.provenance import SEED
 from errorladder._core.table import Array, Table
-from errorladder._io.outputs import is_known
 from errorladder._splits.clock import Clock
-from errorladder._splits.copies.find import usual_embeddings
+from errorladder._splits.copies.embeddings import embeddings_for
 from errorladder._splits.making.deal import deal
-from errorladder._splits.making.sizes import too_few
 from errorladder._splits.making.units import Units, find_units
-from errorladder._splits.sets import DEV, TRAIN
+from errorladder._splits.sets import DEV, TRAIN, labelled_rows, synthetic_rows
 from errorladder._splits.strata import strata_of
 
 
@@ -48,7 +47,7 @@ class Folds:
 
 def dev_fold(table: Table) -> Folds:
     """One fold: fit on train, and score on dev."""
-    labelled = _labelled(table)
+    labelled = labelled_rows(table)
     fit, score = (np.flatnonzero((table.sets == code) & labelled) for code in (TRAIN, DEV))
     if not len(fit) or not len(score):
         raise InputError(
@@ -61,16 +60,16 @@ def cross_folds(
     table: Table, count: int, is_target: Array | None, clock: Clock | None, seed: int
 ) -> Folds:
     """Folds over the rows below test, each scoring on its own part of the target rows."""
-    if not 2 <= count <= 100:
-        raise InputError(f"folds must be from 2 to 100, got {count!r}.")
-    if SEED in table.frame.columns and table.frame[SEED].count():
+    if not isinstance(count, Integral) or not 2 <= count <= 100:
+        raise InputError(f"folds must be a whole number from 2 to 100, got {count!r}.")
+    if synthetic_rows(table).any():
         raise InputError(
             "The table holds synthetic rows, which would leak between the folds. Leave folds out "
             f"to score on dev, or pass only the real rows, whose {SEED!r} is empty."
         )
-    usable = (table.sets >= TRAIN) & (table.sets <= DEV) & _labelled(table)
+    usable = (table.sets >= TRAIN) & (table.sets <= DEV) & labelled_rows(table)
     pool = usable if is_target is None else usable & is_target
-    units, _ = find_units(table, None, by_group=True, embeddings=usual_embeddings(table), seed=seed)
+    units, _ = find_units(table, None, by_group=True, embeddings=embeddings_for(table), seed=seed)
     scored = _periods(clock, pool, count) if clock else _parts(table, units, pool, count)
     pairs = []
     for mask in scored:
@@ -79,9 +78,14 @@ def cross_folds(
             fit = usable & clock.sides(clock.times[mask].min().item())[0]
             mask = mask & ~units.holding(fit)
         if not fit.any() or not mask.any():
+            cures = ["ask for fewer folds"]
+            if clock and units.name == "groups":
+                cures.append("leave group out if the model will meet the same groups again")
+            elif clock:
+                cures.append("give a time column with more distinct values")
             raise InputError(
-                f"One of {count} folds would have no rows of its own to fit or to score on. Ask "
-                "for fewer folds, or leave group out if the model will meet the same groups again."
+                f"One of {count} folds would have no rows of its own to fit or to score on. "
+                f"{', or '.join(cures).capitalize()}."
             )
         pairs.append((np.flatnonzero(fit), np.flatnonzero(mask)))
     return Folds(len(table), tuple(pairs))
@@ -90,7 +94,9 @@ def cross_folds(
 def _parts(table: Table, units: Units, pool: Array, count: int) -> list[Array]:
     rows = np.flatnonzero(pool)
     if (available := units.count(pool)) < count:
-        raise too_few(available, count, units.name)
+        raise InputError(
+            f"There are too few {units.name} for {count} folds: {available:,}. Ask for fewer folds."
+        )
     strata = strata_of(table)[0]
     wanted = np.diff(np.arange(count + 1) * len(rows) // count).tolist()
     needed = np.zeros(strata.count, dtype=bool)
@@ -106,7 +112,3 @@ def _periods(clock: Clock, pool: Array, count: int) -> list[Array]:
     cuts = times[np.arange(1, count + 1) * len(times) // (count + 1)] if len(times) else times
     stretches = np.searchsorted(cuts, clock.times, side="right")
     return [pool & (stretches == stretch) for stretch in range(1, count + 1)]
-
-
-def _labelled(table: Table) -> Array:
-    return np.ones(len(table), dtype=bool) if table.truth is None else is_known(table.truth)

@@ -115,7 +115,7 @@ class Placer:
         for size in sorted({self._shrunk(codes, cheap), self._shrunk(codes, 2 * cheap)}):
             choice = choose_cut(clock, self.units, is_open, self.is_target, size, len(codes))
             if choice is None:
-                raise self._no_cut(codes)
+                raise self._no_cut(codes, clock)
             (early, late), held = clock.sides(choice[0]), choice[1]
             if np.count_nonzero(late & held & self.is_target) >= self._shrunk(codes, 0):
                 break
@@ -132,8 +132,9 @@ class Placer:
         each = max(1, min(_FEWEST, int(np.count_nonzero(self.is_target)) // 4))
         return min(lacking, max(cheap, each * len(codes)))
 
-    def _no_cut(self, codes: list[int]) -> InputError:
-        cures = ["a time column with more distinct values", "a shorter embargo"]
+    def _no_cut(self, codes: list[int], clock: Clock) -> InputError:
+        cures = ["a time column with more distinct values"]
+        cures += ["a shorter embargo"] * bool(clock.embargo)
         cures += ["groups_return=True (--groups-return)"] * (self.units.name == "groups")
         return InputError(
             f"No point in time leaves {self.units.name} of their own both for train before it and "

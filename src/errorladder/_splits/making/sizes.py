@@ -14,6 +14,7 @@ from errorladder._core.intervals import Z_POWER, Z
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._io.sets import require_set
 from errorladder._splits.making.plan import Plan, Sizes
+from errorladder._splits.sets import labelled_rows
 
 ENOUGH = 10_000  # Rows past which dev grows only as a quarter of a percent of the table.
 RARE = 0.1  # Below this share, a class's own rows are what counts.
@@ -36,7 +37,9 @@ class Yardstick:
     def of(cls, table: Table, is_target: Array | None) -> "Yardstick":
         """The yardstick for the target rows."""
         if not table.is_classification or table.truth is None:
-            return cls(1.0, is_rate=table.task in ("multilabel", "unlabelled"))
+            labelled = labelled_rows(table)[slice(None) if is_target is None else is_target]
+            share = np.count_nonzero(labelled) / len(labelled)
+            return cls(share or 1.0, is_rate=table.task in ("multilabel", "unlabelled"))
         shares = _class_shares(table, is_target)
         rarer = int(shares.argmin())
         if table.task == "binary" and 0 < shares[rarer] < RARE * shares.sum():
@@ -195,7 +198,7 @@ def _from_names(sizes: dict[str, float], rows: int) -> dict[str, int]:
     if "train" in counts:  # Naming train makes the list complete.
         left = rows - sum(counts.values())
         unnamed = [name for name in ("dev", "test") if name not in counts]
-        if not unnamed and abs(left) > max(3, rows / 100):
+        if (-left if unnamed else abs(left)) > max(3, rows / 100):
             raise InputError(
                 f"The sizes come to {rows - left:,} rows, but the table has {rows:,}. "
                 "Leave train out, and it takes the rest."

@@ -1,7 +1,6 @@
 """Making the sets: from a table and the user's choices to a `Split`."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,25 +10,30 @@ from errorladder._core.errors import InputError
 from errorladder._core.provenance import SEED
 from errorladder._core.table import SETS, Array, Table
 from errorladder._splits.clock import Clock
-from errorladder._splits.copies.find import embeddings_for
 from errorladder._splits.making.placing import Placer
 from errorladder._splits.making.plan import Plan
 from errorladder._splits.making.result import Split, describe
 from errorladder._splits.making.sizes import Yardstick, given_sizes, train_dev_size, wanted_sizes
 from errorladder._splits.making.units import Units, find_units
-from errorladder._splits.sets import DEV, OPEN, TEST, TRAIN, TRAIN_DEV, UNUSED, group_overlap
+from errorladder._splits.sets import (
+    DEV,
+    OPEN,
+    TEST,
+    TRAIN,
+    TRAIN_DEV,
+    UNUSED,
+    group_overlap,
+    synthetic_rows,
+)
 from errorladder._splits.strata import Strata, strata_of
 
 _GOLDEN = (5**0.5 - 1) / 2
+_GLANCE = 20_000
 
 
-def split_table(
-    table: Table, *, embeddings: Array | bool | None = None, seed: int = 0, **choices: Any
-) -> Split:
-    """Give each row a set. `choices` are the fields of `Plan`."""
-    plan = Plan(**choices)
+def split_table(table: Table, plan: Plan, embeddings: Array | None, seed: int) -> Split:
+    """Give each row a set."""
     plan.check(table)
-    embeddings = embeddings_for(table, embeddings)
     before = _present_sets(table, plan)
     _refuse_synthetic(table, plan, before)
     is_target = target_rows(table, plan.target)
@@ -61,6 +65,8 @@ def split_table(
         warnings.append(f"{faults} Start over with fresh=True (--fresh).")
     if unused := int(np.count_nonzero((sets == UNUSED) & (before != UNUSED))):
         warnings.append(_why_unused(unused, table, plan, units))
+    if (before == OPEN).all():
+        warnings += _parted_ids(table, sets)
     made = describe(table, sets, strata, traits, yardstick, like_train=bool(is_target.all()))
     return replace(
         made,
@@ -84,10 +90,9 @@ def refuse_unfit_sets(table: Table, plan: Plan) -> None:
 
 def _refuse_synthetic(table: Table, plan: Plan, sets: Array) -> None:
     """A synthetic row is a disguised copy, so neither it nor its original may be held out."""
-    if SEED not in table.frame.columns:
-        return
+    places = sets[synthetic_rows(table)]
     is_drawn = plan.add_train_dev and not (sets == TRAIN_DEV).any()
-    if table.frame[SEED].filter((sets == OPEN) | is_drawn).count():
+    if ((places == OPEN) | is_drawn).any():
         raise InputError(
             "The table holds synthetic rows, which would leak into the held-out sets. Split only "
             f"the real rows, whose {SEED!r} is empty, and then synthesize from the new train."
@@ -192,16 +197,34 @@ def _why_unused(count: int, table: Table, plan: Plan, units: Units) -> str:
     bundle = "group" if units.name == "groups" else "set of copies"
     reasons = {
         "fall in the embargo": bool(plan.embargo),
-        "have no time": timed and table.frame[str(table.roles.time)].null_count() > 0,
+        "have no time": timed and not Clock.of(table, None).known.all(),
         "are too late for train without being of the target": timed and bool(plan.target),
         f"lie across the cut in time from the rest of their {bundle}": timed and bundled,
         f"are not of the target, though their {bundle} is held out": bundled and bool(plan.target),
     }
     why = ", or ".join(reason for reason, applies in reasons.items() if applies)
-    cure = (
-        " If the model will meet the same groups again, pass groups_return=True (--groups-return)."
-        if timed and units.name == "groups"
-        else ""
-    )
     rows = f"{count:,} of {len(table):,} rows"
-    return f"{rows} have the split 'unused', since they {why or 'fit no set'}.{cure}"
+    said = f"{rows} have the split 'unused', since they {why or 'fit no set'}."
+    if timed and units.name == "groups":
+        said += (
+            f" That is the price of testing on new values of {table.roles.group!r} in a later "
+            "period. If the model will meet the same ones again, as with returning customers, "
+            "split with groups_return=True (`errorladder split --groups-return`), which keeps "
+            "their rows."
+        )
+    return said
+
+
+def _parted_ids(table: Table, sets: Array) -> list[str]:
+    """A warning for an id that names a person or the like, and not a row. A glance tells."""
+    name = table.roles.id
+    if not name or table.roles.group or table.roles.time:
+        return []
+    ids = table.frame[name].head(_GLANCE)
+    places = pl.DataFrame({"id": ids, "set": sets[:_GLANCE]}).drop_nulls().unique()
+    if places.height == (count := places["id"].n_unique()) or count < 2:
+        return []
+    return [
+        f"Rows that share a value of {name!r} are in different sets. If they belong together, "
+        f"such as one patient's visits, pass group={name!r} (--group)."
+    ]

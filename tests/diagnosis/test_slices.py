@@ -78,6 +78,16 @@ def test_a_planted_slice_is_found_with_exact_figures(where):
         assert weak.ceiling_low < weak.ceiling < weak.ceiling_high
 
 
+def test_three_conditions_are_found_though_no_two_of_them_are_weak():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.random((3 * ROWS, 3)), ["a", "b", "c"]).with_columns(label=0)
+    planted = meets(frame, "a > 0.6 AND b > 0.6 AND c > 0.6")
+    frame = frame.with_columns(cost=(rng.random(len(frame)) < 0.1 + 0.14 * planted).astype(float))
+    (weak,) = el.diagnose(frame.drop("label"), loss="cost").slices
+    found = meets(frame, weak.where)
+    assert (found & planted).sum() > 0.7 * (found | planted).sum()
+
+
 def test_errors_at_random_give_no_slices():
     frame = inputs()
     assert sum(bool(el.diagnose(failing(frame, "age < 0", seed)).slices) for seed in range(20)) <= 1

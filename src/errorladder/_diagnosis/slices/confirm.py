@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from errorladder._diagnosis.slices.evidence import (
 )
 from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
 from errorladder._diagnosis.slices.terms import input_terms, label_term
+from errorladder._splits.drift import some
 
 SEARCHED_ROWS = 100_000
 _MOST_SLICES = 5
@@ -37,7 +38,7 @@ class Scored:
     @classmethod
     def of(cls, table: Table, set_losses: SetLosses) -> "Scored":
         losses, weights = set_losses(table)
-        return cls(table, losses, np.ones(len(table)) if weights is None else weights)
+        return cls(table, losses, np.broadcast_to(1.0, len(table)) if weights is None else weights)
 
     @cached_property
     def tested(self) -> Array:
@@ -52,8 +53,10 @@ class Scored:
 
     def mean(self, rows: Array) -> float:
         """The loss of the rows where `rows` is true."""
-        weights = self.weights * rows
-        return float(weights @ self.losses / total) if (total := weights.sum()) else np.nan
+        total = np.einsum("i,i", self.weights, rows)
+        return (
+            float(np.einsum("i,i,i", self.weights, rows, self.losses) / total) if total else np.nan
+        )
 
     def excess(self, inside: Array, *, over_expected: bool) -> float:
         """These rows' loss beyond the rate of the rest, or beyond what the model expects."""
@@ -94,18 +97,15 @@ def _search(dev: Scored, rng: np.random.Generator) -> dict[Candidate, Array]:
     counted = dev.weights > 0
     if counted.sum() < 4 * MIN_ROWS or np.ptp(losses[counted]) == 0:
         return {}
-    rows = np.flatnonzero(counted)
-    if len(rows) > SEARCHED_ROWS:
-        rows = np.sort(rng.choice(rows, SEARCHED_ROWS, replace=False, shuffle=False))
-    sample = table if len(rows) == len(table) else table.take(rows)
-    terms, label = input_terms(sample, losses[rows]), label_term(sample, losses[rows])
+    rows = some(np.flatnonzero(counted), SEARCHED_ROWS, rng)
+    terms, label = input_terms(table, rows, losses[rows]), label_term(table, rows, losses[rows])
     if not terms and not label:
         return {}
     tested = [losses]
     if table.is_classification and table.outputs.probabilities is not None:
         tested.append(surprises(losses, dev.expected))
 
-    meeting = cache(lambda condition: matches(table.frame, condition))
+    meeting = lru_cache(4)(lambda condition: matches(table.frame, condition))
 
     def inside(candidate: Candidate) -> Array:
         return np.logical_and.reduce([meeting(condition) for condition in candidate.conditions])
@@ -115,13 +115,15 @@ def _search(dev: Scored, rng: np.random.Generator) -> dict[Candidate, Array]:
         weak = dev.mean(chosen) >= WEAK_RATIO * dev.mean(~chosen) >= 0
         if not weak or chosen.mean() > LARGEST_SHARE:
             return False
-        if candidate.beyond_expected and (losses - _SURPRISING_RATIO * dev.expected) @ chosen < 0:
+        if candidate.beyond_expected and (
+            losses[chosen].sum() < _SURPRISING_RATIO * dev.expected[chosen].sum()
+        ):
             return False
-        left = np.flatnonzero(np.logical_and.reduce([counted, *(~inside(c) for c in set_aside)]))
+        left = np.logical_and.reduce([counted, *(~inside(c) for c in set_aside)])
         chosen, left_losses = chosen[left], tested[candidate.beyond_expected][left]
-        if not 0 < chosen.sum() < len(left):
+        if not 0 < chosen.sum() < len(chosen):
             return False
-        ratio = Shuffle(left_losses).log_ratio(chosen.sum(), left_losses @ chosen)
+        ratio = Shuffle(left_losses).log_ratio(chosen.sum(), left_losses[chosen].sum())
         groups = None if table.groups is None else table.groups[left]
         return p_value(float(ratio), left_losses, chosen, groups) < candidate.level
 

@@ -8,6 +8,7 @@ from errorladder._core.table import Array
 _LEVELS = 255
 _TILTS = np.sinh(np.linspace(-7, 7, 401))
 _CALIBRATION_BINS = 12
+_BLOCK = 65_536
 
 
 def bounded(losses: Array) -> Array:
@@ -17,7 +18,8 @@ def bounded(losses: Array) -> Array:
     if not len(positive):
         return shifted
     cap = np.quantile(positive[:: 1 + len(positive) // 50_000], 0.98)
-    return _on_grid(np.minimum(shifted / cap, 1))
+    shifted /= cap
+    return _on_grid(shifted.clip(max=1, out=shifted))
 
 
 class Shuffle:
@@ -28,7 +30,11 @@ class Shuffle:
 
     def __init__(self, losses: Array) -> None:
         self.rows, self.total = len(losses), float(losses.sum())
-        counts = np.bincount(np.rint(losses * _LEVELS).astype(np.intp))
+        blocks = np.array_split(losses, 1 + len(losses) // _BLOCK)
+        counts = sum(
+            np.bincount(np.rint(block * _LEVELS).astype(np.intp), minlength=_LEVELS + 1)
+            for block in blocks
+        )
         values = np.flatnonzero(counts) / _LEVELS
         tilted = counts[counts > 0] / self.rows * np.exp(np.outer(_TILTS, values))
         scale = tilted.sum(axis=1)
@@ -55,12 +61,17 @@ def expected_losses(losses: Array, confidence: Array) -> Array:
 
 def surprises(losses: Array, expected: Array) -> Array:
     """Loss beyond the expected, on the same grid. The surer the model was, the more it counts."""
-    excess = (losses - expected) / (expected + losses.mean())
-    return _on_grid((excess - excess.min()) / (np.ptp(excess) or 1))
+    excess = losses - expected
+    excess /= expected + losses.mean()
+    excess -= excess.min()
+    excess /= excess.max() or 1
+    return _on_grid(excess)
 
 
 def _on_grid(shares: Array) -> Array:
-    return np.round(shares * _LEVELS) / _LEVELS
+    """Round these shares in place."""
+    shares *= _LEVELS
+    return np.divide(shares.round(out=shares), _LEVELS, out=shares)
 
 
 def p_value(log_ratio: float, losses: Array, inside: Array, groups: Array | None) -> float:

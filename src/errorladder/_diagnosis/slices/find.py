@@ -1,7 +1,7 @@
 """Finding the weak slices of a table's dev set, with the figures for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -74,9 +74,9 @@ def find_slices(
     if not (found := confirmed_slices(dev, rng)):
         return ()
 
+    dev = replace(dev)  # Without the arrays that it cached for the search.
     # Row losses average to the metric, perhaps under a root, or else they are plain mistakes.
-    each, weights = row_losses(metric, dev.table)
-    overall = np.average(each, weights=weights)
+    overall = _mean_row_loss(metric, dev.table)
     averaged = bool(np.isclose(metric.formula.loss(overall), loss_value(metric, dev.table)))
     is_mean = bool(averaged and metric.formula.loss(overall) == overall)
     wheres = [candidate.where for candidate in found]
@@ -128,6 +128,11 @@ def _with_properties(
     others = rng.permutation(table.rows("train", "train_dev"))[:_MOST_DECODED]
     table = table.take(np.sort(np.concatenate([others, table.rows("dev")])))
     return with_derived_columns(table, embed(table) if embed else embeddings(table, kinds=()), seed)
+
+
+def _mean_row_loss(metric: Metric, table: Table) -> float:
+    each, weights = row_losses(metric, table)
+    return float(np.average(each, weights=weights))
 
 
 def _is_weak(totals: SliceTotals) -> bool:

@@ -7,7 +7,6 @@ that no slice is a near copy of another.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -25,9 +24,9 @@ _BUDGET = np.array([0.0015, 0.007, 0.005])
 _SHARED_BUDGET = 0.7  # For each of two searches, whose false alarms partly coincide.
 _LEAST_AT_RISK = 0.2
 LARGEST_SHARE = 0.6
-_CLEAR_RATIO = 2.5
+_SEED_RATIO, _NEARLY_WEAK, _CLEAR_RATIO = 1.4, 0.97 * WEAK_RATIO, 2.5
 _MOST_CONDITIONS = 800
-_SHORTLIST = 18
+_SHORTLIST, _SEEDS = 18, 6  # The pairs to confirm, and those to try a third condition on.
 # Among so many conditions, some always trims a true slice a little by chance. To be preferred, a
 # further condition must add this much log likelihood beyond its own higher bar.
 _EARNED = 4.0
@@ -50,6 +49,7 @@ class Candidate:
 
 # Given a candidate and the slices set aside: does it hold on all the other rows of dev?
 Confirm = Callable[[Candidate, Sequence[Candidate]], bool]
+Chosen = tuple[int, ...]  # Conditions, by their number.
 
 
 class Search:
@@ -96,8 +96,11 @@ class Search:
             beyond_expected = len(self._tested) == 2 and not on_label
             found: list[Candidate] = []
             while len(found) < limit and left.any():
-                for chosen in self._shortlist(counts, left, beyond_expected, on_label, slack):
-                    names = tuple(self._names[index] for index in chosen)
+                shuffle = Shuffle(self._tested[beyond_expected][left])
+                tested = counts[: 2 + beyond_expected]
+                state = _Round(left, tested, float(self._losses @ left), shuffle, on_label)
+                for chosen in self._shortlist(state, slack):
+                    names = tuple(self._names[index] for index in sorted(chosen))
                     level = self._levels[len(chosen) - 1]
                     if confirm(best := Candidate(names, level, beyond_expected, on_label), found):
                         found.append(best)
@@ -130,46 +133,55 @@ class Search:
             shares.append(((rows >= MIN_ROWS) & (rows <= largest)).sum() / max(1, len(rows)))
         return shares
 
-    def _shortlist(
-        self, counts: Array, left: Array, beyond_expected: bool, on_label: bool, slack: float
-    ) -> list[tuple[int, ...]]:
-        """The best conditions on each pair of terms, refined by a third where that earns it."""
-        shuffle = Shuffle(self._tested[beyond_expected][left])
-        all_loss = float(self._losses @ left)
-        evidence = partial(_evidence, shuffle, all_loss)
-        counts = counts if beyond_expected else counts[:2]
-        seconds = np.flatnonzero(self._on_label == on_label)  # The label's conditions come last.
-        cells = self._members @ (counts @ self._members[seconds].T)
+    def _shortlist(self, state: "_Round", slack: float) -> list[Chosen]:
+        """The slices worth confirming, best first."""
+        seconds = np.flatnonzero(self._on_label == state.on_label)  # The label's come last.
+        cells = self._members @ (state.counts @ self._members[seconds].T)
         is_new = np.arange(len(self._names))[:, None] <= seconds
-        first, column = np.nonzero(is_new & _could_be_weak(shuffle, all_loss, cells))
-        second, sums = seconds[column], cells[:, first, column]
-        bars = self._bars[(first != second).astype(int)]
-        margins = evidence(sums) - bars
+        first, column = np.nonzero(is_new & state.could_be(cells, _SEED_RATIO))
+        pairs, sums = np.column_stack([first, seconds[column]]), cells[:, first, column]
+        is_pair = pairs[:, 0] != pairs[:, 1]
+        bars = self._bars[is_pair.astype(int)]
+        margins = state.shuffle.log_ratio(sums[0], sums[-1]) - bars
+        merits = np.where(margins > -bars / 2 * (2 - slack), margins - _EARNED * is_pair, -np.inf)
 
-        scored: dict[tuple[int, ...], float] = {}
-        seen = set()
         # The best slice may be only just weak here, and not weak on all rows: keep a clear one too.
-        clear = _is_worse(sums, shuffle.rows, all_loss, _CLEAR_RATIO)
-        hopeful = np.flatnonzero(margins > -bars / 2 * (2 - slack))
-        merits = (margins - _EARNED * (first != second))[hopeful]
-        for cell in hopeful[np.argsort(-merits, kind="stable")[:5000]]:
-            owners = (self._owners[first[cell]], self._owners[second[cell]], clear[cell])
-            if owners in seen:
-                continue
-            seen.add(owners)
-            chosen = tuple(dict.fromkeys((first[cell], second[cell])))
-            scored[chosen] = margins[cell]
-            if len(chosen) == 2 and len(seen) <= _SHORTLIST // 3:
-                inside = self._count_singles(np.flatnonzero(left & self._meeting(chosen)))
-                thirds = evidence(inside[: len(counts)] @ self._members.T)
-                thirds[self._on_label] = 0
-                scored[*chosen, int(thirds.argmax())] = thirds.max() - self._bars[2]
-            if len(seen) == _SHORTLIST:
-                break
+        is_weak, is_clear = (state.could_be(sums, it) for it in (_NEARLY_WEAK, _CLEAR_RATIO))
+        weak = self._leaders(pairs, np.where(is_weak, merits, -np.inf), is_clear, _SHORTLIST)
+        scored = {tuple(dict.fromkeys(pairs[cell])): margins[cell] for cell in weak}
+        seeds = [cell for cell in weak[:_SEEDS] if is_pair[cell]]
+        if not state.on_label and max(scored.values(), default=0) <= 0:
+            # Two of a slice's three conditions select so many more rows that they may not be weak.
+            mild = np.where(is_pair & ~is_weak, merits, -np.inf)
+            seeds += self._leaders(pairs, mild, is_clear, _SEEDS)
+        triples = dict(self._with_third(state, tuple(pairs[cell])) for cell in seeds)
+        scored |= triples
+        if triples and not state.on_label:
+            best = max(triples, key=triples.__getitem__)
+            for _ in range(2):  # The pair was cut without the third, so cut each of it again.
+                best, margin = self._with_third(state, best[1:])
+                scored[best] = margin
         ranked = sorted(scored, key=lambda chosen: _EARNED * len(chosen) - scored[chosen])
         return [c for c in ranked if scored[c] > (slack - 1) * self._bars[len(c) - 1]]
 
-    def _meeting(self, chosen: Sequence[int]) -> Array:
+    def _leaders(self, pairs: Array, merits: Array, kinds: Array, most: int) -> list[int]:
+        """The best pairs of conditions, with only one of each kind on the same two terms."""
+        hopeful = np.flatnonzero(merits > -np.inf)
+        ranked = hopeful[np.argsort(-merits[hopeful], kind="stable")]
+        owners = self._owners[pairs[ranked]]
+        keys = 2 * (owners[:, 0] * len(self._terms) + owners[:, 1]) + kinds[ranked]
+        return ranked[np.sort(np.unique(keys, return_index=True)[1])[:most]].tolist()
+
+    def _with_third(self, state: "_Round", pair: Chosen) -> tuple[Chosen, float]:
+        """The pair with the condition that suits it best, and by how much they pass their bar."""
+        inside = self._count_singles(np.flatnonzero(state.left & self._meeting(pair)))
+        sums = inside[: len(state.counts)] @ self._members.T
+        eligible = state.could_be(sums, _NEARLY_WEAK) & ~self._on_label
+        evidence = np.zeros(len(eligible))
+        evidence[eligible] = state.shuffle.log_ratio(sums[0, eligible], sums[-1, eligible])
+        return (*pair, int(evidence.argmax())), evidence.max() - self._bars[2]
+
+    def _meeting(self, chosen: Chosen) -> Array:
         met = np.ones(len(self._losses), bool)
         for index in chosen:
             owner = self._owners[index]
@@ -200,21 +212,21 @@ class Search:
         return counts
 
 
-def _evidence(shuffle: Shuffle, all_loss: float, sums: Array) -> Array:
-    """The log likelihood ratio of each slice that could be weak, and 0 for the others."""
-    eligible, evidence = _could_be_weak(shuffle, all_loss, sums), np.zeros(sums.shape[1])
-    evidence[eligible] = shuffle.log_ratio(sums[0, eligible], sums[-1, eligible])
-    return evidence
+@dataclass(frozen=True, eq=False)
+class _Round:
+    """The rows that no slice has taken yet. The last of `counts` is the amount that is tested."""
 
+    left: Array
+    counts: Array
+    loss: float
+    shuffle: Shuffle
+    on_label: bool
 
-def _could_be_weak(shuffle: Shuffle, all_loss: float, sums: Array) -> Array:
-    fits = (sums[0] >= MIN_ROWS) & (sums[0] <= LARGEST_SHARE * shuffle.rows)
-    return fits & _is_worse(sums, shuffle.rows, all_loss, 0.97 * WEAK_RATIO)
-
-
-def _is_worse(sums: Array, all_rows: int, all_loss: float, ratio: float) -> Array:
-    rows, total = sums[:2]
-    return total * (all_rows - rows) > ratio * (all_loss - total) * rows
+    def could_be(self, sums: Array, ratio: float) -> Array:
+        """Which cells have the size of a slice, and this many times the loss of the other rows."""
+        rows, loss, others = sums[0], sums[1], self.shuffle.rows - sums[0]
+        fits = (rows >= MIN_ROWS) & (rows <= LARGEST_SHARE * self.shuffle.rows)
+        return fits & (loss * others > ratio * (self.loss - loss) * rows)
 
 
 def _most_promising(terms: list[Term], losses: Array) -> list[Term]:

@@ -25,31 +25,35 @@ _ROWS_PER_CLUSTER = 40
 _MOST_CLUSTERS = 30
 
 
-def input_terms(dev: Table, losses: Array) -> list[Term]:
-    """The terms of every input that is not some model's output."""
-    glance = dev.take(rows := np.arange(0, len(dev), 1 + len(dev) // _GLANCE))
-    wanted = {
-        term: column
-        for column, kind in dev.inputs.items()
-        if not _is_output(glance, column, kind, losses[rows])
-        for term in sql_terms(column, kind, dev.frame.schema[column])
-    }
-    values = dev.frame.select(pl.sql_expr(term).alias(term) for term in wanted)
+def input_terms(dev: Table, rows: Array, losses: Array) -> list[Term]:
+    """The terms, on these rows, of every input that is not some model's output."""
+    step = 1 + len(rows) // _GLANCE
+    glance = dev.take(rows[::step])
     terms = (
-        cut(column, term, values[term], losses, ordered=dev.inputs[column] != "category")
-        for term, column in wanted.items()
+        cut(column, term, _values(dev, column, term, rows), losses, ordered=kind != "category")
+        for column, kind in dev.inputs.items()
+        if not _is_output(glance, column, kind, losses[::step])
+        for term in sql_terms(column, kind, dev.frame[column].dtype)
     )
     return [term for term in terms if term]
 
 
-def label_term(dev: Table, losses: Array) -> Term | None:
+def label_term(dev: Table, rows: Array, losses: Array) -> Term | None:
     """The true class, or a transcript's length."""
     if not (dev.is_classification or dev.task == "transcript"):
         return None
     name = sql_name(label := dev.roles.labels[0])
     term = name if dev.is_classification else text_length(name, dev.frame.schema[label])
-    values = dev.frame.select(pl.sql_expr(term)).to_series()
+    values = _values(dev, label, term, rows)
     return cut(label, term, values, losses, ordered=not dev.is_classification)
+
+
+def _values(dev: Table, column: str, term: str, rows: Array) -> pl.Series:
+    """One term at a time, so that no copy of the searched rows is held."""
+    values = dev.frame[column].gather(rows)
+    if term == sql_name(column):
+        return values
+    return values.to_frame().select(pl.sql_expr(term)).to_series()
 
 
 def with_derived_columns(table: Table, embeddings: Array | None, seed: int) -> Table:
@@ -116,7 +120,7 @@ def _answers_the_task(values: pl.Series, dev: Table, kind: Kind) -> bool:
         return bool(np.nanmean((values.to_numpy() - dev.truth) ** 2) < 0.5 * dev.truth.var())
     if dev.task == "transcript" and kind == "text":
         first_words = (
-            texts.str.to_lowercase().str.extract(r"(\w+)")
+            texts.cast(pl.String).str.to_lowercase().str.extract(r"(\w+)")
             for texts in (values, dev.frame[dev.roles.labels[0]])
         )
         return bool(np.mean(next(first_words).eq_missing(next(first_words)).to_numpy()) > 0.4)

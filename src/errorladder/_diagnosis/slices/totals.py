@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from errorladder._core.conditions import matches
-from errorladder._core.table import Array, Outputs, SetName, Table
+from errorladder._core.table import SETS, Array, Outputs, SetName, Table
 from errorladder._diagnosis.ceiling import perfect_on
 from errorladder._diagnosis.row_losses import SetLosses
 from errorladder._metrics import (
@@ -60,7 +60,7 @@ class SliceMeasure:
         arrays = table.without_columns()
         totals = {where: SliceTotals({}) for where in masks}
         for name in table.sizes():
-            rows, part = table.rows(name), arrays.part(name)
+            rows, part = table.sets == SETS.index(name), arrays.part(name)
             within = {where: mask[rows] for where, mask in masks.items()}
             losses, weights = self.losses[name](part)
             for where, inside in within.items():
@@ -76,7 +76,7 @@ class SliceMeasure:
         self, dev: Table, losses: Array, weights: Array | None, where: str, masks: dict[str, Array]
     ) -> SliceTotals:
         inside = masks[where]
-        counted = np.ones(len(dev)) if weights is None else weights
+        counted = np.broadcast_to(1.0, len(dev)) if weights is None else weights
         sides = (
             Side(int(np.count_nonzero(side)), float(own.sum()), float(own @ losses))
             for side in (inside, ~inside)
@@ -103,17 +103,22 @@ class SliceMeasure:
 
 def _mean_of(table: Table, losses: Array, weights: Array | None, rows: Array | slice) -> Summary:
     """The weighted mean of `losses` over these rows, with groups respected."""
+    own = losses[rows]
+    is_counted = weights is None and table.groups is None and ((losses == 0) | (losses == 1)).all()
+    told = slice(1) if is_counted else slice(None)  # Counts need only one row to describe them.
     plain = replace(
         table,
         task="loss",
-        sets=table.sets[rows],
+        sets=table.sets[rows][told],
         truth=None,
-        outputs=Outputs(loss=losses[rows]),
+        outputs=Outputs(loss=own[told]),
         weights=None if weights is None else weights[rows],
         groups=None if table.groups is None else table.groups[rows],
     )
     summary = summarize(metric_named("loss"), plain)
-    if weights is None and table.groups is None and ((losses == 0) | (losses == 1)).all():
-        counts = Tally.of((losses[rows].astype(bool),), None, None)  # Counts add up the fastest.
-        return replace(summary, tally=replace(counts, facts=(counts.facts[0].astype(float),)))
-    return summary
+    if not is_counted:
+        return summary
+    counts = np.array([len(own) - own.sum(), own.sum()])  # Counts add up the fastest.
+    seen = np.flatnonzero(counts)
+    tally = Tally((seen.astype(float),), counts[seen], counts[seen], None)
+    return replace(summary, n=len(own), tally=tally)

@@ -26,7 +26,9 @@ COMMANDS = {
     "diagnose scored.csv --project out": "",
     "final scored.csv --project out": "",
     "review scored.csv --project reviews --export out/a.csv": "a.csv",
+    "review scored.csv --project reviews --export out/a.xlsx": "a.xlsx",
     "suspects scored.csv --export out/a.csv": "a.csv",
+    "corrections scored.csv --project reviews --export out/a.csv": "a.csv",
     f"advise rows.csv {FITTING} --plan out": "",
     f"improve rows.csv {FITTING} --budget 0.01s --no-cache --save-model out/a.pkl": "a.pkl",
     "synthesize rows.csv --transform missing@0.5 --no-measure --out out": "",
@@ -96,6 +98,20 @@ def test_a_failed_write_says_why_and_changes_nothing(command, mishap, out, cli):
 
     with pytest.MonkeyPatch.context() as patch, mishap(patch) as (status, words):
         result = cli(*command.split())
+
+    assert result.exit_code == status, result.output
+    assert words in result.stderr
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("mishap", [full_disk, read_only])
+def test_a_sheet_that_cannot_be_saved_leaves_the_review_as_it_was(mishap, out, cli):
+    cli("review", "scored.csv", "--project", out, "--export", "sheet.csv")
+    pl.read_csv("sheet.csv").with_columns(pl.lit("x").alias("review done")).write_csv("sheet.csv")
+    before = contents(out)
+
+    with pytest.MonkeyPatch.context() as patch, mishap(patch) as (status, words):
+        result = cli("review", "scored.csv", "--project", out, "--import", "sheet.csv")
 
     assert result.exit_code == status, result.output
     assert words in result.stderr

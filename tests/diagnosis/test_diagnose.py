@@ -187,3 +187,52 @@ def test_a_mismatch_with_no_cause_says_so_on_one_screen():
     shown = str(el.diagnose(predictions(train=0.02, train_dev=0.03, dev=0.2), floor=0))
     assert "No one input explains the mismatch." in " ".join(shown.split())
     assert len(shown.splitlines()) <= 24
+
+
+def test_a_model_with_no_mistakes_is_not_told_to_grow():
+    found = el.diagnose(predictions(train=0, dev=0))
+    assert found.gaps["avoidable_bias"].verdict == "unknown"
+    assert "no gap is large enough" in found.answer
+    assert not found.steps
+
+
+def test_answers_worse_than_a_guess_on_every_set_are_queried():
+    assert any("same rows" in note for note in el.diagnose(predictions(train=0.9, dev=0.9)).notes)
+    assert not any("same rows" in n for n in el.diagnose(predictions(train=0.1, dev=0.9)).notes)
+
+
+@pytest.mark.parametrize(("row", "name"), [(0, "train"), (5999, "dev")])
+def test_one_wild_label_is_named_and_not_taken_for_bias(row, name):
+    table = predictions(train=0, train_dev=0, dev=0).with_columns(prediction=5 * pl.col("x"))
+    table = table.with_columns(label=pl.col("prediction") + pl.col("label") - 0.5)
+    assert not any("row holds" in note for note in el.diagnose(table).notes)
+    table[row, "label"] = 900
+    found = el.diagnose(table)
+    assert found.notes[0].startswith(f"One row holds 100% of the loss on {name}.")
+    assert "capacity" not in [step.remedy for step in found.steps]
+
+
+def test_rows_with_no_prediction_come_before_the_gaps_that_they_make():
+    unasked = (pl.col("split") == "dev") & (pl.int_range(pl.len()) % 2 == 0)
+    table = predictions(train=0.05, train_dev=0.05, dev=0.05)
+    first = el.diagnose(table.with_columns(prediction=pl.when(~unasked).then("prediction"))).steps[
+        0
+    ]
+    assert first.remedy == "fix_input"
+    assert first.why.startswith("50.0% of dev rows have none")
+
+
+@pytest.mark.parametrize("column", ["prediction", "cost"])
+def test_a_train_dev_set_with_no_loss_is_no_reference_for_causes(column):
+    table = predictions(shift=1.5, train=0.02, train_dev=0.02, dev=0.15).with_columns(cost=1)
+    lacking = pl.when(split="train_dev").then(0 if column == "cost" else None).otherwise(column)
+    found = el.diagnose(table.with_columns(lacking.alias(column)), weight="cost")
+    assert "train_dev" not in found.rungs
+    assert found.mismatch.reference == "train"
+    assert not found.mismatch.causes
+
+
+def test_more_rows_of_the_same_groups_are_not_offered_to_settle_a_gap():
+    table = predictions(train=0.05, dev=0.08).with_columns(site=pl.int_range(pl.len()) // 1000)
+    (step,) = el.diagnose(table, group="site").steps
+    assert "new site values" in step.why

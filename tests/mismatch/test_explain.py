@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -319,3 +320,25 @@ def test_an_input_that_says_nothing_of_the_label_does_not_hide_the_label_mix(wor
         {"far": far, "label": label, "prediction": label ^ is_wrong, "split": sets}
     )
     assert [cause.column for cause in world.explain(frame).causes] == ["label", "far"]
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        pl.col("hard").cast(pl.Decimal(10, 2)),
+        (pl.col("hard") * 3.6e9 + 1.7e15).cast(pl.Int64).cast(pl.Datetime("us")),
+        pl.when(pl.col("hard") > 0.7)
+        .then(pl.format("rare {}", pl.int_range(pl.len()) % 300))
+        .otherwise(pl.format("common {}", pl.int_range(pl.len()) % 5)),
+    ],
+    ids=["decimal", "hours of one day", "rare levels"],
+)
+def test_a_condition_selects_the_rows_that_the_evidence_counts(world, stored):
+    frame = world.frame(world.rows(hard=1.2)).with_columns(hard=stored)
+    cause = world.explain(frame).causes[0]
+    assert (cause.column, cause.share > 0.6) == ("hard", True)
+    counted = float(re.search(r"are ([\d.]+)% of dev", cause.evidence)[1]) / 100
+    assert matches(frame.filter(split="dev"), cause.where).mean() == pytest.approx(
+        counted, abs=0.01
+    )
+    assert len(cause.evidence) < 400

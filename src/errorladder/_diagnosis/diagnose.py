@@ -12,6 +12,7 @@ from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import difference
 from errorladder._core.progress import progress
 from errorladder._core.table import SETS, Table
+from errorladder._diagnosis.cautions import outlier_note, unanswered_steps
 from errorladder._diagnosis.confusions import costliest_confusions
 from errorladder._diagnosis.diagnosis import Diagnosis
 from errorladder._diagnosis.examples import example_mistakes
@@ -81,7 +82,8 @@ def diagnose_table(
 
         answering = [name for name in SETS[:3] if name in rungs.losses]
         whole = rows.part(*answering) if rows.is_streamed else None
-        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed, whole=whole)
+        answered = table.part(*answering)
+        slices = find_slices(answered, metric, embed=embed, seed=seed, whole=whole)
         dev = scored.part("dev")
         losses = set_losses(metric, dev, "dev", table)
         advance(1)
@@ -90,9 +92,11 @@ def diagnose_table(
 
     steps = [
         *_leak_steps(audit.findings),
-        *_with_causes(ladder, mismatch),
+        *unanswered_steps(answered),
+        *(_for_groups(step, table) for step in _with_causes(ladder, mismatch)),
         *(slice_step(weak, rate=ladder.rate) for weak in slices[:1]),
     ]
+    outliers = filter(None, (outlier_note(answered, name, metric) for name in answering))
     setup = [*table.notes, metric.reason, *audit.notes]
     if "test" in sizes and not open_test:
         setup.append(f"Test's {sizes['test']:,} rows stay shut until `final` or open_test=True.")
@@ -104,7 +108,7 @@ def diagnose_table(
         if where
         else ladder.answer,
         steps=tuple(steps),
-        notes=(*rungs.notes, *ladder.notes, *sample_notes(rows, table)),
+        notes=(*outliers, *rungs.notes, *ladder.notes, *sample_notes(rows, table)),
         trained_on_target=_trained_on_target(rows, target, rungs, metric),
     )
     return Diagnosis(
@@ -140,6 +144,8 @@ def _mismatch(
     """The causes of a mismatch. A rise that the ladder puts down to something else has none."""
     rungs = ladder.rungs
     reference = rungs.get("train_dev") or rungs.get("train")
+    if reference and "train_dev" not in rungs:  # It may have rows, but no loss.
+        sealed = sealed.part("train", "dev")
     gap = difference(rungs["dev"], reference) if reference else None
     if ladder.gaps["data_mismatch"].verdict == "absent" and gap and gap.low > 0:
         gap = Estimate.exact(0.0)
@@ -159,6 +165,12 @@ def _with_causes(ladder: Ladder, mismatch: Mismatch) -> list[Step]:
         at = 1
     named = {step.remedy for step in mismatch.steps}
     return [*steps[:at], *mismatch.steps, *(s for s in steps[at:] if s.remedy not in named)]
+
+
+def _for_groups(step: Step, table: Table) -> Step:
+    if step.remedy != "bigger_dev" or table.roles.group is None:
+        return step
+    return replace(step, why=f"{step.why} The rows must be of new {table.roles.group} values.")
 
 
 def _trained_on_target(

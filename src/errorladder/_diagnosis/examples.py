@@ -1,11 +1,12 @@
 """A few of the user's rows, shown with their label and the model's answer."""
 
-from itertools import islice
+import math
+from itertools import compress, islice
 
 import numpy as np
 
 from errorladder._core.errors import InputError
-from errorladder._core.table import Array, Table
+from errorladder._core.table import MISSING, Array, Table
 from errorladder._diagnosis.row_losses import SetLosses
 from errorladder._io.media import excerpt, media_bytes, media_type, thumbnail
 from errorladder._render.blocks import Block, Exhibit, Gallery, Grid
@@ -35,26 +36,27 @@ def example_mistakes(table: Table, row_losses: SetLosses, seed: int) -> Block | 
 
 def examples(table: Table, rows: Array, *, first: tuple[str, ...] = ()) -> Block:
     """The rows as a gallery of their images, clips or texts, or as a table with `first` leading."""
-    shown = table.take(rows)
-    captions = [_caption(shown, row) for row in range(len(shown))]
-    by_kind: dict[str, str] = {kind: column for column, kind in reversed([*shown.inputs.items()])}
+    table = table.take(rows)
+    captions = _captions(table)
+    by_kind: dict[str, str] = {kind: column for column, kind in reversed([*table.inputs.items()])}
     for kind in filter(by_kind.__contains__, ("image", "audio", "text")):
-        each = (exhibit(shown, by_kind[kind], *numbered) for numbered in enumerate(captions))
+        each = (exhibit(table, by_kind[kind], *numbered) for numbered in enumerate(captions))
         if exhibits := [*islice(filter(None, each), _MOST_CLIPS if kind == "audio" else None)]:
             return Gallery(exhibits)
-    plain = [name for name, kind in shown.inputs.items() if kind != "embedding"]
-    names = [name for name in (shown.roles.id, *first, *plain) if name in shown.frame.columns]
+    plain = [name for name, kind in table.inputs.items() if kind != "embedding"]
+    names = [name for name in (table.roles.id, *first, *plain) if name in table.frame.columns]
     columns = [*dict.fromkeys(names)][:_MOST_COLUMNS]
-    cells = [[_cell(shown.frame[row, name]) for name in columns] for row in range(len(shown))]
-    return Grid(
-        ["Result", *columns], [[said, *row] for said, row in zip(captions, cells, strict=True)]
-    )
+    lines = [
+        [caption, *(shown(table.frame[row, name]) for name in columns)]
+        for row, caption in enumerate(captions)
+    ]
+    return Grid(["Result", *columns], lines)
 
 
 def exhibit(table: Table, column: str, row: int, caption: str) -> Exhibit | None:
     """A row's text, image or clip to show, or None if it is unreadable."""
     if (kind := table.inputs[column]) == "text":
-        return Exhibit(caption, _cell(table.frame[column][row]))
+        return Exhibit(caption, shown(table.frame[column][row]))
     try:
         content = media_bytes(table, column, row)
         content = thumbnail(content) if kind == "image" else bytes(content)
@@ -65,27 +67,35 @@ def exhibit(table: Table, column: str, row: int, caption: str) -> Exhibit | None
     return Exhibit(caption, content, media_type(content))
 
 
-def _caption(table: Table, row: int) -> str:
-    predicted, truth = table.outputs.predicted, table.truth
-    if predicted is None or truth is None:
-        given = table.outputs.loss
-        return "" if given is None else f"{table.roles.loss} {_cell(given[row])}"
-
-    def spoken(answer: Array) -> str:
-        if table.task == "multilabel":
-            return (
-                ", ".join(n for n, on in zip(table.classes, answer, strict=True) if on == 1)
-                or "none"
-            )
-        if table.is_classification:
-            return table.classes[answer] if answer >= 0 else "no answer"
-        return _cell(answer)
-
-    return f"{spoken(truth[row])}, predicted {spoken(predicted[row])}"
-
-
-def _cell(value: object) -> str:
+def shown(value: object, most: int = _LONGEST_TEXT, digits: int = 4) -> str:
+    """A cell as people read it, cut to `most` characters."""
     if isinstance(value, bytes):
         return f"{len(value):,} bytes"
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+    if isinstance(value, float):
+        whole_digits = len(f"{abs(value):.0f}")  # 12,345.6 reads better whole than as a power.
+        return f"{value:.{max(digits, whole_digits) if whole_digits <= 15 else digits}g}"
+    text = "" if value is None else str(value)
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def shown_answers(table: Table, answers: Array, digits: int = 6) -> list[str | None]:
+    """Labels or predictions as people read them, with None for no answer."""
+    if table.task == "multilabel":
+        return [", ".join(compress(table.classes, row == 1)) or "none" for row in answers]
+    if table.is_classification:
+        return [None if code == MISSING else table.classes[code] for code in answers]
+    if table.task == "transcript":
+        return answers.tolist()
+    return [
+        None if math.isnan(number) else shown(number, digits=digits) for number in answers.tolist()
+    ]
+
+
+def _captions(table: Table) -> list[str]:
+    truth, predicted, losses = table.truth, table.outputs.predicted, table.outputs.loss
+    if truth is not None and predicted is not None:
+        pairs = zip(*(shown_answers(table, each, 4) for each in (truth, predicted)), strict=True)
+        return [f"{shown(label)}, predicted {shown(said or 'no answer')}" for label, said in pairs]
+    if losses is None:
+        return [""] * len(table)
+    return [f"{table.roles.loss} {shown(loss)}" for loss in losses.tolist()]

@@ -10,10 +10,10 @@ import numpy as np
 
 from errorladder._core.errors import InputError
 from errorladder._core.table import Table, set_title
+from errorladder._diagnosis.examples import shown, shown_answers
 from errorladder._diagnosis.samples import SUSPECT
 from errorladder._io.media import decode_audio, media_bytes, media_type, thumbnail
 from errorladder._project.reviews.review import Review
-from errorladder._project.reviews.sheet import shown_values
 
 _IMAGE_SIDE = 1200
 _LONGEST_TEXT, _LONGEST_VALUE = 20_000, 200
@@ -46,14 +46,14 @@ def item(review: Review, place: int) -> dict[str, Any]:
     paths = [part["name"] for part in parts if "source" in part]
     named = [name for name in (row.roles.id, row.roles.group, *paths) if name]
     facts += [(name, _shown(row, name)) for name in named if _is_plain(row, name)]
-    shown: dict[str, Any] = {"parts": parts, "facts": facts}
+    told: dict[str, Any] = {"parts": parts, "facts": facts}
     if row.truth is not None:
-        shown["label"] = shown_values(row, row.truth)[0]
+        told["label"] = shown_answers(row, row.truth)[0]
     if review.mode == "tags":
-        return shown | _answer(row)
+        return told | _answer(row)
     if review.placed.sample.strata[place] == SUSPECT and row.outputs.probabilities is not None:
-        shown["suggested"] = row.classes[row.outputs.probabilities[0].argmax()]
-    return shown
+        told["suggested"] = row.classes[row.outputs.probabilities[0].argmax()]
+    return told
 
 
 def media(review: Review, place: int, column: int) -> tuple[bytes, str]:
@@ -114,7 +114,7 @@ def _answer(row: Table) -> dict[str, Any]:
     if outputs.predicted is None:
         name, values = ("loss", outputs.loss) if outputs.score is None else ("score", outputs.score)
         return {} if values is None else {"prediction": f"{name} {values[0]:.4g}"}
-    prediction = shown_values(row, outputs.predicted)[0]
+    prediction = shown_answers(row, outputs.predicted)[0]
     answer: dict[str, Any] = {"prediction": prediction or "no answer"}
     if row.task == "transcript" and row.truth is not None:
         answer["differences"] = word_differences(row.truth[0], prediction or "")
@@ -129,9 +129,7 @@ def _is_plain(row: Table, column: str) -> bool:
 
 
 def _shown(row: Table, column: str, most: int = _LONGEST_VALUE) -> str:
-    value = row.frame[column][0]
-    text = f"{value:.8g}" if isinstance(value, float) else "" if value is None else str(value)
-    return text if len(text) <= most else f"{text[:most]}…"
+    return shown(row.frame[column][0], most, digits=8)
 
 
 def _wav(samples: np.ndarray, rate: int) -> bytes:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Unpack
 
 from errorladder._api.labels import set_and_metric
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.labels.check import TooFewChecks
@@ -41,6 +42,7 @@ class Unfinished(Result):
         return [Answer(f"{self.done:,} of {self.size:,} rows are done.", self.lacking)]
 
 
+@checked
 def review(
     data: Data = None,
     *,

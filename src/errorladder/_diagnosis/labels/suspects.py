@@ -11,6 +11,7 @@ import polars as pl
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import format_value
 from errorladder._core.table import MISSING, Array, Table
+from errorladder._diagnosis.examples import shown
 from errorladder._diagnosis.labels.pattern import Pattern, error_pattern
 from errorladder._diagnosis.labels.ranking import Opinions, rank_suspects
 from errorladder._render.blocks import Answer, Block, Cell, Grid, Section, Text
@@ -129,8 +130,7 @@ def _grid(frame: pl.DataFrame) -> Grid:
     def cell(name: str, value: object) -> Cell:
         if name.startswith("p(") and isinstance(value, float):
             return f"{value:.1%}"
-        text = "" if value is None else str(value)
-        return text if len(text) <= 120 else f"{text[:119]}…"
+        return shown(value, 120, digits=15)
 
     lines = frame.iter_rows(named=True)
     return Grid(frame.columns, [[cell(*pair) for pair in line.items()] for line in lines])

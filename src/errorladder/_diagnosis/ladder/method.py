@@ -58,7 +58,7 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
     if ladder.focus is None and gaps["avoidable_bias"].verdict == "unknown":
         if ladder.barely_fits:
             yield from _remedies("avoidable_bias", "The model barely fits even its train rows.")
-        elif gaps["variance"].verdict == "absent":
+        elif gaps["variance"].verdict == "absent" and _bias_may_lead(ladder):
             yield from _remedies("avoidable_bias", "Variance is absent, so look to bias.")
     if ladder.floor_beaten and gaps["variance"].verdict == "unclear" and not ladder.needs_train_dev:
         size = format_change(gaps["variance"].high or 0, rate=ladder.rate)
@@ -71,6 +71,12 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
                 "Its interval spans the tolerance, so it may or may not be worth work.",
             )
             break
+
+
+def _bias_may_lead(ladder: "Ladder") -> bool:
+    """Bias is at most train's loss, which may be too small to matter beside an unclear gap."""
+    unclear = (ladder.gaps[name].value or 0 for name in by_size(ladder.gaps, "unclear"))
+    return not ladder.fits_train and all(size <= ladder.rungs["train"].value for size in unclear)
 
 
 def _remedies(name: GapName, evidence: str) -> Iterator[Step]:

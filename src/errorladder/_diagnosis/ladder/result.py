@@ -61,9 +61,17 @@ class Ladder(Result):
 
     @property
     def barely_fits(self) -> bool:
-        """Whether the model keeps most of the constant guess's loss even on its train rows."""
+        """Whether the model keeps most of the constant guess's loss, even on its train rows."""
+        train, dev = self.rungs.get("train"), self.rungs.get("dev")
+        if not (train and dev and self.baseline):
+            return False
+        return min(train.value, dev.value) > _BARELY * self.baseline
+
+    @property
+    def fits_train(self) -> bool:
+        """Whether train's loss is too small to hold a bias worth work, whatever the floor."""
         train = self.rungs.get("train")
-        return bool(train and self.baseline and train.value > _BARELY * self.baseline)
+        return bool(train and train.low >= 0 and train.high <= self.tolerance)
 
     @property
     def largest_joined(self) -> Combined | None:

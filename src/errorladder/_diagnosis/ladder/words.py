@@ -62,11 +62,13 @@ def answer(ladder: "Ladder") -> str:
     if ladder.floor_beaten:
         return f"{standing}. The model beats the given floor, so what is left to gain is not known."
     if ladder.barely_fits and gaps["avoidable_bias"].verdict == "unknown":
+        if ladder.no_better_than_guessing:
+            return f"{standing}, and the model does little better on train."
         return f"{standing}, and even on train the model gains little on a constant guess."
     if unclear := by_size(gaps, "unclear"):
         return f"{standing}, and it cannot be told yet whether {GAP_TITLES[unclear[0]]} matters."
     if gaps["variance"].verdict == "absent":
-        if gaps["avoidable_bias"].verdict == "absent":
+        if gaps["avoidable_bias"].verdict == "absent" or ladder.fits_train:
             return f"{standing}, and no gap is large enough to work on."
         return f"{standing}, and new rows cost little more than trained ones: any gain is in bias."
     if ladder.baseline and not ladder.no_better_than_guessing:
@@ -109,6 +111,11 @@ def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
     elif ladder.floor and "train" in rungs and rungs["train"].value < ladder.floor.value:
         yield "Train lies below the floor, which is no gain to be had, so variance starts at it."
 
+    if ladder.baseline and ladder.rate and min(r.low for r in rungs.values()) > ladder.baseline:
+        yield (
+            "The model does worse than a constant guess on every set. Check that predictions and "
+            "labels are of the same rows, and name the classes alike."
+        )
     if ladder.dev_harder:
         size = format_estimate(ladder.dev_harder, rate=ladder.rate, change=True)
         yield f"The floor changes by {size} from train to dev, which is not counted as a gap."

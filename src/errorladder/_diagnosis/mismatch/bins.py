@@ -16,6 +16,7 @@ _BINS = 12
 _LEVELS = 24
 _LEAST_OVERLAP = 0.05
 _SLIVER = 0.01  # A bin this small is not worth a clause of its own in a condition.
+_DAY, _HOUR, _MINUTE = 86_400, 3_600, 60
 _FILLS = 0.98  # A bin with this share of a side fills it.
 
 
@@ -66,10 +67,7 @@ class Bins:
             occupied = chosen | (self.shares.max(axis=0) > _SLIVER)
             parts = _ranges(name, self.edges, chosen[:-1], occupied[:-1])
         else:
-            named = zip(self.levels or [], chosen, strict=False)
-            values = [sql_value(value) for levels, wanted in named if wanted for value in levels]
-            listed = f"IN ({', '.join(values)})" if len(values) > 1 else f"= {''.join(values)}"
-            parts = [f"{name} {listed}"] if values else []
+            parts = _membership(name, self.levels or [], chosen)
         parts += [f"{name} IS NULL"] * bool(chosen[-1])
         if self.edges is not None and len(parts) > 1:
             parts = [f"({part})" if " AND " in part else part for part in parts]
@@ -84,11 +82,17 @@ def cut(values: pl.Series, known: pl.Series, sides: Sides, *, ordered: bool) -> 
 
 
 def as_numbers(values: pl.Series) -> Array:
-    """Numbers or dates (in days) as floats, with NaN for whatever is missing or infinite."""
+    """Numbers or dates (in seconds) as floats, with NaN for whatever is missing or infinite."""
     if values.dtype in (pl.Date, pl.Datetime):
-        values = values.dt.epoch("s") / 86_400
-    numbers = values.to_physical().cast(pl.Float64, strict=False).to_numpy()
+        values = values.dt.epoch("s")
+    numbers = values.cast(pl.Float64, strict=False).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def by_frequency(values: pl.Series) -> pl.Series:
+    """The distinct values, the commonest first."""
+    counts = values.alias("level").value_counts()
+    return counts.sort("count", "level", descending=[True, False])["level"]
 
 
 def variation(sides: Sides, bins: Bins, residuals: Array, weights: Array) -> tuple[float, float]:
@@ -123,8 +127,7 @@ def _by_value(values: pl.Series, known: pl.Series) -> tuple[Array, Array, list[o
         distinct = np.unique(present)
         if len(distinct) <= _BINS:
             inner = distinct[:-1]
-        is_date = values.dtype in (pl.Date, pl.Datetime)
-        step = 1.0 if is_date else _round_step(np.append(inner, distinct[-1]))
+        step = _round_step(np.append(inner, distinct[-1]), values.dtype)
         below = distinct[distinct < low]
         ends = [*np.floor(below[-1:] / step) * step] + [high] * bool(distinct[-1] > high)
         tidy = np.ceil(np.append(inner, ends) / step - 1e-9) * step
@@ -138,15 +141,19 @@ def _by_value(values: pl.Series, known: pl.Series) -> tuple[Array, Array, list[o
     return codes, unseen, [_written(edge, values.dtype) for edge in edges], None
 
 
-def _round_step(edges: Array) -> float:
-    """A power of ten that is small beside the width of the bins."""
+def _round_step(edges: Array, dtype: pl.DataType) -> float:
+    """A power of ten, or a unit of time, that is small beside the width of the bins."""
     widths = np.diff(np.unique(edges))
+    if dtype in (pl.Date, pl.Datetime):
+        width = np.median(widths) if len(widths) else _DAY
+        return next((unit for unit in (_DAY, _HOUR, _MINUTE) if unit <= width), 1)
     return float(10 ** np.floor(np.log10(widths.min() / 5))) if len(widths) else 1e-6
 
 
 def _written(edge: float, dtype: pl.DataType) -> object:
     if dtype in (pl.Date, pl.Datetime):
-        return datetime.date(1970, 1, 1) + datetime.timedelta(days=edge)
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=edge)
+        return moment if edge % _DAY else moment.date()
     return int(edge) if edge.is_integer() and abs(edge) < 2**53 else float(edge)
 
 
@@ -154,15 +161,27 @@ def _by_level(values: pl.Series, known: pl.Series) -> tuple[Array, Array, None, 
     """The commonest levels alone, then the rare ones that train has, then those that it lacks."""
     if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
         values, known = values.cast(pl.String), known.cast(pl.String)
-    counts = values.alias("level").drop_nulls().value_counts()
-    found = counts.sort("count", "level", descending=[True, False])["level"]
+    found = by_frequency(values.drop_nulls())
     new = ~found.is_in(known.drop_nulls().unique().implode()).to_numpy()
     common = min(len(found), _LEVELS)
     bin_of = np.where(np.arange(len(found)) < common, np.arange(len(found)), common + new)
     codes = values.replace_strict(found, bin_of, default=common + 2, return_dtype=pl.Int64)
     unseen = np.append(new[:common], [False, True, known.null_count() == 0])
-    levels = [found.filter(bin_of == code).head(_LEVELS).to_list() for code in range(common + 2)]
+    levels = [found.filter(bin_of == code).to_list() for code in range(common + 2)]
     return codes.to_numpy(), unseen, None, levels
+
+
+def _membership(name: str, levels: list[list[object]], chosen: Array) -> list[str]:
+    """The chosen bins' levels as a list or, if they are many, as a list of the others."""
+    inside, outside = (
+        [sql_value(value) for at, own in enumerate(levels) if chosen[at] == side for value in own]
+        for side in (True, False)
+    )
+    if len(inside) > _LEVELS and 0 < len(outside) < len(inside):
+        return [f"{name} NOT IN ({', '.join(outside)})"]
+    if len(inside) > 1:
+        return [f"{name} IN ({', '.join(inside)})"]
+    return [f"{name} = {value}" for value in inside]
 
 
 def _ranges(name: str, edges: list[object], chosen: Array, occupied: Array) -> list[str]:

@@ -15,6 +15,7 @@ from scipy.special import chdtrc
 from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array
+from errorladder._diagnosis.examples import shown
 from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account, CauseKind
 from errorladder._diagnosis.mismatch.bins import Bins, variation
 from errorladder._diagnosis.mismatch.sides import Amount, Sides
@@ -191,9 +192,8 @@ def _account(part: Part, is_label: bool, twins: Sequence[str] = ()) -> Account:
         kind = "unseen"
     where = bins.condition(chosen)
     reference, dev = (format_value(share, rate=True) for share in bins.shares @ chosen)
-    evidence = (
-        f"Rows where {where} fail more, and are {dev} of dev against {reference} of train-dev."
-    )
+    rows = f"Rows where {shown(where)}"
+    evidence = f"{rows} fail more, and are {dev} of dev against {reference} of train-dev."
     if kind == "unseen":
         evidence += " Train has few or none of these values."
     if twins:

@@ -6,6 +6,7 @@ import numpy as np
 
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array, Table
+from errorladder._diagnosis.examples import shown
 from errorladder._diagnosis.mismatch.account import Account
 from errorladder._diagnosis.mismatch.bins import Bins, variation
 from errorladder._diagnosis.mismatch.sides import Amount, Sides, positive_score
@@ -101,20 +102,15 @@ def _account(sides: Sides, losses: Array, bins: Bins) -> Account:
     if not sides.is_positive(everywhere):  # The least of noisy rises is too low to subtract.
         everywhere = Amount(0.0, everywhere.influence)
 
-    where, share = bins.condition(worst), format_value(bins.shares[1] @ worst, rate=True)
+    where, amount = bins.condition(worst), whole - everywhere
+    share = format_value(bins.shares[1] @ worst, rate=True)
+    most = f"most where {shown(where)} ({share} of dev)"
     if bins.overlaps:
-        text = f"Like rows fail more on dev than on train-dev, most where {where} ({share} of dev)."
-        return Account("relation", bins.name, whole - everywhere, text, where)
-    text = (
-        f"Dev's values lie outside train's, and its rows fail most where {where} ({share} of dev)."
-    )
-    return Account(
-        "unseen",
-        bins.name,
-        whole - everywhere,
-        text,
-        bins.condition(bins.shares[1] > bins.shares[0]),
-    )
+        text = f"Like rows fail more on dev than on train-dev, {most}."
+        return Account("relation", bins.name, amount, text, where)
+    text = f"Dev's values lie outside train's, and its rows fail {most}."
+    dev_values = bins.condition(bins.shares[1] > bins.shares[0])
+    return Account("unseen", bins.name, amount, text, dev_values)
 
 
 def _worst_bins(rises: Array, evidence: Array, order: Array) -> Array:

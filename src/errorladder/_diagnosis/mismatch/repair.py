@@ -1,6 +1,6 @@
 """Broken inputs: put a column back as train had it, ask the model again, and see what that wins."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array, Outputs, Table
 from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
-from errorladder._diagnosis.mismatch.bins import Bins, as_numbers
+from errorladder._diagnosis.mismatch.bins import Bins, as_numbers, by_frequency
 from errorladder._diagnosis.mismatch.sides import Amount, Sides
 from errorladder._diagnosis.mismatch.stand_in import StandIn
 from errorladder._models.learner import Fitted
@@ -210,29 +210,20 @@ def _scale_in_words(true: Array, given: Array, ranks: Array) -> str:
 
 def _rename(sides: Sides, values: pl.Series) -> Repair | None:
     """Pair the levels that appeared in dev with those that vanished: by spelling, else by rank."""
-    text = values.cast(pl.String).alias("level")
+    text = values.cast(pl.String)
     before, after = (
-        text.filter(sides.on_dev == side)
-        .drop_nulls()
-        .value_counts()
-        .sort("count", "level", descending=True)["level"]
-        .to_list()
+        by_frequency(text.filter(sides.on_dev == side).drop_nulls()).to_list()
         for side in (False, True)
     )
-    new, gone = _without(after, before), _without(before, after)
+    new = _without(after, before)
     spelled = {level.strip().casefold(): level for level in reversed(before)}
-    pairs: Mapping[str, str] = {
-        level: spelled[key] for level in new if (key := level.strip().casefold()) in spelled
-    }
-    pairs = dict(
-        zip(_without(new, [*pairs]), _without(gone, [*pairs.values()]), strict=False)
-    ) | dict(pairs)
+    alike = {level: spelled[key] for level in new if (key := level.strip().casefold()) in spelled}
+    gone = _without(before, [*after, *alike.values()])
+    pairs = dict(zip(_without(new, [*alike]), gone, strict=False)) | alike
     if not pairs:
         return None
-    mended = text.replace(pairs).cast(values.dtype, strict=False).alias(values.name)
-    return Repair(
-        (mended,), f"Dev seems to write {listing(pairs, 3)} for {listing(pairs.values(), 3)}."
-    )
+    fault = f"Dev seems to write {listing(pairs, 3)} for {listing(pairs.values(), 3)}."
+    return Repair((text.replace(pairs).cast(values.dtype, strict=False),), fault)
 
 
 def _without(levels: list[str], others: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.special import expit, logit, softmax
 
 from errorladder._core.table import Array, Outputs, Table
-from errorladder._diagnosis.mismatch.bins import as_numbers
+from errorladder._diagnosis.mismatch.bins import as_numbers, by_frequency
 from errorladder._diagnosis.mismatch.sides import positive_score
 
 _ROWS, _FOREST_ROWS = 8_000, 3_000
@@ -184,8 +184,7 @@ def _curve(known: pl.Series) -> Encoder:
 
 
 def _indicators(known: pl.Series) -> Encoder:
-    counts = known.cast(pl.String).alias("level").value_counts()
-    levels = counts.sort("count", "level", descending=True)["level"].head(_LEVELS)
+    levels = by_frequency(known.cast(pl.String)).head(_LEVELS)
     rows = np.eye(len(levels) + 1)[:, :-1]
 
     def encode(values: pl.Series) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from errorladder._core.advice import Step
 from errorladder._core.table import Table
+from errorladder._diagnosis.examples import shown
 from errorladder._diagnosis.mismatch.result import Cause
 
 
@@ -22,18 +23,18 @@ def _steps(cause: Cause, table: Table, target: str | None) -> list[Step]:
         won = cause.loss if cause.where is None else None
         check = " If the values are true, add target rows to train instead."
         return [Step("fix_input", f"Fix {subject} the model in dev and in use", why + check, won)]
+    where = cause.where or target
+    rows = f"rows where {shown(where)}" if where else "rows like the dev rows that fail"
     if cause.kind == "label_mix":
-        collect = Step("target_data", f"Collect or upweight rows where {cause.where}", why)
+        collect = Step("target_data", f"Collect or upweight {rows}", why)
         move = Step("threshold", "Move the decision threshold to suit dev's label mix", why)
         return [move, collect] if table.is_classification else [collect]
-
-    where = cause.where or target
-    rows = f"rows where {where}" if where else "rows like the dev rows that fail"
     if cause.kind == "relation":
         why += " Train's own rows there teach the old relation, so check the labels on both sides."
-        collect = Step("target_data", f"Collect target {rows}", why)
-    else:
-        collect = Step("target_data", f"Collect {rows}", why)
+        rows = f"target {rows}"
+    elif cause.kind == "harder":
+        why += " Such rows may be hard for any model, and then more of them gain little."
+    collect = Step("target_data", f"Collect {rows}", why)
     has_media = bool({"image", "audio"} & set(table.inputs.values()))
     if has_media and (cause.aspect or cause.kind == "unexplained"):
         return [Step("synthesize", "Synthesize train rows that look like dev", why), collect]

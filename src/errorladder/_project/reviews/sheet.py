@@ -10,7 +10,7 @@ import polars as pl
 
 from errorladder._core.atomic import atomic_path
 from errorladder._core.errors import InputError, listing
-from errorladder._core.table import MISSING, Array, Table
+from errorladder._diagnosis.examples import shown_answers
 from errorladder._io import write_frame
 from errorladder._io.files import read_file
 from errorladder._project.reviews.review import UNSURE, Change, Review
@@ -99,20 +99,6 @@ def from_sheet(review: Review, path: str | os.PathLike[str]) -> int:
     return len(changes)
 
 
-def shown_values(table: Table, values: Array) -> list[str | None]:
-    """Labels or predictions as people read them."""
-    if table.task == "multilabel":
-        return [
-            ", ".join(c for c, on in zip(table.classes, row, strict=True) if on == 1)
-            for row in values
-        ]
-    if table.is_classification:
-        return [None if code == MISSING else table.classes[code] for code in values]
-    if table.task == "transcript":
-        return values.tolist()
-    return [None if value != value else f"{value:.6g}" for value in values.tolist()]
-
-
 def _change(place: int, cells: dict[str, str], tags: list[str]) -> Change:
     def marked(name: str) -> bool:
         return cells.get(name, "").strip().lower() not in _NO
@@ -149,6 +135,6 @@ def _context(review: Review) -> list[pl.Series]:
         names = [name for name in (rows.roles.id, *names, *rows.roles.labels) if name]
     columns = {name: rows.frame[name] for name in names}
     if review.mode == "tags" and rows.outputs.predicted is not None:
-        answers = shown_values(rows, rows.outputs.predicted)
+        answers = shown_answers(rows, rows.outputs.predicted)
         columns["prediction"] = pl.Series("prediction", answers, dtype=pl.String)
     return [c for c in columns.values() if not (c.dtype.is_nested() or c.dtype == pl.Binary)]

@@ -1,0 +1,52 @@
+"""Faults in the predictions that would pass for faults of the model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.estimate import format_value
+from errorladder._core.table import SetName, Table, set_title
+from errorladder._diagnosis.samples import loss_masses
+from errorladder._io.outputs import answer_counts
+from errorladder._metrics import Metric
+
+_UNANSWERED_SHARE = 0.01
+_MOST_OUTLIERS = 5
+_ROWS_PER_OUTLIER = 200
+
+
+def unanswered_steps(table: Table) -> Iterator[Step]:
+    """A step for the sets in which the model left more than a few rows without an answer."""
+    sizes = table.sizes()
+    shares = {name: 1 - count / sizes[name] for name, count in answer_counts(table).items()}
+    lacking = [
+        f"{format_value(share, rate=True)} of {set_title(name)}"
+        for name, share in shares.items()
+        if share >= _UNANSWERED_SHARE
+    ]
+    if lacking:
+        why = (
+            f"{' and '.join(lacking)} rows have none, and count as wrong in every figure. "
+            "If the model was never asked about them, leave those rows out of the table."
+        )
+        yield Step("fix_input", "Find out why some rows have no prediction", why)
+
+
+def outlier_note(table: Table, name: SetName, metric: Metric) -> str | None:
+    """Say so if a handful of the set's rows hold most of its loss. No rate lets them."""
+    if metric.is_rate:
+        return None
+    masses = loss_masses(table.without_columns().part(name), metric)
+    most = min(_MOST_OUTLIERS, len(masses) // _ROWS_PER_OUTLIER)
+    if not most or np.count_nonzero(masses) < len(masses) / 2:
+        return None
+    shares = np.sort(np.partition(masses, -most)[-most:])[::-1].cumsum() / masses.sum()
+    if shares[-1] <= 0.5:
+        return None
+    count = int(np.argmax(shares > 0.5)) + 1
+    rows = f"{count} rows hold" if count > 1 else "One row holds"
+    return (
+        f"{rows} {shares[count - 1]:.0%} of the loss on {set_title(name)}. Check the labels and "
+        "inputs of its worst rows before you act on the gaps."
+    )

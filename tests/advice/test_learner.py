@@ -4,19 +4,24 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
 from errorladder._io import load
 from errorladder._models.blend import BlendClassifier
-from errorladder._models.learner import as_learner
+from errorladder._models.families import families
+from errorladder._models.learner import as_fitted, as_learner
 from errorladder._models.thresholded import Thresholded
 
 
@@ -78,7 +83,8 @@ def test_probabilities_are_matched_by_name_when_train_lacks_a_class():
         Pipeline([("a", StandardScaler()), ("b", make_pipeline(LogisticRegression()))]),
         KNeighborsClassifier(25),
         Thresholded(make_pipeline(StandardScaler(), LogisticRegression()), 0.5, "in"),
-        BlendClassifier(make_pipeline(LogisticRegression()), DecisionTreeClassifier(max_depth=1)),
+        BlendClassifier(make_pipeline(LogisticRegression()), KNeighborsClassifier(25)),
+        VotingClassifier([("only", make_pipeline(LogisticRegression()))]),
     ],
 )
 def test_weights_reach_the_model_or_its_rows(rings, model):
@@ -120,3 +126,154 @@ def test_a_regressor_on_classes_is_named(rings):
     frame = rings().with_columns(label=(pl.col("label") == "in").cast(pl.Int8))
     with pytest.raises(el.InputError, match="Use a classifier"):
         outputs_of(LinearRegression(), load(frame))
+
+
+def error_of(model, table):
+    return np.mean(outputs_of(model, table).predicted != table.part("dev").truth)
+
+
+def radius(X):
+    return X[:, [0]] ** 2 + X[:, [1]] ** 2
+
+
+def fit_on_radius(X, y):
+    tree = DecisionTreeClassifier(max_depth=1).fit(radius(X), y)
+    return lambda X: tree.predict(radius(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fit_on_radius,
+        lambda X, y: lambda X: np.where(radius(X) < 1.4, "in", "out"),
+        make_pipeline(FunctionTransformer(radius), LogisticRegression()),
+    ],
+)
+def test_code_that_is_written_for_arrays_gets_one(rings, model):
+    assert error_of(model, load(rings().to_pandas())) < 0.15
+
+
+def test_a_column_of_embeddings_is_a_matrix(rings):
+    frame = rings().select("label", "split", embedding=pl.concat_list("x", "y"))
+    assert error_of(KNeighborsClassifier(), load(frame)) < 0.15
+
+
+def test_a_fault_is_told_for_both_forms_of_input(rings):
+    with pytest.raises(RuntimeError, match=r"InvalidIndexError.*index 7 is out of bounds"):
+        outputs_of(lambda X, y: X[:, 7], load(rings().to_pandas()))
+
+
+def test_a_fitted_model_is_never_given_other_columns_as_an_array(rings):
+    fitted = LogisticRegression().fit(rings().select("x", "y", other="idle"), rings()["label"])
+    with pytest.raises(ValueError, match="feature names"):
+        as_fitted(fitted).predict(load(rings()))
+
+
+def chances(X, y):
+    neighbours = KNeighborsClassifier(9).fit(X, y)
+    return lambda X: neighbours.predict_proba(X)[:, 1]
+
+
+def test_chances_of_numbered_classes_are_read_as_such(rings):
+    table = load(rings().with_columns(label=(pl.col("label") == "in").cast(pl.Int8)))
+    found, expected = outputs_of(chances, table), outputs_of(KNeighborsClassifier(9), table)
+    assert found.probabilities == pytest.approx(expected.probabilities)
+    assert np.array_equal(found.predicted, expected.predicted)
+    eager = outputs_of(Thresholded(as_learner(chances).model, 0.2, "1"), table)
+    assert np.array_equal(eager.predicted, expected.probabilities[:, 1] >= 0.2)
+
+
+def test_other_fractions_are_not_counted_as_mistakes(rings):
+    table = load(rings().with_columns(label=1 + (pl.col("label") == "in").cast(pl.Int8)))
+    with pytest.raises(el.InputError, match="Use a classifier"):
+        outputs_of(chances, table)
+
+
+BOOSTERS = {
+    "lightgbm": ("LGBMClassifier", {"early_stopping_round": 3, "n_jobs": 1}),
+    "xgboost": ("XGBClassifier", {"early_stopping_rounds": 3, "enable_categorical": True}),
+    "catboost": ("CatBoostClassifier", {"early_stopping_rounds": 3, "thread_count": 1}),
+}
+
+
+def booster(library):
+    name, settings = BOOSTERS[library]
+    return getattr(pytest.importorskip(library), name)(learning_rate=0.4, **settings)
+
+
+@pytest.mark.parametrize("library", BOOSTERS)
+def test_a_booster_stops_early_on_rows_of_train(rings, library, capfd):
+    table, model = load(rings()), booster(library)
+    nested = make_pipeline(StandardScaler(), make_pipeline(model))
+    for each in (model, nested, Thresholded(nested, 0.5, "in")):
+        assert error_of(each, table) < 0.15
+    assert not capfd.readouterr().out
+
+
+def with_towns(frame):
+    """The label follows the town, one of which is in dev alone."""
+    town = pl.when(pl.col("label") == "in").then(pl.lit("Oslo")).otherwise(pl.lit("Lima"))
+    return frame.select(
+        "idle",
+        "label",
+        "split",
+        town=pl.when(pl.row_index() == 600).then(pl.lit("Cork")).otherwise(town),
+    )
+
+
+@pytest.mark.parametrize("library", [*BOOSTERS, "sklearn"])
+def test_the_strings_of_a_file_are_categories_to_a_booster(rings, library, tmp_path):
+    with_towns(rings()).write_csv(tmp_path / "rows.csv")
+    model = (
+        HistGradientBoostingClassifier(max_iter=10) if library == "sklearn" else booster(library)
+    )
+    assert error_of(model, load(tmp_path / "rows.csv")) < 0.01
+
+
+def test_lightgbm_takes_the_categories_of_a_polars_frame(rings):
+    frame = with_towns(rings()).cast({"town": pl.Categorical})
+    assert error_of(booster("lightgbm"), load(frame)) < 0.01
+
+
+def test_catboost_keeps_the_columns_and_categories_that_it_was_fitted_on(rings):
+    frame = with_towns(rings()).to_pandas()
+    model = booster("catboost").set_params(iterations=5, silent=True, allow_writing_files=False)
+    model.fit(frame[["town"]], frame["label"], cat_features=["town"])
+    refitted = as_learner(model).fit(load(frame)).model
+    assert (refitted.feature_names_, refitted.get_cat_feature_indices()) == (["town"], [0])
+
+
+def test_a_search_by_group_gets_the_groups(rings):
+    search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 6]}, cv=GroupKFold(2))
+    table = load(rings().with_columns(team=pl.row_index() // 10), group="team")
+    assert error_of(search, table) < 0.2
+
+
+def test_a_frozen_part_is_left_as_it_was(rings):
+    tree = DecisionTreeClassifier().fit(rings().select("x", "y", "idle"), rings()["label"])
+    outputs_of(CalibratedClassifierCV(FrozenEstimator(tree)), load(rings()))
+    assert tree.random_state is None
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: GridSearchCV(model, {}),
+        CalibratedClassifierCV,
+        lambda model: VotingClassifier([("only", model)]),
+    ],
+)
+def test_no_rival_reads_what_a_wrapped_pipeline_drops(rings, wrap):
+    table = load(rings(200, noise=0.2).with_columns(leak=pl.col("label") == "in"))
+    dropping = make_column_transformer(("drop", ["leak"]), remainder="passthrough")
+    rivals = families(wrap(make_pipeline(dropping, LogisticRegression())), table, 0)
+    assert min(error_of(rival.model, table) for rival in rivals[:2]) > 0.15
+
+
+def test_a_factory_that_asks_for_its_sizes_is_a_network():
+    nn = pytest.importorskip("torch").nn
+    assert isinstance(
+        as_learner(lambda inputs, outputs: nn.Linear(inputs, outputs)).model, el.Network
+    )
+    fit = as_learner(lambda inputs, outputs: LogisticRegression().fit(inputs, outputs))
+    assert not isinstance(fit.model, el.Network)

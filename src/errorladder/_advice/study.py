@@ -17,9 +17,10 @@ from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import SETS, Array, Kind, Outputs, SetName, Table
 from errorladder._io import require_dev
 from errorladder._metrics import Metric, UndefinedMetric, loss_value
+from errorladder._models.estimators.feed import with_all_levels
+from errorladder._models.estimators.parts import named_columns
 from errorladder._models.knobs_known import model_turns
 from errorladder._models.learner import Knobs, Learner, as_learner
-from errorladder._models.learner_estimator import named_columns, with_all_levels
 
 _PROBES: dict[SetName, int] = {"train": 2_000, "train_dev": 5_000}  # The most rows of each.
 

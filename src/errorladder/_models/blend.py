@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from errorladder._models.learner_estimator import weight_keyword
+from errorladder._models.estimators.fitting import fitted_copy
 
 
 class _Blend(BaseEstimator):
@@ -21,10 +21,7 @@ class _Blend(BaseEstimator):
         return all(getattr(part, "reads_polars", False) for part in (self.first, self.second))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        self.fitted_ = [clone(self.first), clone(self.second)]
-        for part in self.fitted_:
-            keyword = None if sample_weight is None else weight_keyword(part) or "sample_weight"
-            part.fit(X, y, **({keyword: sample_weight} if keyword else {}))
+        self.fitted_ = [fitted_copy(one, X, y, sample_weight) for one in (self.first, self.second)]
         return self
 
     def _mixed(self, method: str, X: Any) -> Any:

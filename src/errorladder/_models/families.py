@@ -4,23 +4,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from errorladder._core.table import Table
-from errorladder._models.features.columns import Columns
-from errorladder._models.first import FirstModel, first_model
-from errorladder._models.learner_estimator import (
+from errorladder._models.estimators.parts import (
     estimators,
     final_step,
     library,
+    may_drop_columns,
     takes_texts,
     unfitted,
 )
+from errorladder._models.features.columns import Columns
+from errorladder._models.first import FirstModel, first_model
 
 _WIDTHS = {"number": 1, "category": 5, "date": 5}  # About how many features a column becomes.
 _WIDE = 150
 _MOST_KERNEL_ROWS = 10_000
+_MOST_TREE_ROWS = 20_000  # Fully grown trees are slow and large, so each draws this many at most.
 _SLOW = {
     "n_estimators": 400,
     "learning_rate": 0.05,
@@ -60,18 +61,18 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     boosted = "lightgbm" in {library(part) for _, part in estimators(strong)}
     name = "gradient-boosted trees" if boosted else f"a {type(strong).__name__}"
     cost = outputs * (5e-6 + 3e-7 * width if boosted else 2e-7 * width)
-    has_steps = isinstance(model, Pipeline) and len(model) > 1
-    reads_all = not has_steps or not (takes_texts(model) or may_drop_columns(model, table))
-    front = model if has_steps else first
+    own = _own_pipeline(model, table)
+    has_steps, front = own is not None, own or first
+    reads_all = not has_steps or not (takes_texts(own) or may_drop_columns(own, table))
 
     found = [Family(name, _with_last(front, strong), 0.0, cost, 0.03 + 0.015 * outputs, boosted)]
     if has_steps and reads_all and not {*table.inputs.values()} <= _WIDTHS.keys():
         found.append(Family(f"{name} on built-in features", first, 0.7, cost + 3e-4, blends=False))
     if not boosted or table.task == "multilabel":
         return found
-    regression = table.task == "regression"
-    forest = _with_last(front, _forest(regression, seed))
-    found.append(Family("a forest of extra trees", forest, 0.6, 4e-5 + 8e-7 * width, 0.08))
+    regression, rows = table.task == "regression", len(table.rows("train"))
+    forest = _with_last(front, _forest(regression, rows, seed))
+    found.append(Family("a forest of extra trees", forest, 0.6, *_forest_seconds(rows, width)))
     for size, rank, leaves, times in (("small", 2.8, 0.3, 3), ("large", 3.4, 1.5, 5)):
         slow = clone(strong).set_params(
             **_SLOW, num_leaves=max(4, round(leaves * strong.num_leaves))
@@ -84,11 +85,17 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
         scaled = FirstModel([("columns", Columns.of(table, None, seed)), ("model", strong)])
         linear = _with_last(scaled, _linear(regression))
         found.append(Family("a linear model", linear, 0.8, 2e-7 * width * outputs**0.5))
-        if (rows := len(table.rows("train"))) <= _MOST_KERNEL_ROWS:
+        if rows <= _MOST_KERNEL_ROWS:
             kernel = _with_last(scaled, _kernel(regression))
             cost = rows * (3e-8 + 1e-9 * width)
             found.append(Family("a support vector machine", kernel, 1.5, cost, blends=regression))
     return found
+
+
+def _own_pipeline(model: Any, table: Table) -> Pipeline | None:
+    """The model if it has steps, or else a Pipeline inside it that may be dropping columns."""
+    found = (part for _, part in estimators(model) if isinstance(part, Pipeline) and len(part) > 1)
+    return next((part for part in found if part is model or may_drop_columns(part, table)), None)
 
 
 def _with_last(model: Any, last: Any) -> Any:
@@ -96,34 +103,20 @@ def _with_last(model: Any, last: Any) -> Any:
     return unfitted(model).set_params(**{final_step(model)[0].removesuffix("__"): clone(last)})
 
 
-def may_drop_columns(model: Any, table: Table) -> bool:
-    """Whether a step ahead of the model's last may leave some inputs out."""
-    front = [part for prefix, part in estimators(model) if part is not final_step(model)[1]]
-    for part in front:
-        if library(part) not in ("sklearn", "errorladder") or hasattr(part, "func"):
-            return True
-        if isinstance(part, ColumnTransformer) and _drops(part, table):
-            return True
-    return False
-
-
-def _drops(columns: ColumnTransformer, table: Table) -> bool:
-    if any(step == "drop" for _, step, _ in columns.transformers):
-        return True
-    chosen = [[names] if isinstance(names, str) else names for _, _, names in columns.transformers]
-    if columns.remainder != "drop":
-        return False
-    if any(callable(names) or isinstance(names, int | slice) for names in chosen):
-        return True
-    return len({name for names in chosen for name in names}) < len(table.inputs)
-
-
-def _forest(regression: bool, seed: int) -> Any:
+def _forest(regression: bool, rows: int, seed: int) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+    draws = {"bootstrap": True, "max_samples": _MOST_TREE_ROWS} if rows > _MOST_TREE_ROWS else {}
     if regression:
-        return ExtraTreesRegressor(60, max_features=0.6, random_state=seed)
-    return ExtraTreesClassifier(80, max_features=0.3, random_state=seed)
+        return ExtraTreesRegressor(60, max_features=0.6, random_state=seed, **draws)
+    return ExtraTreesClassifier(80, max_features=0.3, random_state=seed, **draws)
+
+
+def _forest_seconds(rows: int, width: int) -> tuple[float, float]:
+    """The time for each row and the fixed time. Trees on more rows are deeper."""
+    drawn = min(rows, _MOST_TREE_ROWS)
+    each = (4e-5 + 8e-7 * width) * max(1, drawn / 2_000) ** 0.25
+    return (each, 0.08) if drawn == rows else (1e-5, each * drawn)
 
 
 def _linear(regression: bool) -> Any:

@@ -11,6 +11,7 @@ from errorladder._core.errors import InputError, require_lightgbm
 from errorladder._core.intervals import Z
 from errorladder._core.table import MISSING, Array, Table
 from errorladder._models.embed import encoders_of
+from errorladder._models.estimators.fitting import held_out
 from errorladder._models.features.columns import Columns
 from errorladder._models.learner import as_learner
 from errorladder._models.per_label import PerLabel
@@ -128,14 +129,16 @@ def _clearly_better(model: Any, other: Any, table: Table, seed: int) -> bool:
     """Whether its squared errors are lower beyond doubt, on a held-out third of some train rows."""
     rng = np.random.default_rng(seed)
     rows = table.take(rng.permutation(table.rows("train"))[: _TRIAL_ROWS[1]])
-    cut = len(rows) // 3
-    held, fitted_on = rows.take(np.arange(cut)), rows.take(np.arange(cut, len(rows)))
-    if len(rows) < _TRIAL_ROWS[0] or len(np.unique(np.asarray(fitted_on.truth))) < 2:
+    if len(rows) < _TRIAL_ROWS[0]:
+        return False
+    is_held = held_out(len(rows), rows.groups, rng, parts=3)  # Or trees win by knowing a group.
+    held, fitted_on = (rows.take(np.flatnonzero(mask)) for mask in (is_held, ~is_held))
+    if not len(held) or len(np.unique(np.asarray(fitted_on.truth))) < 2:
         return False
     errors = [_squared_errors(as_learner(one).fit(fitted_on), held) for one in (model, other)]
     gains = errors[1] - errors[0]
     least = 0 if table.task == "regression" else 0.002  # Two all but perfect models are equal.
-    return bool(gains.mean() - Z * gains.std() / np.sqrt(cut) > least)
+    return bool(gains.mean() - Z * gains.std() / np.sqrt(len(held)) > least)
 
 
 def _squared_errors(fitted: Any, table: Table) -> Array:

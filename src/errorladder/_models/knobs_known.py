@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from errorladder._core.errors import InputError, not_found
+from errorladder._models.estimators.parts import estimators, final_step, unfitted
 from errorladder._models.knobs import Knob, Turn, turns
 from errorladder._models.learner import Knobs
-from errorladder._models.learner_estimator import estimators, final_step, unfitted
 
 _DEPTH = Knob("max_depth", (1, 2, 3, 5, 8, 12, None), cost=0.9)
 _LEAF = Knob("min_samples_leaf", (200, 50, 20, 8, 3, 1), cost=-0.15)

@@ -1,25 +1,21 @@
 """Fitting and asking estimators in scikit-learn's style, on the user's own columns and labels."""
 
-import importlib.util
-import inspect
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
-from sklearn import config_context
-from sklearn.base import clone
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
 
 from errorladder._core.classes import encode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import MISSING, Array, Outputs, Table
-from errorladder._io.media import with_whole_paths
+from errorladder._models.estimators.feed import Feed, model_labels
+from errorladder._models.estimators.fitting import class_shares, fitted_copy, seeded_copy
+from errorladder._models.estimators.parts import final_step, known_columns
 from errorladder._models.learner import Learner
+from errorladder._models.learner_function import task_of
+
+Outcome = TypeVar("Outcome")
 
 # Families whose `predict` is the most probable class, so that one pass gives both.
 _MOST_PROBABLE = (
@@ -33,10 +29,6 @@ _MOST_PROBABLE = (
     "lightgbm.",
     "errorladder._models.blend",
 )
-_WRAPPERS = (TransformedTargetRegressor, GridSearchCV, RandomizedSearchCV)
-_QUIET: dict[str, dict[str, Any]] = {"lightgbm": {"verbose": -1}, "catboost": {"silent": True}}
-_CHATTY = {"verbose", "verbosity", "silent", "logging_level", "verbose_eval"}
-_MOST_COPIES = 3  # Resampling for weights grows the rows at most this many times.
 
 
 @dataclass(frozen=True)
@@ -50,32 +42,22 @@ class EstimatorLearner(Learner):
     @classmethod
     def of(cls, model: Any, seed: int) -> "EstimatorLearner":
         """The learner for a copy of the model, with every unset random state fixed."""
-        copy = unfitted(model)
-        for _, part in estimators(copy):
-            settings = part.get_params(deep=False)
-            if library(part) == "catboost":  # It lists only the settings that were given.
-                part.set_params(allow_writing_files=settings.get("allow_writing_files", False))
-            elif settings.get("random_state", seed) is None:
-                part.set_params(random_state=seed)
-        return cls(copy, known_columns(model), seed)
+        return cls(seeded_copy(model, seed), known_columns(model), seed)
 
     def with_model(self, model: Any) -> Learner:
         if hasattr(model, "as_learner"):
             return model.as_learner()
-        return replace(self.of(model, self.seed), columns=self.columns)
+        return replace(self, model=seeded_copy(model, self.seed))
 
     def fit(self, train: Table) -> "FittedEstimator":
-        model = _quiet(unfitted(self.model))
-        weights = {}
-        if train.weights is not None:
-            if keyword := weight_keyword(model):
-                weights = {keyword: train.weights}
-            else:
-                train = train.take(_resampled(train.weights, self.seed))
-        inputs, labels = model_inputs(model, train, self.columns), model_labels(train)
-        with config_context(**({"enable_metadata_routing": False} if weights else {})):
-            model.fit(inputs, labels, **weights)
-        return FittedEstimator(model, self.columns)
+        feed, labels = Feed(self.columns).with_levels(self.model, train), model_labels(train)
+
+        def fit(feed: Feed) -> FittedEstimator:
+            inputs = feed.inputs(self.model, train)
+            fitted = fitted_copy(self.model, inputs, labels, train.weights, train.groups, self.seed)
+            return _FittedHere(fitted, feed)
+
+        return _on_frame_or_array(fit, feed)
 
 
 @dataclass(frozen=True)
@@ -83,12 +65,16 @@ class FittedEstimator:
     """A fitted estimator, whose answers are matched to a table's classes by name."""
 
     model: Any
-    columns: tuple[str, ...] = ()
+    feed: Feed = field(default_factory=Feed)
 
     def predict(self, table: Table) -> Outputs:
-        inputs = model_inputs(self.model, table, self.columns)
+        return self._outputs(self.feed.with_levels(self.model, table), table)
+
+    def _outputs(self, feed: Feed, table: Table) -> Outputs:
+        inputs = feed.inputs(self.model, table)
         if table.is_classification:
-            return self._classify(inputs, table)
+            classify = self._classify if hasattr(self.model, "classes_") else self._classify_unnamed
+            return classify(inputs, table)
         predicted = np.asarray(self.model.predict(inputs))
         if table.task == "multilabel":
             if not np.isin(predicted, (0, 1)).all():
@@ -99,25 +85,30 @@ class FittedEstimator:
 
     def _classify(self, inputs: Any, table: Table) -> Outputs:
         model, probabilities, score = self.model, None, None
-        codes = encode(model.classes_, table.classes) if hasattr(model, "classes_") else None
-        if codes is not None and hasattr(model, "predict_proba"):
+        codes = encode(model.classes_, table.classes)
+        if hasattr(model, "predict_proba"):
             given = np.asarray(model.predict_proba(inputs), dtype=np.float64)
             given = given[:, : len(codes)]  # LightGBM gives two columns for a lone class.
-            probabilities = np.zeros((len(table), len(table.classes)))
-            probabilities[:, codes[codes != MISSING]] = given[:, codes != MISSING]
+            probabilities = by_class(given, codes, table)
             if type(final_step(model)[1]).__module__.startswith(_MOST_PROBABLE):
                 return Outputs(codes[given.argmax(axis=1)], probabilities)
-        elif codes is not None and table.task == "binary" and hasattr(model, "decision_function"):
+        elif table.task == "binary" and hasattr(model, "decision_function"):
             score = np.asarray(model.decision_function(inputs), dtype=np.float64)
             score = score if codes[-1] == table.positive else -score
-        answers = _one_per_row(np.asarray(model.predict(inputs)), table)
-        predicted = encode(answers, table.classes)
-        if len(table) and (predicted == MISSING).all():
-            raise InputError(
-                f"The model predicts {listing(answers[:3])}, but the classes are "
-                f"{listing(table.classes)}. Use a classifier, or pass task='regression'."
-            )
-        return Outputs(predicted, probabilities, score)
+        return Outputs(_class_codes(model.predict(inputs), table), probabilities, score)
+
+    def _classify_unnamed(self, inputs: Any, table: Table) -> Outputs:
+        """For a model that lists no classes. Where they are 0, 1, 2..., a column's place is its
+        name, and `predict` may give probabilities, as a booster's or a network's does."""
+        model, codes = self.model, encode(np.arange(len(table.classes)), table.classes)
+        answers, wanted = np.asarray(model.predict(inputs)), (len(table), len(codes))
+        if (codes != MISSING).all() and task_of(model) != "regression":
+            if _are_chances(answers) and (given := class_shares(answers)).shape == wanted:
+                return Outputs(codes[given.argmax(axis=1)], by_class(given, codes, table))
+            has_chances = hasattr(model, "predict_proba")
+            if has_chances and (given := class_shares(model.predict_proba(inputs))).shape == wanted:
+                return Outputs(_class_codes(answers, table), by_class(given, codes, table))
+        return Outputs(_class_codes(answers, table))
 
     def _label_probabilities(self, inputs: Any) -> Array | None:
         if not hasattr(self.model, "predict_proba"):
@@ -129,141 +120,59 @@ class FittedEstimator:
         return np.column_stack([shares @ (np.asarray(classes) == 1) for shares, classes in pairs])
 
 
-def model_inputs(model: Any, table: Table, columns: tuple[str, ...] = ()) -> Any:
-    """The input columns, in the kind of frame that the user's own code would hand the model."""
-    known = columns and all(name in table.inputs for name in columns)
-    frame = with_whole_paths(table).frame.select(columns if known else list(table.inputs))
-    if not frame.width:
-        raise InputError("The table has no input columns to fit a model on. Add the features.")
-    if frame.width == 1 and takes_texts(model):
-        return frame.to_series().fill_null("").to_list()
-    if table.origin == "polars" or getattr(model, "reads_polars", False):
-        return frame
-    return _as_pandas(frame, table) if importlib.util.find_spec("pandas") else frame
+class _FittedHere(FittedEstimator):
+    """Its columns are the table's, in order, so an array of them cannot be misread."""
+
+    def predict(self, table: Table) -> Outputs:
+        if known_columns(self.model):
+            return self._outputs(self.feed, table)
+        return _on_frame_or_array(lambda feed: self._outputs(feed, table), self.feed)
 
 
-def with_all_levels(table: Table) -> Table:
-    """The table, in which any subset of a pandas category column knows all of its levels."""
-    if table.origin != "pandas":
-        return table
-    columns = [table.frame[name] for name in table.inputs]
-    fixed = [
-        column.cast(pl.Enum(column.cast(pl.String).drop_nulls().unique().sort()))
-        for column in columns
-        if column.dtype == pl.Categorical
-    ]
-    return replace(table, frame=table.frame.with_columns(fixed))
+def by_class(given: Array, codes: Array, table: Table) -> Array:
+    """Probabilities whose columns have these codes, as rows by the table's classes."""
+    probabilities = np.zeros((len(table), len(table.classes)))
+    probabilities[:, codes[codes != MISSING]] = given[:, codes != MISSING]
+    return probabilities
 
 
-def unfitted(model: Any) -> Any:
-    """An unfitted copy, even where the constructor copies its arguments, as CatBoost's does."""
+def _on_frame_or_array(call: Callable[[Feed], Outcome], feed: Feed) -> Outcome:
+    """Nothing shows that code was written for arrays, as `X[:, 0]` is, until a frame fails it."""
     try:
-        return clone(model, safe=False)
-    except RuntimeError:
-        settings = model.get_params(deep=False)
-    if isinstance(model, Pipeline):
-        settings["steps"] = [(name, unfitted(step)) for name, step in model.steps]
-    elif library(model) == "catboost":  # With tuples, the user's own `clone` works too.
-        settings = {n: tuple(v) if isinstance(v, list) else v for n, v in settings.items()}
-    else:
-        settings = {name: unfitted(value) for name, value in settings.items()}
-    return type(model)(**settings)
+        return call(feed)
+    except Exception as on_frame:  # Anything can go wrong in the user's model.
+        if feed.as_array or isinstance(on_frame, InputError | MemoryError):
+            raise
+        try:
+            return call(replace(feed, as_array=True))
+        except InputError:
+            raise
+        except Exception as on_array:
+            if type(on_array) is type(on_frame):
+                raise on_frame from None
+            both = f"on a frame, {on_frame!r:.140}; on an array, {on_array!r:.140}"
+            raise RuntimeError(both) from on_array
 
 
-def model_labels(table: Table) -> Array:
-    """The labels as the user wrote them. Unknown ones among several labels are NaN."""
-    if table.truth is None:
-        raise InputError("Fitting a model needs labels. Name their column with label=.")
-    if table.is_classification:
-        return table.frame[table.roles.labels[0]].to_numpy(writable=True)
-    if table.task == "multilabel" and (table.truth == MISSING).any():
-        return np.where(table.truth == MISSING, np.nan, table.truth)
-    return table.truth.copy()
+def _are_chances(answers: Array) -> bool:
+    return _has_fractions(answers) and bool(((answers >= 0) & (answers <= 1)).all())
 
 
-def known_columns(model: Any) -> tuple[str, ...]:
-    """The columns that a fitted model was given, in order."""
-    return tuple(map(str, getattr(model, "feature_names_in_", ())))
+def _has_fractions(answers: Array) -> bool:
+    return answers.dtype.kind == "f" and bool((answers % 1 > 0).any())
 
 
-def named_columns(model: Any) -> tuple[str, ...]:
-    """The only columns that the model reads, where its first step picks them all by name."""
-    if isinstance(model, Pipeline):
-        return named_columns(model.steps[0][1])
-    if not isinstance(model, ColumnTransformer) or model.remainder != "drop":
-        return ()
-    picks = [np.atleast_1d(names).tolist() for _, _, names in model.transformers]
-    names = tuple(name for pick in picks for name in pick)
-    return names if all(isinstance(name, str) for name in names) else ()
-
-
-def estimators(model: Any) -> Iterator[tuple[str, Any]]:
-    """The model and each estimator inside it, with the prefix that its settings go by."""
-    if not hasattr(model, "get_params"):
-        return
-    yield "", model
-    for name, part in model.get_params(deep=True).items():
-        if hasattr(part, "get_params") and not inspect.isclass(part):
-            yield f"{name}__", part
-
-
-def final_step(model: Any) -> tuple[str, Any]:
-    """The estimator at the end of nested Pipelines, with the prefix that its settings go by."""
-    if not isinstance(model, Pipeline):
-        return "", model
-    name, last = model.steps[-1]
-    prefix, final = final_step(last)
-    return f"{name}__{prefix}", final
-
-
-def library(estimator: Any) -> str:
-    """The top-level package that defines the estimator."""
-    return type(estimator).__module__.partition(".")[0]
-
-
-def takes_texts(model: Any) -> bool:
-    """Whether the model starts with a vectorizer, which takes a list of texts and not a frame."""
-    if isinstance(model, Pipeline):
-        return takes_texts(model.steps[0][1])
-    if hasattr(model, "estimator"):  # A search, or a threshold.
-        return takes_texts(model.estimator)
-    return isinstance(model, CountVectorizer | HashingVectorizer)
-
-
-def weight_keyword(model: Any) -> str | None:
-    """The argument of `fit` that takes row weights, if there is one."""
-    prefix, final = final_step(model)
-    if isinstance(final, _WRAPPERS):  # These hand their keywords on as they are.
-        inner = weight_keyword(getattr(final, "regressor", None) or getattr(final, "estimator", 0))
-        return inner and prefix + inner
-    named = hasattr(final, "fit") and "sample_weight" in inspect.signature(final.fit).parameters
-    return f"{prefix}sample_weight" if getattr(final, "takes_weights", named) else None
-
-
-def _as_pandas(frame: pl.DataFrame, table: Table) -> Any:
-    """Levels are sorted and unordered, as pandas makes them, whichever rows come first."""
-    converted = frame.to_pandas()
-    if table.origin == "pandas":
-        for name in converted.select_dtypes("category"):
-            levels = sorted(converted[name].cat.categories)
-            converted[name] = converted[name].cat.reorder_categories(levels, ordered=False)
-    return converted
-
-
-def _quiet(model: Any) -> Any:
-    """The model, without the chatter that its library makes unless it is told otherwise."""
-    for _, part in estimators(model):
-        if library(part) in _QUIET and not _CHATTY & part.get_params(deep=False).keys():
-            part.set_params(**_QUIET[library(part)])
-    return model
-
-
-def _resampled(weights: Array, seed: int) -> Array:
-    """Rows repeated in proportion to their weights, a typical row once (systematic sampling)."""
-    copies = weights / np.median(weights[weights > 0])
-    copies *= min(1.0, _MOST_COPIES * len(weights) / copies.sum())
-    edges = np.floor(np.cumsum(copies) + np.random.default_rng(seed).random()).astype(np.int64)
-    return np.repeat(np.arange(len(weights)), np.diff(edges, prepend=0))
+def _class_codes(answers: Any, table: Table) -> Array:
+    """A stray answer counts as wrong, but stray fractions show that these are no classes."""
+    answers = _one_per_row(np.asarray(answers), table)
+    codes = encode(answers, table.classes)
+    stray = answers[codes == MISSING]
+    if 0 < len(stray) == len(table) or _has_fractions(stray):
+        raise InputError(
+            f"The model predicts {listing(stray[:3])}, but the classes are "
+            f"{listing(table.classes)}. Use a classifier, or pass task='regression'."
+        )
+    return codes
 
 
 def _one_per_row(answers: Array, table: Table) -> Array:

@@ -96,9 +96,9 @@ def as_estimator(model: Any, knobs: Collection[str]) -> Any:
     """The model as an object with `fit` and `predict`. A factory is called for it."""
     if _is_estimator(model):
         return model
-    if hasattr(model, "state_dict"):  # A PyTorch module, or its class.
+    if hasattr(model, "state_dict") or (callable(model) and _makes_modules(model)):
         return _network(model)
-    if not callable(model) or _required(model) not in (0, 2):
+    if not callable(model) or len(_required(model)) not in (0, 2):
         raise InputError(f"A {type(model).__name__} cannot be used as the model. {_FORMS}")
     if _required(model) or (
         not inspect.isclass(model) and set(knobs) & set(inspect.signature(model).parameters)
@@ -126,6 +126,16 @@ def task_of(model: Any) -> str | None:
     return None
 
 
+def _makes_modules(function: Callable[..., Any]) -> bool:
+    """Whether it asks for what a Network offers. A fit function may use two of those names."""
+    required = _required(function)
+    if required != {"inputs", "outputs"}:
+        return bool(required) and required <= {"inputs", "shape", "outputs"}
+    with contextlib.suppress(Exception):
+        return hasattr(function(inputs=2, outputs=2), "state_dict")
+    return False
+
+
 def _network(factory: Any) -> Any:
     from errorladder._models.network.estimator import Network
 
@@ -140,8 +150,9 @@ def _is_estimator(model: Any) -> bool:
     return hasattr(model, "as_learner") or (hasattr(model, "fit") and predicts)
 
 
-def _required(function: Callable[..., Any]) -> int:
-    return sum(
-        p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+def _required(function: Callable[..., Any]) -> set[str]:
+    return {
+        p.name
         for p in inspect.signature(function).parameters.values()
-    )
+        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from errorladder._core.classes import encode
-from errorladder._models.learner_estimator import unfitted, weight_keyword
+from errorladder._models.estimators.fitting import Coded, fitted_copy
+from errorladder._models.estimators.parts import weight_keyword
 
 
 class Thresholded(ClassifierMixin, BaseEstimator):
@@ -33,10 +34,9 @@ class Thresholded(ClassifierMixin, BaseEstimator):
     def takes_weights(self) -> bool:
         return weight_keyword(self.estimator) is not None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Thresholded":
-        keyword = weight_keyword(self.estimator) or "sample_weight"
-        self.fitted_ = unfitted(self.estimator)
-        self.fitted_.fit(X, y, **({} if sample_weight is None else {keyword: sample_weight}))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Thresholded":
+        fitted = fitted_copy(self.estimator, X, y, sample_weight, groups)
+        self.fitted_ = fitted if hasattr(fitted, "classes_") else Coded(fitted, np.unique(y))
         return self
 
     def predict(self, X: Any) -> Any:

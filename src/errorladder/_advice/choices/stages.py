@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
 from errorladder._advice.choices.contest import blamed
 from errorladder._core.errors import InputError, listing, not_found
@@ -16,8 +15,10 @@ from errorladder._core.options import Data
 from errorladder._core.table import Outputs, Table
 from errorladder._io import load, read_frame
 from errorladder._io.media import with_whole_paths
+from errorladder._models.estimators.feed import Feed
+from errorladder._models.estimators.fitting import fitted_copy, seeded_copy
 from errorladder._models.first import first_model
-from errorladder._models.learner_estimator import FittedEstimator, model_inputs, weight_keyword
+from errorladder._models.learner_estimator import FittedEstimator
 
 _DISTINCT = 0.9  # With this share of dev's inputs distinct, a match is taken for a copy.
 
@@ -205,17 +206,16 @@ def _fit(stage: Stage, train: Table, stages: list[Stage], seed: int) -> tuple[An
         )
     with blamed(f"Fitting the stage {stage.name!r}"):
         frame = pl.concat(parts, how="vertical_relaxed")
-        model = clone(stage.model, safe=False)
+        model = seeded_copy(stage.model, seed)
         if model is None:
             model = _first(stage, frame, train.task if stage is stages[-1] else None, seed)
-        weights = {}
-        if train.weights is not None and (keyword := weight_keyword(model)):
+        weights = None
+        if train.weights is not None:  # A row of the stage's own data counts as an average one.
             extra = (0, frame.height - len(rows))
-            weights[keyword] = np.pad(
-                train.weights[rows], extra, constant_values=train.weights.mean()
-            )
+            weights = np.pad(train.weights[rows], extra, constant_values=train.weights.mean())
         truth = frame.select(stage.makes) if len(stage.makes) > 1 else frame[stage.makes[0]]
-        model.fit(_inputs(stage, model, replace(train, frame=frame)), truth.to_numpy(), **weights)
+        inputs = _inputs(stage, model, replace(train, frame=frame))
+        model = fitted_copy(model, inputs, truth.to_numpy(), weights, seed=seed)
     return model, frame.height
 
 
@@ -277,7 +277,7 @@ def _reading(stage: Stage, table: Table) -> Table:
 
 
 def _inputs(stage: Stage, model: Any, table: Table) -> Any:
-    return model_inputs(model, _reading(stage, table))
+    return Feed().inputs(model, _reading(stage, table))
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

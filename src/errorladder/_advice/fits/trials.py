@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from errorladder._core.table import SETS, Array, Outputs, Table
+from errorladder._models.estimators.parts import estimators, library
 from errorladder._models.knobs_known import turned
 from errorladder._models.learner import Fitted, Learner
-from errorladder._models.learner_estimator import estimators, library
 
 clock = time.perf_counter
 

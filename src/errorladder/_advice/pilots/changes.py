@@ -17,10 +17,10 @@ from errorladder._core.folds import folds, with_every_class
 from errorladder._core.table import Outputs
 from errorladder._metrics import loss_value
 from errorladder._models.blend import BlendClassifier, BlendRegressor
+from errorladder._models.estimators.parts import library
 from errorladder._models.families import Family, families
 from errorladder._models.knobs_known import model_turns, turned
 from errorladder._models.learner import Learner
-from errorladder._models.learner_estimator import library
 from errorladder._models.learner_function import FunctionModel
 
 CHANGES = ("capacity", "regularize", "family", "member")  # The batches that change the model.

@@ -8,10 +8,9 @@ from errorladder._core.advice import Step
 from errorladder._metrics import paired_gain
 from errorladder._models.embed import EmbeddedTable, auto_means, embed_table, has_gpu
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained, neural_installed
-from errorladder._models.families import may_drop_columns
+from errorladder._models.estimators.parts import estimators, may_drop_columns
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
-from errorladder._models.learner_estimator import estimators
 
 _ROWS_A_SECOND = {"text": 200, "image": 20, "audio": 80}  # Roughly, on a processor.
 _USUAL_SECONDS = 60  # Embedding is done once for good, so with no budget it may take this long.

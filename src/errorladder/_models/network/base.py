@@ -14,8 +14,9 @@ from errorladder._core.classes import encode
 from errorladder._core.errors import InputError, require
 from errorladder._core.table import Array, Outputs, Table
 from errorladder._io import load
+from errorladder._models.estimators.feed import model_labels
 from errorladder._models.learner import Learner
-from errorladder._models.learner_estimator import FittedEstimator, model_labels
+from errorladder._models.learner_estimator import FittedEstimator, by_class
 
 
 class TorchEstimator(BaseEstimator):
@@ -134,8 +135,7 @@ class _Fitted(FittedEstimator):
         if targets.task == "labels":
             return Outputs(targets.answers(logits), targets.probabilities(logits))
         codes = encode(targets.classes, table.classes)
-        probabilities = np.zeros((len(table), len(table.classes)))
-        probabilities[:, codes] = targets.probabilities(logits)
+        probabilities = by_class(targets.probabilities(logits), codes, table)
         return Outputs(codes[logits.argmax(axis=1)], probabilities)
 
 

@@ -25,7 +25,7 @@ from errorladder._models.network.inputs import (
     column_of,
     make_reader,
 )
-from errorladder._models.network.training import Bundle, Examples, hold_out, outputs
+from errorladder._models.network.training import Bundle, Examples, outputs
 from errorladder._models.samples import Samples, encoded_column
 
 _LARGEST_SIDE = 1_024
@@ -182,7 +182,7 @@ def linear_head(examples: Examples, seed: int) -> nn.Module:
         search.step(penalized)
         return head.eval()
 
-    rows, held = hold_out(examples, np.random.default_rng(seed), parts=5)
+    rows, held = examples.parted(np.random.default_rng(seed), parts=5)
     if len(held) < _FEWEST_HELD:
         return fitted(_PRIORS[0], every)
     return fitted(min(_PRIORS, key=lambda prior: loss(fitted(prior, rows), held).item()), every)

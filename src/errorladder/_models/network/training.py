@@ -18,6 +18,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.progress import progress
 from errorladder._core.table import Array
 from errorladder._models.device import best_device
+from errorladder._models.estimators.fitting import held_out
 from errorladder._models.network.inputs import Batches
 from errorladder._models.network.targets import Targets
 
@@ -44,6 +45,11 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    def parted(self, rng: np.random.Generator, parts: int = 10) -> tuple[Array, Array]:
+        """Rows to learn from, and one part in `parts` to check on."""
+        held = held_out(len(self), self.groups, rng, parts)
+        return np.flatnonzero(~held), np.flatnonzero(held)
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,7 @@ def train(module: nn.Module, examples: Examples, recipe: Recipe, seed: int) -> l
     """Train in place on the best device, leave it in eval mode, and return each epoch's loss."""
     device, rng = best_device(), np.random.default_rng(seed)
     module.to(device)
-    rows, held = (
-        hold_out(examples, rng) if recipe.early_stopping else (np.arange(len(examples)), ())
-    )
+    rows, held = examples.parted(rng) if recipe.early_stopping else (np.arange(len(examples)), ())
     truth, weights = examples.truth.to(device), examples.weights.to(device)
     learnt = [p for p in module.parameters() if p.requires_grad]
     penalized = [p for p in learnt if p.ndim > 1]
@@ -186,11 +190,3 @@ def _moved(inputs: Any, device: str) -> Any:
 def _schedule(steps: int) -> Array:
     done = np.arange(steps)
     return np.minimum(1, (done + 1) / (0.05 * steps + 1)) * (1 + np.cos(np.pi * done / steps)) / 2
-
-
-def hold_out(examples: Examples, rng: np.random.Generator, parts: int = 10) -> tuple[Array, Array]:
-    """Rows to learn from, and one part in `parts` to check on, with groups whole."""
-    groups = np.arange(len(examples)) if examples.groups is None else examples.groups
-    units = rng.permutation(np.unique(groups))
-    held = np.isin(groups, units[: -(-len(units) // parts)]) & (len(units) > 1)
-    return np.flatnonzero(~held), np.flatnonzero(held)

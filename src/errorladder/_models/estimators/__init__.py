@@ -1,0 +1,1 @@
+"""Estimators as users bring them: what is inside one, what it is given, how it is fitted."""

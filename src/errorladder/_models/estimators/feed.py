@@ -1,0 +1,115 @@
+"""A table's inputs and labels, in the form that the user's own code would hand a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.errors import InputError
+from errorladder._core.table import MISSING, Array, Table
+from errorladder._io.media import with_whole_paths
+from errorladder._models.estimators.parts import first_steps, library, takes_texts
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How a model gets a table: as a frame, or else `as_array`.
+
+    `columns` are those that it was once fitted on, if known. `levels` turn strings into categories.
+    """
+
+    columns: tuple[str, ...] = ()
+    levels: Mapping[str, Any] = field(default_factory=dict)
+    as_array: bool = False
+
+    def with_levels(self, model: Any, table: Table) -> "Feed":
+        """The feed for a model that reads categories, where strings must stand for those.
+
+        A file cannot mark a column as a category, and a fitted model shows that it had one.
+        """
+        if not _takes_categories(model) or not (table.origin == "file" or self._fits(table)):
+            return self
+        names = [name for name in self._names(table) if table.inputs[name] == "category"]
+        strings = table.frame.select(names).select(pl.col(pl.String))
+        if "xgboost" not in map(library, first_steps(model)):
+            return replace(self, levels=dict.fromkeys(strings.columns, pl.Categorical))
+        # XGBoost refuses a level that train lacks, so such a one becomes null.
+        return replace(self, levels={column.name: _levels(column) for column in strings})
+
+    def inputs(self, model: Any, table: Table) -> Any:
+        """The input columns."""
+        frame = with_whole_paths(table).frame.select(self._names(table))
+        if not frame.width:
+            raise InputError("The table has no input columns to fit a model on. Add the features.")
+        if self.as_array:
+            return np.column_stack([_as_array(column) for column in frame])
+        if frame.width == 1 and takes_texts(model):
+            return frame.to_series().fill_null("").to_list()
+        frame = frame.cast({**self.levels}, strict=False)
+        # LightGBM reads only numbers from Polars, and anything else ends the whole process.
+        is_fatal = "lightgbm" in map(library, first_steps(model)) and not _all_numbers(frame)
+        wants_polars = table.origin == "polars" or getattr(model, "reads_polars", False)
+        if find_spec("pandas") and (is_fatal or not wants_polars):
+            return _as_pandas(frame, table.origin == "pandas" or _takes_categories(model))
+        if is_fatal:
+            raise InputError("LightGBM needs pandas for columns other than numbers. Install it.")
+        return frame
+
+    def _fits(self, table: Table) -> bool:
+        return bool(self.columns) and all(name in table.inputs for name in self.columns)
+
+    def _names(self, table: Table) -> list[str]:
+        return list(self.columns if self._fits(table) else table.inputs)
+
+
+def with_all_levels(table: Table) -> Table:
+    """The table, in which any subset of a pandas category column knows all of its levels."""
+    if table.origin != "pandas":
+        return table
+    columns = table.frame.select(list(table.inputs)).select(pl.col(pl.Categorical))
+    return replace(table, frame=table.frame.with_columns(c.cast(_levels(c)) for c in columns))
+
+
+def model_labels(table: Table) -> Array:
+    """The labels as the user wrote them. Unknown ones among several labels are NaN."""
+    if table.truth is None:
+        raise InputError("Fitting a model needs labels. Name their column with label=.")
+    if table.is_classification:
+        return table.frame[table.roles.labels[0]].to_numpy(writable=True)
+    if table.task == "multilabel" and (table.truth == MISSING).any():
+        return np.where(table.truth == MISSING, np.nan, table.truth)
+    return table.truth.copy()
+
+
+def _takes_categories(model: Any) -> bool:
+    return all(
+        library(step) in ("lightgbm", "catboost")
+        or getattr(step, "enable_categorical", False)
+        or getattr(step, "categorical_features", None) is not None
+        for step in first_steps(model)
+    )
+
+
+def _levels(column: pl.Series) -> pl.Enum:
+    return pl.Enum(column.cast(pl.String).drop_nulls().unique().sort())
+
+
+def _all_numbers(frame: pl.DataFrame) -> bool:
+    return all(kind.is_integer() or kind.is_float() or kind == pl.Boolean for kind in frame.dtypes)
+
+
+def _as_array(column: pl.Series) -> Array:
+    """A column of lists, such as embeddings, takes one place for each of its numbers."""
+    return np.array(column.to_list()) if column.dtype == pl.List else column.to_numpy()
+
+
+def _as_pandas(frame: pl.DataFrame, sorted_levels: bool) -> Any:
+    """Sorted levels are unordered too, as pandas makes them, whichever rows come first."""
+    converted = frame.to_pandas()
+    for name in converted.select_dtypes("category") if sorted_levels else ():
+        levels = sorted(converted[name].cat.categories)
+        converted[name] = converted[name].cat.reorder_categories(levels, ordered=False)
+    return converted

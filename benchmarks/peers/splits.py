@@ -9,8 +9,9 @@ from benchmarks.common import peer_columns
 
 PEER = ["scikit-learn==1.9.*"]
 STRATIFIED = "stratified split, 10M rows"
+EQUAL = "stratified split, 10M mostly equal rows"
 GROUPED = "grouped and stratified, 1M rows, 100k groups"
-GOALS = {STRATIFIED: 2, GROUPED: 20}
+GOALS = {STRATIFIED: 2, EQUAL: 2, GROUPED: 20}
 
 MILLION = 1_000_000
 
@@ -29,6 +30,10 @@ def ours(case):
         return lambda: el.split(frame, label="label", group="user")
     parts = [pl.DataFrame(peer_columns(MILLION, seed)) for seed in range(10)]
     frame = pl.concat(parts, rechunk=True)
+    if case == EQUAL:
+        rng = np.random.default_rng(1)
+        codes = {name: rng.integers(1_000, size=frame.height) for name in ("store", "item")}
+        frame = frame.select("label").with_columns(**codes)
     return lambda: el.split(frame, label="label")
 
 

@@ -27,7 +27,7 @@ from errorladder._project.fingerprints import (
     rows_digest,
 )
 from errorladder._project.store import NO_ROWS, Run, Store
-from errorladder._splits.hashing import column_hash, one_in, stable_words
+from errorladder._splits.hashing import one_in, row_hashes, stable_words
 
 MOST_STREAMED_ROWS = 1_000_000  # Of a larger set, about this many are kept, picked by their ids.
 
@@ -118,7 +118,7 @@ def _chunk(metric: Metric, step: int, table: Table) -> tuple[Any, ...]:
     """A chunk's sums, its summary, and one in `step` of its rows: the same ones in every run."""
     some = table
     if step > 1 and table.roles.id:
-        some = table.take(np.flatnonzero(one_in(step, column_hash(row_ids(table), stable_words))))
+        some = table.take(np.flatnonzero(one_in(step, row_hashes([row_ids(table)], stable_words))))
     frames = []
     if len(some) and (step == 1 or table.roles.id):
         frames.append(compacted(model_outputs(some, metric).with_columns(_examples(some))))

@@ -1,6 +1,6 @@
 """Hashes of rows. The stable ones depend on values alone, never on row order or on Polars."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ Words = Callable[[pl.Series], Array]
 
 _NULL = 0x9E3779B97F4A7C15
 _GLANCE = 1_000
-_IN_CACHE = 16_384
+_IN_CACHE, _BLOCK = 2**14, 2**18
 _MOSTLY_EQUAL = 0.25  # The share of distinct rows.
 THINNED_TO = 100_000
 
@@ -64,16 +64,16 @@ def quick_words(column: pl.Series) -> Array:
     return column.hash().to_numpy()
 
 
-def column_hash(column: pl.Series, words: Words = quick_words) -> Array:
-    """The column's part of a row's hash."""
-    return mix(words(column) + salt(column.name))
-
-
 def row_hashes(columns: Sequence[pl.Series], words: Words = quick_words) -> Array:
-    """The sum of the columns' parts, so that a column can be added or taken out again."""
-    hashes = column_hash(columns[0], words)
-    for column in columns[1:]:
-        hashes += column_hash(column, words)
+    """The sum of a part for each column, so that a column can be added or taken out again."""
+    return _add_columns(np.zeros(len(columns[0]), dtype=np.uint64), columns, words)
+
+
+def _add_columns(hashes: Array, columns: Iterable[pl.Series], words: Words) -> Array:
+    for column in columns:
+        for start in range(0, len(hashes), _BLOCK):  # So that no second whole array is held.
+            part = words(column.slice(start, _BLOCK)) + salt(column.name)
+            hashes[start : start + _BLOCK] += mix(part)
     return hashes
 
 
@@ -98,10 +98,8 @@ def tell_apart(
     tied: Array | slice = slice(None)
     start = 0
     while start < len(columns) and len(part := hashes[tied]):
-        for column in columns[start : 4 * start + 1]:
-            part += column_hash(column[tied], words)
-        start = 4 * start + 1
-        hashes[tied] = part
+        more = (column[tied] for column in columns[start : 4 * start + 1])
+        hashes[tied], start = _add_columns(part, more, words), 4 * start + 1
         if distinct_share(part) >= 0.9:  # With more repeats, picking them out saves nothing.
             still = _repeated(part)
             tied = still if isinstance(tied, slice) else tied[still]

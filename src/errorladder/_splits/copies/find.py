@@ -16,7 +16,6 @@ from errorladder._splits.copies.near_texts import near_text_pairs, normalized
 from errorladder._splits.copies.near_vectors import near_vector_pairs
 from errorladder._splits.hashing import (
     THINNED_TO,
-    column_hash,
     distinct_share,
     equal_runs,
     occurrences,
@@ -136,13 +135,13 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: float) -> bool:
         # With too few kept, the halo along that column would be lost.
         enough = _VALUES_KEPT * step
         varied = max(columns, key=lambda column: min(column.hash().approx_n_unique(), enough))
-        values = column_hash(varied, stable_words)
+        values = row_hashes([varied], stable_words)
         kept = np.flatnonzero(one_in(step, values) | (values == values.min()))
         columns, twins = [column.gather(kept) for column in columns], twins * len(kept) / total
     whole = row_hashes(columns)
     equal = occurrences(whole)
     for column in reversed(columns):  # Coarse columns, which come last, tell soonest.
-        part = column_hash(column)
+        part = row_hashes([column])
         misses = occurrences(whole - part) - equal
         rows = np.flatnonzero(misses)
         if len(rows):

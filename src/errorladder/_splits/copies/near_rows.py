@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.table import Array, Table
-from errorladder._splits.hashing import column_hash, mix, stable_words
+from errorladder._splits.hashing import mix, row_hashes, stable_words
 
 _MOST_ROWS = 50_000
 _FEWEST_COLUMNS, _GRID_COLUMNS, _MOST_COLUMNS = 3, 8, 32
@@ -27,7 +27,7 @@ def near_row_pairs(table: Table) -> tuple[Array, Array]:
     rest = np.zeros(len(table), dtype=np.uint64)
     for name in table.inputs.keys() - {column.name for column in measured}:
         if table.inputs[name] in ("number", "category"):
-            rest += column_hash(table.frame[name], stable_words)
+            rest += row_hashes([table.frame[name]], stable_words)
     _, gaps, is_isolated = _neighbours(points, rest, 0)
     for radius in _RADII:
         near = np.count_nonzero((gaps <= radius) & is_isolated)

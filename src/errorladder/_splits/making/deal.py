@@ -14,6 +14,7 @@ from errorladder._splits.making.units import Units
 from errorladder._splits.strata import Strata
 
 _CANDIDATES, _LARGEST = 96, 16
+_FEW_EDGES = 16  # Up to here, a comparison with each is quicker than a search.
 _ROUNDS, _MOVES = 4, 60
 _WORTH_A_MOVE = 1e-4  # In units of chi-square, of which a random split has one for each trait.
 
@@ -45,14 +46,18 @@ def _deal_rows(keys: Array, strata: Strata, wanted: Sequence[int], needed: Array
     counts = np.bincount(strata.codes, minlength=strata.count)
     shares = _apportion(counts, wanted, needed, keys.min())
     bits = strata.count.bit_length()
+    # With the stratum in each key's top bits, one sort finds where every stratum's piles begin.
     packed = strata.codes.astype(np.uint64)
     packed <<= 64 - bits
-    packed |= keys >> bits
+    keys >>= bits
+    packed |= keys
+    keys[:] = packed  # The keys are spent, and their memory serves for the sort.
+    keys.sort()
     sizes = shares.ravel()
     cells = np.flatnonzero(sizes)
-    edges = np.sort(packed)[(np.cumsum(sizes) - sizes)[cells]]
+    edges = keys[(np.cumsum(sizes) - sizes)[cells]]
     piles = (cells % len(wanted)).astype(np.int8)
-    if len(edges) > 16:
+    if len(edges) > _FEW_EDGES:
         return piles[np.searchsorted(edges, packed, side="right") - 1]
     dealt = np.full(len(keys), piles[0])
     for edge, step in zip(edges[1:], np.diff(piles), strict=True):

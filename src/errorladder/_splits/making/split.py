@@ -56,7 +56,7 @@ def split_table(table: Table, plan: Plan, embeddings: Array | None, seed: int) -
         clock = Clock.of(table, plan.embargo) if table.roles.time else None
         may_shrink = not (plan.sizes or plan.gain) and bool((sets == OPEN).all())
         Placer(sets, units, strata, is_target, wanted, may_shrink).place(clock, plan.test_last)
-        why += _departure(sets, wanted[DEV])
+        why += _departure(sets, wanted[DEV], may_spare=may_shrink and bool(plan.target))
     elif (plan.sizes or plan.gain) and not plan.add_train_dev:
         warnings.append(f"The sizes that were asked for were not applied. {why}")
     if plan.add_train_dev and not (sets == TRAIN_DEV).any():
@@ -162,12 +162,12 @@ def _wanted(
     return {SETS.index(name): size for name, size in sizes.items()}, why  # type: ignore[arg-type]
 
 
-def _departure(sets: Array, planned: int) -> str:
+def _departure(sets: Array, planned: int, *, may_spare: bool) -> str:
     """A sentence for a dev set that came out far from its planned size."""
     dev = int(np.count_nonzero(sets == DEV))
     if abs(dev - planned) <= max(2, planned / 10):
         return ""
-    is_sparing = dev < planned and (sets == UNUSED).any()
+    is_sparing = may_spare and dev < planned and (sets == UNUSED).any()
     cause = "leave fewer rows unused" if is_sparing else "respect groups, copies and time order"
     return f" Dev has {dev:,} rows where that would give {planned:,}, so as to {cause}."
 

@@ -1,3 +1,4 @@
+import inspect
 from datetime import date
 
 import polars as pl
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import errorladder as el
 from errorladder import Estimate, InputError
 from errorladder._core.atomic import atomic_path
 from errorladder._core.conditions import matches, sql_name, sql_value
@@ -81,3 +83,35 @@ def test_work_is_drawn_lazily_and_comes_back_in_order():
 def test_a_date_may_be_written_as_plain_text():
     frame = pl.DataFrame({"day": [date(2024, 1, 1), None, date(2024, 3, 1)]})
     assert matches(frame, "day > '2024-02-01'").tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["phone", "web"])])
+@pytest.mark.parametrize("condition", ["x LIKE 'ph%'", "upper(x) = 'PHONE'", "x < 'q'"])
+def test_categories_meet_conditions_on_text(dtype, condition):
+    frame = pl.DataFrame({"x": pl.Series(["phone", "web", None], dtype=dtype)})
+    assert matches(frame, condition).tolist() == [True, False, False]
+
+
+# The functions that make sets hash their seed, and so take any.
+@pytest.mark.parametrize("seed", [-1, 2**32, 1.5])
+def test_every_function_refuses_a_bad_seed_before_any_work(seed):
+    for name in {*el.__all__} - {"split", "explain_split", "cv"}:
+        function = getattr(el, name)
+        if inspect.isfunction(function) and "seed" in inspect.signature(function).parameters:
+            with pytest.raises(InputError, match="seed must be a whole number"):
+                function(seed=seed)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"open_test": "no"}, {"where": pl.col("x") > 1}, {"executor": "tcp"}, {"mute": 3}]
+)
+def test_an_argument_of_the_wrong_kind_is_named(bad):
+    with pytest.raises(InputError, match=f"{next(iter(bad))} must be"):
+        el.diagnose({"label": [0, 1], "prediction": [0, 1]}, **bad)
+
+
+def test_a_long_argument_is_not_looked_up_as_a_file(tmp_path, cli):
+    (table := tmp_path / "t.csv").write_text("label,prediction\n0,0\n1,0\n")
+    (out := tmp_path / "t.json").write_text("")
+    where = " OR ".join(["label >= 0"] * 40)
+    assert cli("evaluate", table, "--where", where, "--out", out).exit_code == 0

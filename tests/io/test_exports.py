@@ -2,9 +2,12 @@
 
 import json
 
+import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
+import errorladder as el
 from errorladder import InputError
 from errorladder._io import load, read_frame
 
@@ -20,10 +23,18 @@ def test_accents_survive_however_late_they_come(tmp_path, encoding, plain_rows):
     assert read_frame(path)["city"].to_list() == cities
 
 
-def test_a_code_page_is_never_assumed_in_silence(tmp_path):
-    path = tmp_path / "drinks.csv"
-    path.write_bytes("size,label\n1,café\n2,tea\n".encode("cp1252"))
-    assert any("Windows-1252" in note for note in load(path).notes)
+def test_a_code_page_is_never_assumed_in_silence(tmp_path, cli):
+    path = tmp_path / "pets.csv"
+    cat, dog = "кошка", "пёс"
+    path.write_bytes(f"prediction,label\n{cat},{cat}\n{cat},{dog}\n".encode("cp1251"))
+    (caution,) = load(path).cautions
+    assert "'êîøêà'" in caution
+    assert "--encoding" in caution
+    assert "êîøêà" in cli("evaluate", path).stdout
+    table = load(path, encoding="cp1251")
+    assert (table.classes, table.cautions) == ((cat, dog), ())
+    assert "Line 2 " in cli("evaluate", path, "--encoding", "utf-8").output
+    assert "no encoding 'russian'" in cli("evaluate", path, "--encoding", "russian").output
 
 
 def test_bytes_that_are_no_text_are_refused(tmp_path):
@@ -63,3 +74,34 @@ def test_pandas_bins_are_categories():
     table = load(pd.DataFrame({"age": bins, "label": bins}))
     assert table.classes == ("(0, 5]", "(5, 10]")
     assert table.inputs == {"age": "category"}
+
+
+def test_sparse_pandas_columns_are_numbers():
+    frame = pd.DataFrame({"x": pd.arrays.SparseArray([0.0, 1.5, 0.0]), "label": [0, 1, 0]})
+    assert load(frame).frame["x"].to_list() == [0, 1.5, 0]
+
+
+@pytest.mark.parametrize("dtype", ["str", object])
+def test_long_pandas_text_gives_the_diagnosis_of_a_polars_frame(dtype):
+    rng, rows = np.random.default_rng(0), 100_000
+    is_dev = np.arange(rows) >= rows // 2
+    source = np.where(rng.random(rows) < 0.05 + 0.3 * is_dev, "phone", "web").astype(object)
+    truth = rng.random(rows) < 0.5
+    wrong = rng.random(rows) < np.where(source == "phone", 0.4, 0.05)
+    source[rng.random(rows) < 0.02] = None
+    columns = {
+        "source": source,
+        "shop": rng.choice(["b", "a", "c"], rows),
+        "rare": np.where(np.arange(rows) % 100 == 1, np.arange(rows).astype(str), "none"),
+        "label": np.where(truth, "cat", "dog"),
+        "prediction": np.where(truth != wrong, "cat", "dog"),
+    }
+    ours = pl.DataFrame({name: values.tolist() for name, values in columns.items()})
+    theirs = pd.DataFrame(columns, dtype=dtype)
+    options = {"where": "shop LIKE 'a%' OR shop > 'bb'", "weight": "char_length(shop)"}
+    found = el.diagnose(train_dev=theirs[~is_dev], dev=theirs[is_dev], **options)
+    expected = el.diagnose(train_dev=ours.filter(~is_dev), dev=ours.filter(is_dev), **options)
+    assert found.mismatch.causes[0].column == "source"
+    assert found.to_dict() == expected.to_dict()
+    schema = load(theirs, compact=True).frame.schema
+    assert (schema["source"], schema["rare"]) == (pl.Enum(["phone", "web"]), pl.String)

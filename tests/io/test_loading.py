@@ -335,3 +335,43 @@ def test_a_column_named_like_a_pattern_is_refused():
 def test_an_input_of_nulls_is_reported():
     loaded = load(table(label=[0, 1], x=[1, None], gone=[None, None]))
     assert "These inputs are missing on every row: 'gone'." in loaded.notes
+
+
+def test_a_lone_probability_of_the_other_class_is_refused():
+    is_cat = np.arange(90) % 3 == 0
+    labels, of_cat = np.where(is_cat, "cat", "dog"), RANDOM.uniform(0, 0.6, 90) + 0.4 * is_cat
+    assert load(table(label=labels, prediction=of_cat)).outputs.probabilities[0, 0] == of_cat[0]
+    with pytest.raises(InputError, match="name it 'p_dog'"):
+        load(table(label=labels, prediction=1 - of_cat))
+
+
+@pytest.mark.parametrize("role", ["label", "weight", "group"])
+def test_values_in_place_of_a_name_are_explained(role):
+    with pytest.raises(InputError, match=f"{role} must be a column's name"):
+        load(table(label=CODES), **{role: CODES})
+
+
+@pytest.mark.parametrize(
+    ("labels", "leaning", "options", "task"),
+    [
+        (CODES % 5, "regression", {}, "regression"),
+        (CODES % 5, "regression", {"task": "classification"}, "multiclass"),
+        (["a", "b"], "regression", {}, "binary"),
+        (AMOUNTS, "classification", {}, "multiclass"),
+        (AMOUNTS / 7, "classification", {}, "regression"),
+        (
+            [None, *np.repeat([1, 2, 3, 4, 5], [1, 9, 30, 9, 1]).tolist()],
+            "ratings",
+            {},
+            "regression",
+        ),
+        (CODES % 5, "ratings", {}, "multiclass"),
+    ],
+)
+def test_a_leaning_settles_only_what_the_labels_leave_open(labels, leaning, options, task):
+    assert load(table(label=labels), leaning=leaning, **options).task == task
+
+
+def test_a_row_in_no_set_is_not_taken_for_production():
+    kept = load(table(label=[0, 1, 0], split=["dev", None, "production"]), keep_unlabelled=True)
+    assert kept.rows("production").tolist() == [2]

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.special import expit, softmax
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import errorladder as el
@@ -103,3 +103,11 @@ def test_what_goes_by_position_may_be_named():
     model = LogisticRegression().fit(x, y)
     assert el.predictions(y=y, X=x, model=model).equals(el.predictions(model, x, y))
     assert el.predictions(model, {"val": (x, y)}).equals(el.predictions(model, dev=(x, y)))
+
+
+def test_an_earlier_model_leaves_no_probabilities_behind():
+    frame = pl.DataFrame(X, schema=["a", "b", "p_value"]).with_columns(label=NAMES[CODES])
+    inputs = frame.drop("label")
+    first = el.predictions(LogisticRegression().fit(inputs, NAMES[CODES]), frame)
+    second = el.predictions(RidgeClassifier().fit(inputs, NAMES[CODES]), first)
+    assert second.columns == [*frame.columns, "prediction"]

@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 
 import numpy as np
@@ -6,9 +7,11 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+import errorladder as el
 from errorladder import InputError
 from errorladder._io import load, read_frame, write_frame
 from errorladder._io.media import decode_audio, decode_image, media_bytes, thumbnail
+from errorladder._io.remembered import options_metadata
 
 FRAME = pl.DataFrame(
     {
@@ -118,6 +121,57 @@ def test_class_folders(tmp_path, sets):
         assert (table.classes, table.inputs) == (("cat", "dog"), {"path": "image"})
         assert list(table.sizes().values()) == [2] * len(sets)
         assert decode_image(media_bytes(table, "path", 1)).tolist() == np.ones((8, 8, 3)).tolist()
+
+
+def test_a_folder_beside_the_sets_does_not_turn_them_into_classes(tmp_path):
+    for name in ("train/cat", "train/dog", "val/cat", "spare/cat"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "1.png").write_bytes(png())
+    table = load(tmp_path)
+    assert (table.classes, table.sizes()) == (("cat", "dog"), {"train": 2, "dev": 1})
+
+
+SCORED = pl.DataFrame(
+    {
+        "split": ["train", "train", "dev", "dev", "test"],
+        "site": ["a b", "c/d", "a b", None, "a b"],
+        "label": [0, 1, 0, 1, 1],
+        "prediction": [0, 1, 1, 1, 1],
+    }
+)
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_partitioned_parquet_keeps_its_sets(tmp_path, is_streamed):
+    SCORED.write_parquet(folder := tmp_path / "scored", partition_by=["split", "site"])
+    with ThreadPoolExecutor(1) as pool:
+        executor = pool if is_streamed else None
+        found = el.evaluate(folder, metric="error", executor=executor)
+        within = el.evaluate(folder, metric="error", executor=executor, where="site = 'a b'")
+    assert (found.value, found.n, within.n) == (0.5, 2, 1)
+
+
+def test_a_file_beside_the_sets_does_not_pool_them_as_dev(tmp_path):
+    for name in ("train", "dev", "sample"):
+        write_frame(SCORED.drop("split"), tmp_path / f"{name}.csv")
+    with pytest.raises(InputError, match=r"not 'sample\.csv'"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("other", [pl.Enum(["c", "b"]), pl.Categorical, pl.String])
+def test_sources_stack_though_their_categories_differ(other):
+    train = pl.DataFrame({"label": pl.Series(["a", "b"], dtype=pl.Enum(["a", "b"]))})
+    dev = pl.DataFrame({"label": pl.Series(["b", "c"], dtype=other)})
+    assert load(train=train, dev=dev).frame["label"].to_list() == ["a", "b", "b", "c"]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    metadata = options_metadata(load(SCORED, ignore=["site"]), None)
+    write_frame(SCORED, "~/t.parquet", metadata=metadata)
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert not load("~/t.parquet").inputs
 
 
 def test_paths_start_beside_each_file(tmp_path):

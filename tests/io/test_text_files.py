@@ -236,6 +236,24 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, rest,
     assert table.frame.height == len(table) > 0
 
 
-def test_marks_within_text_are_no_separator(saved):
-    assert read_frame(saved('text\tlabel\nhe said,"no", ok\ta\n', "t.txt")).width == 2
-    assert read_frame(saved("tags,label\n\"['a'; 'b']\",x\n"))["tags"][0] == "['a'; 'b']"
+@pytest.mark.parametrize("rows", [3, 300])
+@pytest.mark.parametrize(
+    ("header", "line", "cell"),
+    [
+        ("text\tlabel", 'he said,"no", ok\ta', 'he said,"no", ok'),
+        ("tags,label", "\"['a'; 'b']\",x", "['a'; 'b']"),
+        ("tags;label", "['a', 'b'];x", "['a', 'b']"),
+        ("genres,label", "Drama|Comedy,x", "Drama|Comedy"),
+        ("size, cm;mass, kg;label", "1,5;2,25;x", 1.5),
+        ("Report, May\n\nsize;mass;label", "1,5;2,25;x", 1.5),
+    ],
+)
+def test_marks_within_text_are_no_separator(saved, header, line, cell, rows):
+    frame = read_frame(saved("\n".join([header, *[line] * rows]), "t.txt"))
+    assert (frame.height, frame.columns[-1], frame[0, 0]) == (rows, "label", cell)
+
+
+@pytest.mark.parametrize("last", ['{"a": 1, "b": 2, "new": 3}', '{"a": 1, "new": 3}'])
+def test_a_late_key_alone_is_kept(saved, last):
+    content = '{"a": 1, "b": 2}\n{"a": null, "b": 2}\n' * 700 + last
+    assert read_frame(saved(content, "t.jsonl"))["new"][-1] == 3

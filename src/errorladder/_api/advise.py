@@ -14,6 +14,7 @@ from errorladder._advice.fits.offline import fitted_elsewhere
 from errorladder._advice.improve import improve_table
 from errorladder._advice.improvement import Improvement
 from errorladder._advice.settings import Settings
+from errorladder._core.arguments import checked
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
 from errorladder._models.embed import readable_media
@@ -25,6 +26,7 @@ from errorladder._project.folder import Project
 from errorladder._project.job import Job, open_job
 
 
+@checked
 def advise(
     model: Any,
     data: Data = None,
@@ -99,6 +101,7 @@ def advise(
     return advice
 
 
+@checked
 def improve(
     model: Any,
     data: Data = None,

@@ -3,14 +3,15 @@
 from collections.abc import Collection
 from typing import Unpack
 
+from errorladder._core.arguments import checked
 from errorladder._core.options import Data, TableOptions
-from errorladder._core.seeds import require_seed
 from errorladder._core.table import Array
 from errorladder._io import load
 from errorladder._splits.auditing.audit import Audit, audit_table
 from errorladder._splits.copies.embeddings import embeddings_for
 
 
+@checked
 def audit(
     data: Data = None,
     *,
@@ -35,4 +36,4 @@ def audit(
         **options: Role columns and reading options, such as `label`, `group` and `time`.
     """
     table = load(data, keep_unlabelled=True, **options)
-    return audit_table(table, require_seed(seed), mute, embeddings_for(table, embeddings))
+    return audit_table(table, seed, mute, embeddings_for(table, embeddings))

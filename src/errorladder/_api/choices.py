@@ -11,6 +11,7 @@ from errorladder._advice.choices.multitask import Multitask, multitask_table
 from errorladder._advice.choices.pipeline import PipelineStudy, is_pair, pipeline_table
 from errorladder._advice.choices.stages import Stage, settle_stages
 from errorladder._advice.choices.transfer import Transfer, transfer_table
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError, listing, not_found, require
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import MISSING, SETS, Array, Table
@@ -29,6 +30,7 @@ from errorladder._splits.making.plan import Plan
 from errorladder._splits.making.split import split_table
 
 
+@checked
 def transfer(
     data: Data = None,
     *,
@@ -98,6 +100,7 @@ def transfer(
     )
 
 
+@checked
 def multitask(
     data: Data = None,
     *,
@@ -140,6 +143,7 @@ def multitask(
     return multitask_table(table, chosen, network, repeats=repeats, seed=seed)
 
 
+@checked
 def pipeline(
     data: Data = None,
     *,

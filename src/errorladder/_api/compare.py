@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from errorladder._api.candidates import answering_rows, candidate_tables
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data, TableOptions
@@ -27,6 +28,7 @@ from errorladder._project.job import Job, open_jobs, settle_goal
 from errorladder._project.streaming import Streaming
 
 
+@checked
 def compare(
     data: Data = None,
     *,
@@ -70,6 +72,7 @@ def compare(
     return replace(found, notes=notes, sources=sources)
 
 
+@checked
 def check(
     data: Data = None,
     *,

@@ -6,9 +6,11 @@ import polars as pl
 from sklearn.datasets import load_digits
 
 from errorladder._api.run import run
+from errorladder._core.arguments import checked
 from errorladder._diagnosis.diagnosis import Diagnosis
 
 
+@checked
 def demo(*, out: str | os.PathLike[str] | None = None, seed: int = 0) -> Diagnosis:
     """`run` on 1,797 handwritten digits (Alpaydin and Kaynak, 1998), aimed at thin pen strokes.
 

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Unpack
 
+from errorladder._core.arguments import checked
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
 from errorladder._diagnosis.diagnosis import Diagnosis
@@ -14,6 +15,7 @@ from errorladder._project.job import open_job
 from errorladder._project.streaming import Streaming
 
 
+@checked
 def diagnose(
     data: Data = None,
     *,

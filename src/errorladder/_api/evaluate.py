@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError, listing
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import set_title
@@ -17,6 +18,7 @@ from errorladder._project.job import open_job
 from errorladder._project.streaming import Streaming
 
 
+@checked
 def evaluate(
     data: Data = None,
     *,

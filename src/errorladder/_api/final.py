@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._project.final import Final, conclude
@@ -10,6 +11,7 @@ from errorladder._project.job import open_job
 from errorladder._project.streaming import Streaming
 
 
+@checked
 def final(
     data: Data = None,
     *,

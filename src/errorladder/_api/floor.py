@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from errorladder._core.arguments import checked
 from errorladder._core.conditions import matches
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data
@@ -16,6 +17,7 @@ from errorladder._io.sources import gather
 from errorladder._metrics import implied_task
 
 
+@checked
 def floor(
     data: Data,
     *,

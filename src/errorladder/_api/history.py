@@ -1,10 +1,12 @@
 """Reading the record."""
 
+from errorladder._core.arguments import checked
 from errorladder._project.folder import Project, project_folder
 from errorladder._project.history import History, read_history
 from errorladder._project.store import Store
 
 
+@checked
 def history(project: Project = True, *, seed: int = 0) -> History:
     """The runs recorded in a project: the trend on dev, and which gap each change moved.
 

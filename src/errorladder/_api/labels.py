@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from errorladder._core.arguments import checked
 from errorladder._core.classes import class_name, encode
 from errorladder._core.errors import InputError, listing
 from errorladder._core.options import Data, TableOptions
@@ -37,6 +38,7 @@ from errorladder._project.reviews.store import Store
 FilePath = str | os.PathLike[str]
 
 
+@checked
 def suspects(
     data: Data = None,
     *,
@@ -86,6 +88,7 @@ def suspects(
     return found
 
 
+@checked
 def check_labels(
     data: Data = None,
     *,
@@ -149,6 +152,7 @@ def check_labels(
     return review.label_check(rivals)
 
 
+@checked
 def corrections(
     data: Data = None,
     *,

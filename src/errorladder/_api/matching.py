@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array, Table
@@ -25,6 +26,7 @@ from errorladder._metrics import choose_metric
 WEIGHT = "target_weight"
 
 
+@checked
 def pick_rows(
     data: Data = None,
     *,
@@ -69,6 +71,7 @@ def pick_rows(
     return replace(picked, frame=like_input(frame, spare.origin))
 
 
+@checked
 def target_weights(
     data: Data = None,
     *,

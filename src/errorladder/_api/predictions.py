@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from errorladder._core.classes import class_name
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io import load, read_frame
 from errorladder._io.arrays import predictions_frame
 from errorladder._io.frames import origin_of
+from errorladder._io.probabilities import columns_by_class
 from errorladder._io.roles import find_column, require_column, require_columns
 from errorladder._io.sets import require_set, set_named
 
@@ -163,6 +165,15 @@ def _model_arrays(model: Any, data: Any, label: str | Sequence[str] | None) -> d
     }
 
 
+def _earlier_probabilities(model: Any, labels: Sequence[str], columns: list[str]) -> list[str]:
+    """Another model's columns, which would be scored as this one's if it gave none."""
+    known = labels if len(labels) > 1 else getattr(model, "classes_", ())
+    classes = [class_name(name) or "" for name in known]
+    inputs = {*getattr(model, "feature_names_in_", ())}
+    found = columns_by_class(columns, classes, "p_")
+    return [column for name, column in found.items() if name in classes and column not in inputs]
+
+
 def _parted(
     model: Any, table: Any, label: str | Sequence[str] | None
 ) -> tuple[Any, Any, pl.DataFrame]:
@@ -172,6 +183,7 @@ def _parted(
         require_column("label", frame.columns, "Name it with label=."),
     )
     others = frame.drop(labels)
+    others = others.drop(_earlier_probabilities(model, labels, others.columns))
     if (names := getattr(model, "feature_names_in_", None)) is not None:
         features = [
             require_column(name, others.columns, "The model was fitted on it.") for name in names

@@ -14,6 +14,7 @@ from errorladder._advice.advised import advised
 from errorladder._advice.first_fit import fit_first
 from errorladder._advice.fits.budget import Duration
 from errorladder._advice.settings import Settings
+from errorladder._core.arguments import checked
 from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data, TableOptions
@@ -33,6 +34,7 @@ from errorladder._splits.making.plan import Plan
 from errorladder._splits.making.split import split_table
 
 
+@checked
 def run(
     data: Data = None,
     *,

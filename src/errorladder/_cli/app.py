@@ -57,6 +57,7 @@ _TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "positive": (str | None, _READING, "The positive class."),
     "ignore": (_NAMES, _READING, "A column to leave out of the inputs. Repeatable."),
     "columns": (_NAMES, _READING, "Column names, comma-separated, for a file with no header."),
+    "encoding": (str | None, _READING, "A text file's code page, such as cp1251."),
     "test_as_dev": (bool, _READING, "Treat test as dev, when there is no dev set."),
 }
 
@@ -87,7 +88,7 @@ def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "
             out = None if "out" in declared else arguments.pop("out")
             given = {name: value for name in shared if (value := arguments.pop(name))}
             if "columns" in given:
-                given["columns"] = [name.strip() for name in ",".join(given["columns"]).split(",")]
+                given["columns"] = ",".join(given["columns"])
             with _plain_errors(), ExitStack() as stack:
                 if (address := arguments.get("executor")) is not None:
                     from errorladder._core.cluster import cluster

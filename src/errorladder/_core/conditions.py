@@ -4,16 +4,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from errorladder._core.errors import InputError, first_line, not_found
+from errorladder._core.errors import InputError, first_line, not_found, wrong_kind
 
 _EXAMPLE = "Write it like: source = 'phone' AND age > 30"
 
 
 def parse_condition(condition: str, columns: list[str]) -> pl.Expr:
     """The condition as an expression over `columns`. A row where it is null does not meet it."""
+    if not isinstance(condition, str):
+        raise wrong_kind("A condition", "SQL text", condition, _EXAMPLE)
     try:
         expression = pl.sql_expr(condition)
-    except (pl.exceptions.PolarsError, TypeError, UnicodeError) as error:
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise _unusable(condition, error) from error
     for name in expression.meta.root_names():
         if name not in columns:

@@ -29,6 +29,13 @@ def not_found(kind: str, name: object, known: Iterable[str], cure: str = "") -> 
     return InputError(f"There is no {kind} {name!r}. {hint} {cure}".strip())
 
 
+def wrong_kind(name: str, kind: str, value: object, cure: str = "") -> InputError:
+    """The error for an argument that is not the kind of thing that it must be."""
+    is_short = isinstance(value, str | int | float | None)
+    got = repr(value)[:60] if is_short else f"this {type(value).__name__}"
+    return InputError(f"{name} must be {kind}, not {got}. {cure}".strip())
+
+
 def first_line(error: BaseException) -> str:
     """A library's complaint, short enough to quote."""
     return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__

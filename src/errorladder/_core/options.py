@@ -28,4 +28,5 @@ class TableOptions(TypedDict, total=False):
     positive: object
     ignore: Sequence[str] | None
     columns: Sequence[str] | None
+    encoding: str | None
     test_as_dev: bool

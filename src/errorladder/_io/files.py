@@ -10,33 +10,26 @@ from pathlib import Path
 
 import polars as pl
 
-from errorladder._core.errors import InputError, first_line
-from errorladder._io.delimited import read_delimited
-from errorladder._io.excel import read_workbook
+from errorladder._core.errors import InputError, first_line, listing
+from errorladder._io.formats.delimited import read_delimited
+from errorladder._io.formats.excel import read_workbook
+from errorladder._io.formats.json_text import read_json
 from errorladder._io.frames import POLARS_ERRORS
-from errorladder._io.json_text import read_json
 from errorladder._io.limits import MAX_FILE_BYTES, check_columns, check_memory
 from errorladder._io.sheet import Sheet
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".pq",
-    ".jsonl",
-    ".ndjson",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".arrow",
-    ".feather",
+    *(".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods"),
+    *(".parquet", ".pq", ".arrow", ".feather"),
 )
 
 _PARQUET, _ARROW, _GZIP = b"PAR1", b"ARROW1", b"\x1f\x8b"
 _ROW_BYTES = 32  # For the arrays that a table holds beside its frame.
 # Among more code pages than one, detection misreads short or sparse accents.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_NAME_IT = "name its code page, as in encoding='cp1251' (--encoding)"
+_GLANCE = 200_000  # Bytes.
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -45,10 +38,11 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_file(path: Path, columns: Sequence[str] | None) -> Sheet:
+def read_file(path: Path, columns: Sequence[str] | None, encoding: str | None = None) -> Sheet:
     """The rows of the file, with its text columns still to be typed."""
     with readable(path):
-        sheet = _read_parquet(path) or _read(path, columns)
+        sheet = _read_parquet(path) or _read(path, columns, encoding)
+    check_columns(sheet.frame.width, path)
     sheet.sources, sheet.folder = [path], path.parent
     return sheet
 
@@ -98,39 +92,33 @@ def _read_parquet(path: Path) -> Sheet | None:
     return Sheet(scan_parquet(path).collect())
 
 
-def _read(path: Path, columns: Sequence[str] | None) -> Sheet:
-    source, suffix = str(path), suffix_of(path)
-    with path.open("rb") as file:
-        content = _whole(file, path)
+def _read(path: Path, columns: Sequence[str] | None, encoding: str | None) -> Sheet:
+    source, suffix, content = str(path), suffix_of(path), _unpacked(path)
     if content.startswith(_WORKBOOKS):
         return read_workbook(content, source, columns)
     if content.startswith(_PARQUET) or suffix in (".parquet", ".pq"):
-        sheet = Sheet(pl.read_parquet(content))
-    elif content.startswith(_ARROW):
-        sheet = Sheet(pl.read_ipc(content))
+        return Sheet(pl.read_parquet(content))
+    if content.startswith(_ARROW):
+        return Sheet(pl.read_ipc(content))
+    used = encoding or _encoding_of(content, source)
+    if encoding or not used.startswith(("ascii", "utf-8")):
+        content = _as_utf8(content, used, source)
+    if suffix in _JSON_SUFFIXES or re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', content[:100]):
+        sheet = read_json(content, source)
     else:
-        content, encoding = _as_utf8(content, source)
-        if suffix in JSON_SUFFIXES or re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', content[:100]):
-            sheet = read_json(content, source)
-        else:
-            sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
-        sheet.is_ascii = encoding == "ascii" and b"\\u" not in content
-        if encoding == "cp1252":
-            sheet.notes.append(
-                f"{source} is not UTF-8, and was read as Windows-1252 (Western European). If its "
-                "letters look wrong, save it as UTF-8."
-            )
-    check_columns(sheet.frame.width, source)
+        sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
+    sheet.is_ascii = used == "ascii" and b"\\" not in content
+    if used == "cp1252" and not encoding:
+        sheet.cautions.append(_code_page_caution(content, source))
     return sheet
 
 
-def _as_utf8(content: bytes, source: str) -> tuple[bytes, str]:
-    """The text in UTF-8, and the encoding that it came in."""
+def _encoding_of(content: bytes, source: str) -> str:
     import chardet
 
     encoding = chardet.detect(
         content,
-        max_bytes=len(content) + 1,
+        max_bytes=_GLANCE if content.isascii() else len(content) + 1,
         include_encodings=_ENCODINGS,
         no_match_encoding=None,
         compat_names=False,
@@ -138,24 +126,48 @@ def _as_utf8(content: bytes, source: str) -> tuple[bytes, str]:
     if encoding is None:
         raise InputError(
             f"{source} is not plain text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 (in "
-            "Excel, 'CSV UTF-8') with no control characters, or give a Parquet or Excel file."
+            f"Excel, 'CSV UTF-8') with no control characters, or {_NAME_IT}."
         )
-    is_utf8 = encoding.startswith(("ascii", "utf-8"))
-    return content if is_utf8 else content.decode(encoding).encode(), encoding
+    return encoding
 
 
-def _whole(file: io.BufferedReader, path: Path) -> bytes:
-    """The file's bytes, unpacked."""
+def _as_utf8(content: bytes, encoding: str, source: str) -> bytes:
+    try:
+        return content.decode(encoding).encode()
+    except LookupError as error:
+        raise InputError(
+            f"There is no encoding {encoding!r}. Give one of Python's names, such as 'cp1251'."
+        ) from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"Line {line:,} of {source} is not in {encoding}. Save it as UTF-8, or {_NAME_IT}."
+        ) from error
+
+
+def _code_page_caution(content: bytes, source: str) -> str:
+    """Any code page passes for Windows-1252, so only a reader of the words can tell."""
+    start = max(0, next(re.finditer(rb"[\x80-\xff]", content)).start() - 20)
+    text = content[start : start + _GLANCE].decode(errors="ignore")
+    words = [*dict.fromkeys(re.findall(r"[A-Za-z]{0,20}[^\0-\x7f][^\0-@]{0,20}", text))]
+    return (
+        f"{source} is not UTF-8. Read as Windows-1252, it holds {listing(words[:3])}. If those "
+        f"letters are wrong, {_NAME_IT}."
+    )
+
+
+def _unpacked(path: Path) -> bytes:
     size = path.stat().st_size
-    if size <= MAX_FILE_BYTES and not file.peek(2).startswith(_GZIP):
-        return file.read()
-    content = io.BytesIO()
-    with gzip.open(file) as packed:
-        while size <= MAX_FILE_BYTES and content.write(packed.read(1 << 22)):
-            size = content.tell()
+    content = path.read_bytes() if size <= MAX_FILE_BYTES else b""
+    if content.startswith(_GZIP):
+        plain = io.BytesIO()
+        with gzip.open(io.BytesIO(content)) as packed:
+            while plain.tell() <= MAX_FILE_BYTES and plain.write(packed.read(1 << 22)):
+                size = plain.tell()
+        content = plain.getvalue()
     if size > MAX_FILE_BYTES:
         raise InputError(
             f"{path} holds more than {MAX_FILE_BYTES // 10**9} GB, the limit for one file that is "
             "not Parquet. Convert it to Parquet, or cut it into several files."
         )
-    return content.getvalue()
+    return content

@@ -1,12 +1,15 @@
-"""Folders of images or audio, with a subfolder for each class."""
+"""What the names of files and folders say: a kind of media, a class, a set or a partition."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
+from errorladder._core.errors import listing
 from errorladder._core.table import Kind
-from errorladder._io.sets import set_named
+from errorladder._io.sets import set_in_name, set_named
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(
@@ -14,6 +17,7 @@ _KINDS: dict[str, Kind] = {
     ),
     **dict.fromkeys(("wav", "flac", "ogg", "oga", "opus", "mp3", "aif", "aiff"), "audio"),
 }
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def media_kind(path: str) -> Kind | None:
@@ -41,8 +45,9 @@ def read_class_folders(folder: Path, files: list[tuple[str, ...]]) -> pl.DataFra
     """A row for each file: its `path`, and the `split` and `label` that its folders name."""
     root = folder.resolve()
     columns: dict[str, list[str | None]] = {"path": [str(root.joinpath(*parts)) for parts in files]}
-    tops = {parts[0] for parts in files if len(parts) > 1}
-    has_sets = bool(tops) and all(map(set_named, tops))
+    sets = {set_named(parts[0]) for parts in files if len(parts) > 1}
+    # One such name among others is a class, as trains are. With two, the others are in no set.
+    has_sets = bool(sets) and (None not in sets or ("train" in sets and len(sets) > 2))
     if any(len(parts) > 1 + has_sets for parts in files):
         columns["label"] = [
             parts[has_sets] if len(parts) > 1 + has_sets else None for parts in files
@@ -50,3 +55,42 @@ def read_class_folders(folder: Path, files: list[tuple[str, ...]]) -> pl.DataFra
     if has_sets:
         columns["split"] = [set_named(parts[0]) if len(parts) > 1 else None for parts in files]
     return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+
+
+def columns_from_paths(
+    paths: list[Path], taken: Collection[str]
+) -> tuple[dict[str, list[str | None]], list[str]]:
+    """The columns that several tables' paths give, with a value for each, and notes on them.
+
+    `taken` has the casefolded names of the tables' own columns, which stay as they are.
+    """
+    columns = {
+        key: cells for key, cells in _partitions(paths).items() if key.casefold() not in taken
+    }
+    notes = [f"Took {listing(columns)} from the folders' names, not as inputs."] if columns else []
+    has_split = "split" in (*taken, *map(str.casefold, columns))
+    sets: list[str | None] = [*map(set_in_name, paths)]
+    if not has_split and all(sets) and len(set(sets)) > 1:
+        return {**columns, "split": sets}, [
+            *notes,
+            "Took each row's set from the name of its file.",
+        ]
+    if "file" not in taken:
+        names = [path.name for path in paths]
+        columns["file"] = [*map(str, names if len(set(names)) == len(paths) else paths)]
+        notes.append(f"Stacked {len(paths):,} files. The column 'file' names each row's.")
+    return columns, notes
+
+
+def _partitions(paths: list[Path]) -> dict[str, list[str | None]]:
+    """The columns that Spark, pandas and Polars store as folders, such as `split=dev`."""
+    by_file = [
+        dict(map(unquote, part.split("=", 1)) for part in path.parent.parts if "=" in part[1:])
+        for path in paths
+    ]
+    columns = {key: [own.get(key) for own in by_file] for key in by_file[0]}
+    return {
+        key: [None if cell == _NO_PARTITION else cell for cell in cells]
+        for key, cells in columns.items()
+        if len(set(cells)) > 1
+    }

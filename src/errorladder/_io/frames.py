@@ -12,6 +12,7 @@ import polars as pl
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._core.table import Table
 from errorladder._io.limits import check_columns
+from errorladder._io.task import PROSE_WORDS, mean_words
 
 Origin = Literal["file", "pandas", "polars", "arrow"]
 
@@ -75,7 +76,7 @@ def to_series(name: str, values: Any) -> pl.Series:
     import pyarrow as pa
 
     try:
-        return pl.Series(name, pa.array(_without_spans(values), from_pandas=True))
+        return pl.Series(name, pa.array(_as_arrow_reads(values), from_pandas=True))
     except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):
         missing = values.isna() if hasattr(values, "isna") else [v is None for v in values]
         text = [None if gone else str(v) for v, gone in zip(values, missing, strict=True)]
@@ -83,15 +84,16 @@ def to_series(name: str, values: Any) -> pl.Series:
 
 
 def _compacted(name: str, column: Any) -> pl.Series:
-    """A pandas column, as an `Enum` if it is text with few values."""
+    """A pandas column, as an `Enum` if it holds few values and they are no prose."""
     import pyarrow as pa
 
     glance = to_series(name, column.iloc[:: len(column) // _GLANCE])
-    if glance.dtype == pl.String and glance.n_unique() <= _MOST_LEVELS:
+    if glance.dtype == pl.String and glance.count() and glance.n_unique() <= _MOST_LEVELS:
         with suppress(pa.ArrowException):  # Values of mixed types.
             coded = pa.chunked_array(pa.array(column, from_pandas=True).dictionary_encode())
             coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
-            if len(levels := pl.Series(coded.dictionary)) <= _MOST_LEVELS:
+            levels = pl.Series(coded.dictionary)
+            if len(levels) <= _MOST_LEVELS and mean_words(levels.to_list()) < PROSE_WORDS:
                 dtype = pl.Enum(levels.sort())
                 codes = levels.cast(dtype).to_physical().to_numpy()[coded.indices.fill_null(0)]
                 mask = np.asarray(coded.is_null()) if coded.null_count else None
@@ -99,11 +101,13 @@ def _compacted(name: str, column: Any) -> pl.Series:
     return to_series(name, column)
 
 
-def _without_spans(values: Any) -> Any:
-    """pandas' periods as their first moments, and its intervals (from `pd.cut`) as their names."""
+def _as_arrow_reads(values: Any) -> Any:
+    """pandas' periods as first moments, intervals (from `pd.cut`) as names, and sparse as dense."""
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(values, pandas.Series):
         return values
+    if isinstance(values.dtype, pandas.SparseDtype):
+        return values.sparse.to_dense()
     held = values.cat.categories.dtype if values.dtype == "category" else values.dtype
     if isinstance(held, pandas.PeriodDtype):
         return values.astype(held).dt.start_time

@@ -13,7 +13,7 @@ from errorladder._core.table import Array, Kind, Table
 from errorladder._io.dates import are_dates, are_iso, as_dates
 from errorladder._io.folders import media_kind
 from errorladder._io.limits import check_cells
-from errorladder._io.task import mean_words, spread
+from errorladder._io.task import PROSE_WORDS, mean_words, spread
 
 _GLANCE = 200
 _ID_CHECK = 50_000
@@ -112,11 +112,8 @@ def _kind_of_text(values: list[str]) -> Kind:
         return "date"
     words = mean_words(distinct)
     is_varied = len(distinct) > len(values) / 2
-    return (
-        "text"
-        if (words >= 2.5 and is_varied) or (words >= 5 and len(distinct) > 20)
-        else "category"
-    )
+    is_prose = (words >= PROSE_WORDS and is_varied) or (words >= 5 and len(distinct) > 20)
+    return "text" if is_prose else "category"
 
 
 def _is_embedding(column: pl.Series) -> bool:

@@ -59,7 +59,8 @@ def load(
         return data
     leaning = None if options.get("task") else leaning
     options = with_remembered(data, options)
-    sheet = gather(source_of(data, options), options.get("columns"), compact)
+    source = source_of(data, options)
+    sheet = gather(source, options.get("columns"), options.get("encoding"), compact)
     table = with_sets(sheet, options)
     _refuse_doubts(sheet, table, options)
     sealed = sealed_rows(table)
@@ -130,7 +131,8 @@ def with_sets(gathered: Sheet, options: TableOptions) -> Table:
         "unlabelled",
         {},
         sets_of(frame, roles, options),
-        notes=tuple(notes),
+        notes=(*notes, *gathered.cautions),
+        cautions=tuple(gathered.cautions),
         origin=gathered.origin,
         sources=tuple(gathered.sources),
         folder=gathered.folder,
@@ -140,7 +142,7 @@ def with_sets(gathered: Sheet, options: TableOptions) -> Table:
 
 def sets_of(frame: pl.DataFrame, roles: Roles, options: TableOptions) -> Array:
     """Each row's set. With no split column, every row is dev."""
-    sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int32)
+    sets = read_sets(frame[roles.split]) if roles.split else np.full(frame.height, DEV, np.int8)
     return with_test_as_dev(sets) if options.get("test_as_dev") else sets
 
 

@@ -15,6 +15,7 @@ from errorladder._io.probabilities import (
     read_probabilities,
 )
 from errorladder._io.roles import as_numbers, find_column, is_plain, require_column
+from errorladder._io.sets import DEV
 from errorladder._io.spelling import refuse_other_answers, yes_or_no
 from errorladder._io.task import holds_fractions
 
@@ -75,6 +76,8 @@ def outputs_from(
             return Outputs(recode(*coded, table.classes), probabilities)
         if probabilities is None:
             probabilities = _positive_probabilities(table, answers)
+            if whole is None:
+                _refuse_other_class(table, answers.name, probabilities)
     if probabilities is None:
         return Outputs()
     return Outputs(most_probable(probabilities), probabilities)
@@ -135,6 +138,23 @@ def _positive_probabilities(table: Table, answers: pl.Series) -> Array:
             "task='regression'."
         )
     return read_probabilities(table.frame, {probable_class(table): answers.name}, table.classes)
+
+
+def _refuse_other_class(table: Table, column: str, probabilities: Array) -> None:
+    """Nothing but the labels says whose probability a lone column holds, unless one class is 1."""
+    assert table.truth is not None
+    code = table.classes.index(guess := probable_class(table))
+    chances = probabilities[:, code]
+    usable = (table.sets <= DEV) & (table.truth != MISSING) & ~np.isnan(chances)
+    own, others = (chances[usable & side] for side in (table.truth == code, table.truth != code))
+    if guess in ("1", "true") or min(len(own), len(others)) < 5:
+        return
+    if others.mean() - own.mean() > 3 * np.sqrt(own.var() / len(own) + others.var() / len(others)):
+        other = table.classes[1 - code]
+        raise InputError(
+            f"{column!r} was taken for the probability of {guess!r}, but it is higher where the "
+            f"label is {other!r}. Say whose it is: name it {'p_' + other!r} or {'p_' + guess!r}."
+        )
 
 
 def probable_class(table: Table) -> str:

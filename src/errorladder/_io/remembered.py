@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import polars as pl
 
+from errorladder._core.atomic import local_path
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Table
 from errorladder._io.frames import POLARS_ERRORS
@@ -33,9 +34,12 @@ def options_metadata(table: Table, weight: str | None) -> dict[str, str]:
 def with_remembered(data: Data, options: TableOptions) -> TableOptions:
     """The options given, over those that the file remembers. Another label starts afresh."""
     saved: dict[str, Any] = {}
-    if isinstance(data, str | os.PathLike) and os.fspath(data).endswith(".parquet"):
+    if isinstance(data, str | os.PathLike) and os.fspath(data).lower().endswith(".parquet"):
         # Whatever is wrong with the file is reported when its rows are read.
-        with suppress(OSError, ValueError, *POLARS_ERRORS), open(data, "rb") as file:  # noqa: PTH123
+        with (
+            suppress(OSError, TypeError, ValueError, *POLARS_ERRORS),
+            local_path(data).open("rb") as file,
+        ):
             saved = dict(json.loads(pl.read_parquet_metadata(file).get(_KEY, "{}")))
     given = {name: value for name, value in options.items() if value is not None}
     if not saved or _names(given.get("label", saved.get("label"))) != _names(saved.get("label")):

@@ -1,14 +1,16 @@
 """Which column plays which role, and the arrays that the simple roles become."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from errorladder._core.conditions import evaluated
-from errorladder._core.errors import InputError, first_line, not_found
+from errorladder._core.errors import InputError, first_line, not_found, wrong_kind
 from errorladder._core.options import TableOptions
 from errorladder._core.table import Array, Roles, Table
+
+_SINGLE = ("split", "id", "group", "time", "score", "loss")
 
 
 def find_column(name: object, columns: Sequence[str]) -> str | None:
@@ -37,7 +39,7 @@ def require_columns(names: object, columns: Sequence[str]) -> tuple[str, ...]:
     if names is None:
         return ()
     found: list[str] = []
-    for name in [names] if isinstance(names, str | int) else names:  # type: ignore[attr-defined]
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
         parts = [name] if find_column(name, columns) else str(name).split(",")
         found += (require_column(part, columns) for part in parts)
     return tuple(dict.fromkeys(found))
@@ -45,9 +47,11 @@ def require_columns(names: object, columns: Sequence[str]) -> tuple[str, ...]:
 
 def settle_roles(columns: list[str], options: TableOptions) -> Roles:
     """The columns that the options name, and the usual names for the roles left open."""
+    for role in ("label", "prediction", *_SINGLE, "weight"):
+        _refuse_values(role, options.get(role), columns)
     single = {
         role: require_column(name, columns)
-        for role in ("split", "id", "group", "time", "score", "loss")
+        for role in _SINGLE
         if (name := options.get(role)) is not None
     }
     if (weight := options.get("weight")) is not None and (column := find_column(weight, columns)):
@@ -77,6 +81,13 @@ def settle_roles(columns: list[str], options: TableOptions) -> Roles:
         if role not in single and (found := usual(role)):
             single[role] = found[0]
     return Roles(labels=labels, predictions=predictions, probabilities=(), **single)
+
+
+def _refuse_values(role: str, given: object, columns: Sequence[str]) -> None:
+    """Other libraries take an array with a value for each row here."""
+    if hasattr(given, "__array__") and np.ndim(given) and len(given) > len(columns):  # type: ignore[arg-type]
+        cure = "Put the values in the table as a column, or build one with el.predictions."
+        raise wrong_kind(role, "a column's name", given, cure)
 
 
 def free_columns(table: Table, options: TableOptions) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -45,6 +46,15 @@ def require_set(spelling: object) -> SetName:
     raise not_found("set", spelling, SETS)
 
 
+def set_in_name(path: Path) -> SetName | None:
+    """The set in a name such as train.csv, adult.test, train/0.parquet or dev-0001.parquet."""
+    stem, *suffixes = path.name.split(".")
+    found = {set_named(word) for word in (*stem.replace("-", "_").split("_"), *suffixes)} - {None}
+    if found == {"train", "dev"}:
+        return "train_dev"
+    return found.pop() if len(found) == 1 else set_named(path.parent.name)
+
+
 def read_sets(column: pl.Series) -> Array:
     """Codes into SETS, with MISSING for a row that is in none."""
     if not is_plain(column):
@@ -63,7 +73,7 @@ def read_sets(column: pl.Series) -> Array:
 
 
 def refuse_unnamed_split(table: Table, column: Callable[[str], pl.Series] | None = None) -> None:
-    """Raise if an input names each row's set, since trained rows would be scored as dev.
+    """Raise if an input or the files' names give sets, since trained rows would be scored as dev.
 
     `column` gives a column's values, where the table has only some of the rows.
     """
@@ -71,6 +81,13 @@ def refuse_unnamed_split(table: Table, column: Callable[[str], pl.Series] | None
     outputs = table.outputs
     if table.roles.split or (outputs.predicted is outputs.score is outputs.loss is None):
         return
+    named = {path: set_in_name(path) for path in table.sources}
+    if "train" in named.values() and len({*named.values()} - {None}) > 1:
+        others = listing((path.name for path, name in named.items() if not name), most=3)
+        raise InputError(
+            f"Some files are named for sets, but not {others}, so train rows would be scored as "
+            "dev. Give each set's files with train=, dev= and so on (--train, --dev)."
+        )
     for name, kind in table.inputs.items():
         if kind == "category" and set_named(table.frame[name][0]):
             sets = {set_named(value) for value in column(name).drop_nulls().unique()}

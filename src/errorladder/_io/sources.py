@@ -14,9 +14,9 @@ import polars as pl
 from errorladder._core.conditions import is_coded
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._core.options import Data
-from errorladder._io.cells import with_types
 from errorladder._io.files import TABLE_SUFFIXES, read_file, suffix_of
-from errorladder._io.folders import files_under, media_kind, read_class_folders
+from errorladder._io.folders import columns_from_paths, files_under, media_kind, read_class_folders
+from errorladder._io.formats.cells import with_types
 from errorladder._io.frames import POLARS_ERRORS, from_columns, origin_of, to_polars
 from errorladder._io.limits import check_memory
 from errorladder._io.roles import find_column
@@ -32,7 +32,9 @@ def read_frame(source: Data, columns: Names = None) -> pl.DataFrame:
     return gather(source, columns).frame
 
 
-def gather(source: Data, columns: Names = None, compact: bool = False) -> Sheet:
+def gather(
+    source: Data, columns: Names = None, encoding: str | None = None, compact: bool = False
+) -> Sheet:
     """Read a source. Files are typed together, so that a column has one type in all of them."""
     if isinstance(columns, str):
         columns = [name.strip() for name in columns.split(",")]
@@ -40,7 +42,7 @@ def gather(source: Data, columns: Names = None, compact: bool = False) -> Sheet:
 
     def read(path: Path) -> Sheet:
         nonlocal held
-        sheet = read_file(path, columns)
+        sheet = read_file(path, columns, encoding)
         check_memory(held := held + sheet.frame.estimated_size(), "The files")
         return sheet
 
@@ -84,13 +86,8 @@ def _at_path(name: str, read: Reader) -> Sheet:
     if os.path.lexists(name):
         return read(path)
     matches = [] if "\0" in name else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
-    if not (
-        files := [
-            Path(match)
-            for match in matches
-            if not Path(match).name.startswith("~$") and Path(match).is_file()
-        ]
-    ):
+    files = [path for path in map(Path, matches) if path.is_file() and path.name[:2] != "~$"]
+    if not files:
         raise _no_file(name)
     if all(media_kind(file.name) for file in files):
         root = Path(os.path.commonpath([file.parent for file in files]))
@@ -135,34 +132,16 @@ def _of_files(folder: Path, files: list[tuple[str, ...]], read: Reader) -> Sheet
 
 
 def _of_several(sheets: list[Sheet]) -> Sheet:
-    """Sources stacked. Files named for sets give their sets, and others a `file` column."""
+    """Sources stacked. Files also give the columns that their names and folders hold."""
     if len(sheets) == 1 or not all(len(sheet.sources) == 1 for sheet in sheets):
         return _stacked(sheets)
-    paths = [sheet.sources[0] for sheet in sheets]
-    taken = [name for sheet in sheets for name in sheet.frame.columns]
-    sets = [*map(_set_in_name, paths)]
-    if all(sets) and len(set(sets)) > 1 and "split" not in map(str.casefold, taken):
-        stacked = _stacked([*map(_as_set, sheets, sets)])
-        stacked.notes.append("Took each row's set from the name of its file.")
-        return stacked
-    if "file" not in map(str.casefold, taken):
-        names = [path.name for path in paths]
-        for sheet, name in zip(
-            sheets, names if len(set(names)) == len(paths) else paths, strict=True
-        ):
-            sheet.frame, sheet.added = sheet.frame.with_columns(file=pl.lit(str(name))), {"file"}
-        sheets[0].notes.append(f"Stacked {len(paths):,} files. The column 'file' names each row's.")
-    return _stacked(sheets)
-
-
-def _set_in_name(path: Path) -> str | None:
-    """The set in a name such as train.csv, adult.test, train/0.parquet or dev-0001.parquet."""
-    stem = path.name.partition(".")[0]
-    words = stem.replace("-", "_").split("_")
-    found = {set_named(word) for word in (*words, *path.name.split(".")[1:])} - {None}
-    if found == {"train", "dev"}:
-        return "train_dev"
-    return found.pop() if len(found) == 1 else set_named(path.parent.name)
+    taken = {name.casefold() for sheet in sheets for name in sheet.frame.columns}
+    columns, notes = columns_from_paths([sheet.sources[0] for sheet in sheets], taken)
+    for place, sheet in enumerate(sheets):
+        cells = {name: pl.lit(values[place], pl.String) for name, values in columns.items()}
+        sheet.frame, sheet.added = sheet.frame.with_columns(**cells), {*columns}
+    stacked = _stacked(sheets)
+    return replace(stacked, notes=[*notes, *stacked.notes])
 
 
 def _as_set(sheet: Sheet, name: object) -> Sheet:
@@ -179,7 +158,7 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
         return first
     sheets = [_in_line_with(first, sheet) for sheet in sheets]
     everywhere = set.intersection(*(set(sheet.frame.columns) for sheet in sheets))
-    if not everywhere - {"split", "file"}:
+    if not everywhere - {"split", *first.added}:
         other = min(
             sheets, key=lambda sheet: len(set(sheet.frame.columns) & set(first.frame.columns))
         )
@@ -203,6 +182,8 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
         frame=frame,
         sources=[path for sheet in sheets for path in sheet.sources],
         notes=notes,
+        cautions=[caution for sheet in sheets for caution in sheet.cautions],
+        added={name for sheet in sheets for name in sheet.added},
         stretches=[
             s
             for sheet in sheets

@@ -14,6 +14,7 @@ from errorladder._io.sets import DEV
 Leaning = Literal["classification", "regression", "ratings"]
 
 _TASKS = ("classification", "binary", "multiclass", "regression", "multilabel", "transcript")
+PROSE_WORDS = 2.5  # Texts that have fewer on average are names.
 _FEW_CLASSES = 20
 _SAMPLE = 20_000
 _GOLDEN_RATIO = 0.6180339887498949
@@ -105,7 +106,7 @@ def _floats(column: pl.Series, sealed: Array | None) -> Array:
 def _is_prose(labels: pl.Series) -> bool:
     """Whether the labels run to several words and seldom repeat."""
     known = [label for label in labels.to_list() if label]
-    return len(set(known)) > len(known) / 2 and mean_words(known) >= 2.5
+    return len(set(known)) > len(known) / 2 and mean_words(known) >= PROSE_WORDS
 
 
 def mean_words(texts: list[str]) -> float:

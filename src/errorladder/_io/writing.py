@@ -11,9 +11,9 @@ import polars as pl
 
 from errorladder._core.atomic import atomic_path
 from errorladder._core.errors import InputError, first_line, listing
-from errorladder._io.excel import write_workbook
 from errorladder._io.files import suffix_of
-from errorladder._io.formulas import escaped
+from errorladder._io.formats.excel import write_workbook
+from errorladder._io.formats.formulas import escaped
 from errorladder._io.frames import POLARS_ERRORS
 
 WRITABLE = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".xlsx")

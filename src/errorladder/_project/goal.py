@@ -18,7 +18,7 @@ from errorladder._metrics import Metric, cost_metric, metric_named
 
 _COLUMN_LISTS = ("label", "prediction", "ignore", "columns")
 _ROLES = ("split", "id", "weight", "group", "time", "score", "loss")
-_TABLE_KEYS = (*_COLUMN_LISTS, *_ROLES, "task", "positive")
+_TABLE_KEYS = (*_COLUMN_LISTS, *_ROLES, "task", "positive", "encoding")
 _HEAVIEST = 1e9
 _COSTS = "costs by class name, as {label: {prediction: cost}}"
 

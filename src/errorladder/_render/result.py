@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from errorladder._core.atomic import atomic_path
+from errorladder._core.atomic import atomic_path, local_path
 from errorladder._core.errors import InputError
 from errorladder._render.blocks import Block
 
@@ -39,7 +39,7 @@ class Result(ABC):
 
         The file is whole or absent, and a file that the result was read from is never replaced.
         """
-        path = Path(path)
+        path = local_path(path)
         text = self._as(saved_format(path))
         with atomic_path(path, inputs=map(Path, getattr(self, "sources", ()))) as scratch:
             scratch.write_text(text, encoding="utf-8", errors="replace")

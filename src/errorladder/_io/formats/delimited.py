@@ -12,13 +12,14 @@ import polars as pl
 
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array
+from errorladder._io.formats.layout import HEAD_ROWS, Header, find_header, tidy
 from errorladder._io.frames import POLARS_ERRORS
-from errorladder._io.layout import HEAD_ROWS, Header, find_header, tidy
 from errorladder._io.limits import MAX_CELL_BYTES, cell_too_long
 from errorladder._io.sheet import Sheet
 
-_SEPARATORS = ",;\t|"
-_SAMPLE_CHARACTERS = 8_000
+_SEPARATORS = "\t;|,"  # A comma is the likeliest to be regular without being the separator.
+_FIELD_TEXT = re.compile(r'(?<![^\t;|,\r\n]) *(?:"[^"]*")+|[^\t;|,\r\n]+')
+_SAMPLE_CHARACTERS = 200_000
 _BATCH_CELLS = 1_000_000
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})([eE][+-]?[0-9]+)?")
 
@@ -63,15 +64,14 @@ def _text(content: bytes) -> io.TextIOWrapper:
 
 
 def _separator(sample: str) -> str:
-    lines = re.split(r"[\r\n]+", sample.lstrip("\r\n"))
-    rows = len(re.split(r"[\r\n]+", re.sub(r'"[^"]*"', '""', sample).lstrip("\r\n")))
-    # A mark that the header lacks is part of the text, however regular it is.
-    marks = [mark for mark in _SEPARATORS if mark in lines[0] and sample.count(mark) >= rows / 2]
+    """The sniffer sees only the marks outside quotes, since it misreads the text between them."""
+    marks = _FIELD_TEXT.sub("", sample)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [*_SEPARATORS]
     try:
-        whole_lines = "\n".join(lines[:-1] or lines)
-        return csv.Sniffer().sniff(whole_lines, "".join(marks) or _SEPARATORS).delimiter
-    except csv.Error:  # One column, or rows of uneven length.
-        return max(marks or ",;\t", key=sample.count)
+        return sniffer.sniff("\n".join(marks.splitlines()[:HEAD_ROWS]), _SEPARATORS).delimiter
+    except csv.Error:  # One column, or a few rows below a title.
+        return max(reversed(_SEPARATORS), key=marks.count)
 
 
 def _quotes_are_text(content: bytes) -> bool:

@@ -7,9 +7,9 @@ import polars as pl
 from errorladder._core.errors import InputError, listing
 from errorladder._io.dates import are_dates, are_iso, are_serial_days, as_dates, from_serial_days
 from errorladder._io.folders import media_kind
-from errorladder._io.formulas import unescaped
+from errorladder._io.formats.formulas import unescaped
+from errorladder._io.formats.numbers import Mark, Written, are_codes, plain_numbers
 from errorladder._io.limits import check_cells
-from errorladder._io.numbers import Mark, Written, are_codes, plain_numbers
 from errorladder._io.sheet import Sheet
 from errorladder._io.task import spread
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array
-from errorladder._io.formulas import unescaped
+from errorladder._io.formats.formulas import unescaped
 from errorladder._io.frames import refuse_repeated_names
 from errorladder._io.limits import check_columns
 from errorladder._io.sheet import Sheet

@@ -14,6 +14,8 @@ from errorladder._io.sheet import Sheet
 
 Record = dict[str, Any]
 
+_MANY_LINES = re.compile(rb'(?=\{")(?:.*\n){1000}')
+
 
 def read_json(content: bytes, source: str) -> Sheet:
     """The records of a UTF-8 file."""
@@ -33,10 +35,17 @@ def read_json(content: bytes, source: str) -> Sheet:
 
 def _read_regular(content: bytes) -> pl.DataFrame | None:
     """Many plain lines. Python's reader is slower, but names a bad line and takes mixed types."""
-    is_long = content.startswith(b'{"') and content.count(b"\n") > 1000
-    if is_long and not re.search(rb"\r[^\n]", content):
-        with suppress(*POLARS_ERRORS):
-            return pl.read_ndjson(content, infer_schema_length=None)
+    if not _MANY_LINES.match(content) or (b"\r" in content and re.search(rb"\r[^\n]", content)):
+        return None
+    # Types from the first lines save a pass. A late type raises, but a late key is lost unsaid.
+    with suppress(*POLARS_ERRORS):
+        frame = pl.read_ndjson(content, infer_schema_length=1000)
+        values = sum(column.count() for column in frame)
+        nulls = content.count(b"null") if values < frame.height * frame.width else 0
+        if content.count(b'":') == values + nulls:
+            return frame
+    with suppress(*POLARS_ERRORS):
+        return pl.read_ndjson(content, infer_schema_length=None)
     return None
 
 

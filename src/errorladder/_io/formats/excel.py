@@ -10,7 +10,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io.dates import dates_if_midnight
-from errorladder._io.layout import HEAD_ROWS, find_header, tidy
+from errorladder._io.formats.layout import HEAD_ROWS, find_header, tidy
 from errorladder._io.sheet import Sheet
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767

@@ -1,0 +1,52 @@
+"""The arguments that mean the same in every public function, checked once for all of them."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from numbers import Integral
+from typing import Any, ParamSpec, TypeVar
+
+from errorladder._core.errors import wrong_kind
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+_Rule = tuple[Callable[[Any], bool], str]
+
+_CONDITION: _Rule = (
+    lambda value: isinstance(value, str | None),
+    "a SQL condition such as \"source = 'phone'\"",
+)
+_RULES: dict[str, _Rule] = {
+    "seed": (  # As scikit-learn takes them.
+        lambda value: isinstance(value, Integral) and 0 <= int(value) < 2**32,
+        f"a whole number from 0 to {2**32 - 1:,}",
+    ),
+    "where": _CONDITION,
+    "target": _CONDITION,
+    "mute": (lambda value: isinstance(value, Collection | None), "a list of findings' codes"),
+    "executor": (
+        lambda value: value is None or hasattr(value, "submit"),
+        "a concurrent.futures.Executor, such as el.cluster(address) gives",
+    ),
+}
+# The text "no" is true to Python, and would open the test set.
+_SWITCH: _Rule = (lambda value: not isinstance(value, str), "True or False")
+
+
+def checked(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """Make a public function refuse a bad value of a common argument before it does any work."""
+    parameters = inspect.signature(function).parameters.values()
+    rules = {p.name: _SWITCH for p in parameters if p.annotation is bool}
+    rules |= _RULES | {"test_as_dev": _SWITCH}
+
+    @functools.wraps(function)
+    def call(*given: Arguments.args, **named: Arguments.kwargs) -> Outcome:
+        for name in named.keys() & rules.keys():
+            holds, kind = rules[name]
+            if not holds(named[name]):
+                raise wrong_kind(name, kind, named[name])
+        if "seed" in named:
+            named["seed"] = int(named["seed"])  # type: ignore[call-overload]
+        return function(*given, **named)
+
+    return call

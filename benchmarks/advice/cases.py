@@ -92,16 +92,26 @@ class Case:
         scaled = self.family in ("neighbours", "linear", "network")
         return make_pipeline(StandardScaler(), model) if scaled else model
 
-    @cached_property
+    @property
     def parts(self):
         """Disjoint frames: train, `more` for 4 times train, dev, `added` target rows, `unseen`."""
+        return {name: rows for name, rows in self._dealt.items() if name != "spare"}
+
+    @property
+    def spare(self):
+        """As many other rows like train as `more` has, where the table has them."""
+        return self._dealt["spare"]
+
+    @cached_property
+    def _dealt(self):
         spec, frame = SOURCES[self.source], table(self.source)
         frame = frame[np.random.default_rng(zlib.crc32(str(self).encode())).permutation(len(frame))]
+        spare = {"spare": 3 * self.rows}
         from_source = {"train": self.rows, "more": 3 * self.rows}
         from_target = {"dev": spec.dev, "added": spec.target_rows, "unseen": UNSEEN_ROWS}
         if not self.shifted:
-            return _dealt(frame, from_source | from_target)
-        from_source |= {"train_dev": TRAIN_DEV_ROWS}
+            return _dealt(frame, from_source | from_target | spare)
+        from_source |= {"train_dev": TRAIN_DEV_ROWS} | spare
         sides = frame.filter(~pl.col("target")), frame.filter("target")
         return _dealt(sides[0], from_source) | _dealt(sides[1], from_target)
 

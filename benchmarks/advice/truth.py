@@ -73,6 +73,20 @@ def true_gain(case, model=None, extra=None, weight=1):
     return ladder(case)["unseen"] - float(kept(compute, str(case), model, extra, float(weight)))
 
 
+def gains_from_real_rows(case):
+    """What bounds any forecast: the gain from `more` as dev shows it, and that from other rows."""
+
+    def gain(extra, name):
+        def compute():
+            model = fitted(case.model, pl.concat([case.parts["train"], extra]))
+            return score(case.metric, model, case.parts[name])
+
+        return ladder(case)[name] - float(kept(compute, str(case), "real rows", name))
+
+    enough = len(case.spare) == len(case.parts["more"])
+    return gain(case.parts["more"], "dev"), gain(case.spare, "unseen") if enough else None
+
+
 def carried_out(case, step, advice):
     if step.remedy == "more_data":
         return true_gain(case, extra="more")

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
-from errorladder._advice.pilots.standalone import Pilot, has_classes
+from errorladder._advice.pilots.standalone import PILOTS
 
 STUMP = DecisionTreeClassifier(max_depth=1)
 AMPLE = {"budget": "5m"}
@@ -134,7 +134,7 @@ def test_a_rival_to_a_function_is_said_to_read_every_input(rings):
 
 @quick
 def test_an_underfit_model_is_no_judge_of_labels(rings, monkeypatch):
-    pilots = [Pilot("fix_labels", "errorladder._advice.pilots.labels:pilot", has_classes, 3)]
+    pilots = [pilot for pilot in PILOTS if pilot.remedy == "fix_labels"]
     monkeypatch.setattr("errorladder._advice.pilots.standalone.PILOTS", pilots)
     frame = rings(noise=0.1)
     assert el.advise(DecisionTreeClassifier(max_depth=6), frame, **AMPLE).step("fix_labels")

@@ -23,6 +23,7 @@ from errorladder._advice.pilots.changes import (
 from errorladder._advice.pilots.curve import (
     dev_is_like_train,
     plan_curve,
+    plan_repeat,
     propose_more_data,
     read_curve,
 )
@@ -38,6 +39,7 @@ from errorladder._core.intervals import Z_POWER, Z, difference
 from errorladder._core.table import Table
 from errorladder._metrics import Metric, default_tolerance, estimate_loss, selection_corrected
 
+_REMEDIES = {"family": "capacity", "member": "capacity", "repeat": "more_data"}
 _UNDERFIT = 1 / 3  # With this share of its loss avoidable, a model is no judge of labels.
 
 
@@ -62,7 +64,7 @@ def advise_table(
         study.budget.allow_default(study.run)
     pilots, reserve = affordable_pilots(study)
     crossfits = plan_target(study, settings.target_rows)
-    batches = [*plan_changes(study), *plan_curve(study), *crossfits]
+    batches = [*plan_changes(study), *plan_curve(study), *plan_repeat(study), *crossfits]
     outcomes = run_batches(study, batches, reserve)
     return read_advice(study, settings, batches, crossfits, outcomes, run_pilots(study, pilots))
 
@@ -71,7 +73,8 @@ def plan_only(model: Any, table: Table, metric: Metric, settings: Settings) -> A
     """What would be tried, and its cost, with no fit."""
     study = Study.of(model, table, metric, settings, None)
     timing = study.cache.get(study.cache.key(study.trial(study.learner), "time"))
-    batches = [*plan_changes(study), *plan_curve(study), *plan_target(study, settings.target_rows)]
+    crossfits = plan_target(study, settings.target_rows)
+    batches = [*plan_changes(study), *plan_curve(study), *plan_repeat(study), *crossfits]
     attempts = [
         replace(
             _attempt(batch, "planned"), seconds=expected_seconds(batch, timing) if timing else None
@@ -252,7 +255,7 @@ def _attempts(
 
 
 def _attempt(batch: Batch, status: Status) -> Attempt:
-    remedy = "capacity" if batch.pilot in ("family", "member") else batch.pilot
+    remedy = _REMEDIES.get(batch.pilot, batch.pilot)
     return Attempt(remedy, batch.words, status, batch.fits or None)
 
 

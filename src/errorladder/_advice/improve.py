@@ -15,7 +15,7 @@ from errorladder._advice.fits.running import fit_alone, run_batches
 from errorladder._advice.fits.trials import Run
 from errorladder._advice.improvement import Improvement, Stop
 from errorladder._advice.pilots.changes import Candidate, best_change, plan_changes, read_candidates
-from errorladder._advice.pilots.curve import plan_curve
+from errorladder._advice.pilots.curve import plan_curve, plan_repeat
 from errorladder._advice.pilots.standalone import Pilot, affordable_pilots, run_pilots
 from errorladder._advice.pilots.target import plan_target
 from errorladder._advice.pilots.threshold import cut_at, decided, positive_scores, thresholded
@@ -102,7 +102,8 @@ class _Search:
         study = self.study
         study.budget = self._budget(1.0, kept=0)
         crossfits = plan_target(study, settings.target_rows)
-        batches = [batch for batch in (*plan_curve(study), *crossfits) if batch.rank < 3]
+        wished = *plan_curve(study), *plan_repeat(study), *crossfits
+        batches = [batch for batch in wished if batch.rank < 3]
         outcomes = run_batches(study, batches)
         found = run_pilots(
             study, [p for p in affordable_pilots(study)[0] if p.remedy in _USERS_OWN]

@@ -22,6 +22,7 @@ from errorladder._models.estimators.parts import named_columns
 from errorladder._models.knobs_known import model_turns
 from errorladder._models.learner import Knobs, Learner, as_learner
 
+LEARNT_BY_HEART = 0.3  # A train loss below this share of the held-out loss.
 _PROBES: dict[SetName, int] = {"train": 2_000, "train_dev": 5_000}  # The most rows of each.
 
 
@@ -149,6 +150,14 @@ class Study:
             return None if scored is None else loss_value(self.metric, scored)
         except UndefinedMetric:
             return None
+
+    def train_share(self) -> float | None:
+        """The model's train loss as a share of its held-out loss, once it has been fitted."""
+        if not self.run.seconds:
+            return None
+        train = self.loss(self.run, "train")
+        held_out = self.loss(self.run, "train_dev") or self.loss(self.run, "dev")
+        return train / held_out if train is not None and held_out else None
 
     @cached_property
     def _in_train(self) -> Array:

@@ -35,8 +35,8 @@ def parse_duration(duration: Duration) -> float:
 
 def format_duration(seconds: float) -> str:
     """`2.5 s`, `20 min` or `1.5 h`."""
-    if seconds < 100:
-        return f"{seconds:.2g} s" if seconds < 99 else "99 s"
+    if seconds < 99:
+        return f"{seconds:.2g} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 

@@ -82,7 +82,13 @@ class FitCache:
         rows = np.packbits(trial.rows).tobytes()
         try:
             return Fingerprint(
-                self._context, purpose, trial.learner, rows, trial.boost, trial.probed
+                self._context,
+                purpose,
+                trial.learner,
+                rows,
+                trial.boost,
+                trial.probed,
+                trial.repeats,
             )
         except Exception:  # Such as a lock or an open file in the model.
             return None

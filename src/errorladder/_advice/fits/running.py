@@ -72,8 +72,8 @@ def fit_alone(study: Study) -> tuple[Run, Fitted]:
         raise
     except Exception as error:
         raise InputError(
-            f"The model could not be fitted and scored ({cause_of(error)}). It gets the input "
-            "columns as a frame; leave out those that it does not expect with ignore=."
+            f"The model could not be fitted and scored ({cause_of(error)}). It gets all the input "
+            "columns; leave out those that it does not expect with ignore=."
         ) from error
 
 
@@ -147,4 +147,5 @@ def expected_seconds(batch: Batch, baseline: Run) -> float:
     """How long the batch should take on one core."""
     if batch.seconds:
         return batch.seconds
-    return batch.fits * baseline.fit_seconds + len(batch.trials) * baseline.predict_seconds
+    scorings = sum(trial.repeats for trial in batch.trials)  # Neighbours slow down with rows.
+    return batch.fits * baseline.fit_seconds + scorings * baseline.predict_seconds

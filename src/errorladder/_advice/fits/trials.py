@@ -20,17 +20,19 @@ clock = time.perf_counter
 class Trial:
     """A fit on the `rows` of the table, a mask, in which dev rows count `boost` times over.
 
-    It is scored on dev, and with `probed` on a sample of train and train-dev too.
+    It is scored on dev, and with `probed` on a sample of train and train-dev too. The model is
+    given each row `repeats` times.
     """
 
     learner: Learner
     rows: Array
     boost: float = 1.0
     probed: bool = False
+    repeats: int = 1
 
     def train(self, table: Table) -> Table:
         """The rows to fit on, with their weights."""
-        part = table.take(np.flatnonzero(self.rows))
+        part = table.take(np.flatnonzero(self.rows).repeat(self.repeats))
         if self.boost == 1:
             return part
         boosts = np.where(part.sets == SETS.index("dev"), self.boost, 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 from errorladder._advice.fits.running import Outcomes
 from errorladder._advice.fits.trials import Batch, Run, cause_of
 from errorladder._advice.pilots.picking import pick_best
-from errorladder._advice.study import Proposal, Study
+from errorladder._advice.study import LEARNT_BY_HEART, Proposal, Study
 from errorladder._core.advice import Remedy, Step
 from errorladder._core.errors import InputError
 from errorladder._core.folds import folds, with_every_class
@@ -110,15 +110,9 @@ def _is_opaque(model: Any) -> bool:
 
 def _doubted_remedy(study: Study) -> Remedy | None:
     """More capacity does little for a model that fits train perfectly, and so the other way."""
-    if not study.run.seconds:
+    if (share := study.train_share()) is None:
         return None
-    train = study.loss(study.run, "train")
-    held_out = study.loss(study.run, "train_dev") or study.loss(study.run, "dev")
-    if train is None or not held_out:
-        return None
-    return (
-        "capacity" if train < 0.3 * held_out else "regularize" if train > 0.9 * held_out else None
-    )
+    return "capacity" if share < LEARNT_BY_HEART else "regularize" if share > 0.9 else None
 
 
 def _family_batch(study: Study, family: Family) -> Batch:

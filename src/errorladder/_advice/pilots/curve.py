@@ -9,19 +9,23 @@ from dataclasses import replace
 import numpy as np
 
 from errorladder._advice.fits.running import Outcomes
-from errorladder._advice.fits.trials import Batch, Trial
-from errorladder._advice.pilots.forecast import LearningCurve, Level, learning_curve
-from errorladder._advice.study import Proposal, Study
+from errorladder._advice.fits.trials import Batch, Run, Trial
+from errorladder._advice.pilots.forecast import LearningCurve, learning_curve
+from errorladder._advice.pilots.trend import Level, Repeat
+from errorladder._advice.study import LEARNT_BY_HEART, Proposal, Study
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
-from errorladder._core.estimate import format_change
+from errorladder._core.estimate import Estimate, format_change
 from errorladder._core.folds import folds, periods, with_every_class
+from errorladder._core.intervals import difference
 from errorladder._core.table import Outputs
-from errorladder._metrics import estimate_loss, loss_draws, loss_value
+from errorladder._metrics import estimate_loss, loss_draws, loss_value, paired_gain
+from errorladder._models.estimators.parts import estimators
 from errorladder._splits.drift import column_drift, some
 
 # Into how many parts train is cut, how many of them are fitted, and the rank of doing so.
 _PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))
+_REPEATS, _MOST_REPEATED_CELLS = 4, 10_000_000
 _LEAST_ROWS = 12
 _DRAWS = 300
 _DRIFT_ROWS = 3_000
@@ -45,6 +49,16 @@ def plan_curve(study: Study) -> Iterator[Batch]:
         if trials:
             words = f"Fit on {'the latest ' * timed}1/{parts} of train"
             yield Batch("more_data", words, trials, rank, len(trials) * parts**-0.7)
+
+
+def plan_repeat(study: Study) -> Iterator[Batch]:
+    """A fit on train repeated, unless the model knows it by heart or that would cost too much."""
+    share, parts = study.train_share(), estimators(study.learner.model)
+    is_quadratic = any("kernel" in part.get_params(deep=False) for _, part in parts)
+    is_large = len(study.train) * max(len(study.table.inputs), 20) > _MOST_REPEATED_CELLS
+    if not (is_quadratic or is_large or (share is not None and share < LEARNT_BY_HEART)):
+        trial = replace(study.trial(study.learner), repeats=_REPEATS)
+        yield Batch("repeat", f"Fit on train {_REPEATS} times over", (trial,), 0.9, _REPEATS)
 
 
 def dev_is_like_train(study: Study, outcomes: Outcomes) -> bool:
@@ -76,9 +90,14 @@ def read_curve(
     base = _level(study, [(len(study.train), study.baseline)])
     beyond = [_level(study, larger)] if alike and larger else []
     now = estimate_loss(study.metric, study.dev.with_outputs(study.baseline), study.seed)
-    return learning_curve(
-        smaller, base, beyond, now, None if alike else _reachable(study, outcomes)
-    )
+    reachable = None if alike else _reachable(study, outcomes)
+    for (run,) in outcomes.of("repeat").values():
+        if repeat := _repeat(study, run):
+            curve = learning_curve(smaller, base, beyond, now, reachable, repeat)
+            after = study.on_dev(run)
+            gain = paired_gain(study.metric, study.dev, study.baseline, after, study.seed)
+            return replace(curve, repeat_gain=gain)
+    return learning_curve(smaller, base, beyond, now, reachable)
 
 
 def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Proposal:
@@ -88,7 +107,12 @@ def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Prop
     why += ", the latest first, so new rows reach further back." if study.table.roles.time else "."
     if curve.backtest_miss is not None:
         miss = format_change(abs(curve.backtest_miss), rate=study.metric.is_rate)
-        why += f" Made from a quarter of the rows, the same forecast was off by {miss}."
+        why += f" Followed on from a quarter of the rows, the curve was off by {miss}."
+    if curve.repeat_gain and curve.repeat_gain.low > 0:
+        free = format_change(curve.repeat_gain.value, rate=study.metric.is_rate)
+        why += (
+            f" Merely repeating your rows gains {free}, so first train longer or regularize less."
+        )
     action = f"Collect {factor:g} times the train rows ({math.ceil(factor * rows):,} in all)"
     return Proposal(Step("more_data", action, why, curve.gain(factor * rows)))
 
@@ -106,6 +130,20 @@ def _level(study: Study, fits: Sequence[tuple[int, Outputs]]) -> Level:
     losses = [loss_value(study.metric, study.dev.with_outputs(own)) for own in outputs]
     draws = loss_draws(study.metric, study.dev, outputs, _DRAWS, study.seed)
     return Level(round(np.mean(sizes)), np.array(losses), draws.mean(axis=1))
+
+
+def _repeat(study: Study, run: Run) -> Repeat | None:
+    sets = study.scored(run, "train_dev") or study.scored(run, "dev"), study.scored(run, "train")
+    try:
+        held_out, train = (estimate_loss(study.metric, rows, study.seed) for rows in sets if rows)
+    except InputError:  # The sample of train may lack a class that the metric needs.
+        return None
+    if not (_is_scorable(study, study.on_dev(run)) and held_out.value > 0 and train.value >= 0):
+        return None
+    gap = difference(held_out, train)
+    shares = np.array([max(gap.value, 0), gap.low, gap.high]) / held_out.value
+    level = _level(study, [(_REPEATS * len(study.train), study.on_dev(run))])
+    return Repeat(level, Estimate(*shares.tolist()))
 
 
 def _reachable(study: Study, outcomes: Outcomes) -> float:

@@ -4,11 +4,11 @@ Those that only refit a model on chosen rows are planned as batches: see `change
 `target`.
 """
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from errorladder._advice.fits.trials import cause_of
+from errorladder._advice.pilots import labels, synthesis, threshold, transfer
 from errorladder._advice.study import Proposal, Study
 from errorladder._core.advice import Remedy
 from errorladder._core.table import Table
@@ -16,26 +16,12 @@ from errorladder._core.table import Table
 
 @dataclass(frozen=True)
 class Pilot:
-    """A remedy, its `module:function`, the tables that it suits, and its cost in fits."""
+    """A remedy, what tries it, the tables that it suits, and its cost in fits."""
 
     remedy: Remedy
-    function: str
+    run: Callable[[Study], Proposal | None]
     applies: Callable[[Table], bool]
     fits: float
-
-    def __call__(self, study: Study) -> Proposal | None:
-        module, _, name = self.function.partition(":")
-        return getattr(importlib.import_module(module), name)(study)
-
-
-def is_binary(table: Table) -> bool:
-    """Whether there are two classes."""
-    return table.task == "binary"
-
-
-def has_classes(table: Table) -> bool:
-    """Whether each row has one class."""
-    return table.is_classification
 
 
 def has_media_or_text(table: Table) -> bool:
@@ -66,15 +52,15 @@ def run_pilots(study: Study, pilots: list[Pilot]) -> dict[Pilot, Proposal | str 
     found: dict[Pilot, Proposal | str | None] = {}
     for pilot in pilots:
         try:
-            found[pilot] = pilot(study)
+            found[pilot] = pilot.run(study)
         except Exception as error:  # It runs the user's model.
             found[pilot] = cause_of(error)
     return found
 
 
 PILOTS = [
-    Pilot("synthesize", "errorladder._advice.pilots.synthesis:pilot", can_mismatch, fits=3),
-    Pilot("transfer", "errorladder._advice.pilots.transfer:pilot", has_media_or_text, fits=1),
-    Pilot("threshold", "errorladder._advice.pilots.threshold:pilot", applies=is_binary, fits=0),
-    Pilot("fix_labels", "errorladder._advice.pilots.labels:pilot", applies=has_classes, fits=3),
+    Pilot("synthesize", synthesis.pilot, can_mismatch, fits=3),
+    Pilot("transfer", transfer.pilot, has_media_or_text, fits=1),
+    Pilot("threshold", threshold.pilot, lambda table: table.task == "binary", fits=0),
+    Pilot("fix_labels", labels.pilot, lambda table: table.is_classification, fits=3),
 ]

@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.provenance import SOURCE
-from errorladder._core.seeds import require_seed
 from errorladder._core.table import Table
 from errorladder._io import load
 from errorladder._io.loading import usable_rows
@@ -29,6 +29,7 @@ from errorladder._synthesis.result import Synthesis
 from errorladder._synthesis.synthesize import measure_synthesis, plan_synthesis
 
 
+@checked
 def synthesize(
     data: Data = None,
     *,
@@ -59,7 +60,6 @@ def synthesize(
     1. `out` is a folder for `synthetic.parquet` and its files. Without it nothing is written: see
     the result's `frame`, `batches` and `dataset`. `executor` spreads the work over a cluster.
     """
-    seed = require_seed(seed)
     if copies is not None and (not isinstance(copies, Integral) or copies < 1):
         raise InputError(f"copies must be a whole number of at least 1, got {copies!r}.")
     if out is not None:
@@ -81,6 +81,7 @@ def synthesize(
     return made
 
 
+@checked
 def check_ingredients(
     data: Data = None,
     *,
@@ -99,7 +100,7 @@ def check_ingredients(
     else a first model, is fitted three times, each without a third of the sources.
     `measure=False` only counts.
     """
-    seed, table = require_seed(seed), load(data, **options)
+    table = load(data, **options)
     source = require_column(source, table.frame.columns)
     train = table.part("train") if table.roles.split else table
     named = train.frame[source].cast(pl.String).str.strip_chars().replace(["", "NaN"], None)

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -236,3 +237,14 @@ def test_more_rows_of_the_same_groups_are_not_offered_to_settle_a_gap():
     table = predictions(train=0.05, dev=0.08).with_columns(site=pl.int_range(pl.len()) // 1000)
     (step,) = el.diagnose(table, group="site").steps
     assert "new site values" in step.why
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_synthetic_rows_are_left_out_of_the_train_rung(streamed, tmp_path):
+    real = predictions(train=0.01, train_dev=0.1, dev=0.1)
+    made = predictions(seed=1, train=0.3).with_columns(synthetic_seed=7)
+    pl.concat([real, made], how="diagonal").write_parquet(path := tmp_path / "rows.parquet")
+    with ThreadPoolExecutor(1) as pool:
+        found = el.diagnose(path, floor=0.01, executor=pool if streamed else None)
+    assert found.rungs == el.diagnose(real).rungs
+    assert found.focus == "variance"

@@ -140,3 +140,19 @@ def test_the_sample_is_unrelated_to_data_made_with_the_same_seed():
     table = load({"light": light, "label": np.arange(2000) % 2, "prediction": np.zeros(2000, int)})
     rows = draw_mistakes(table, choose_metric("error", table), 0).rows[:100]
     assert light[rows].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_labels_that_cannot_be_judged_may_be_the_wrong_ones():
+    frame, clean, _ = noisy()
+
+    def baffled(sample):
+        truth = clean[sample["id"]]
+        return [
+            int(label) if label == right else None
+            for label, right in zip(sample["label"], truth, strict=True)
+        ]
+
+    found = el.check_labels(frame, checker=baffled)
+    assert found.wrong.value == found.wrong.low == 0
+    assert found.wrong.high > np.mean(frame["label"].to_numpy() != clean)
+    assert found.corrected.low < metrics.zero_one_loss(clean, frame["prediction"])

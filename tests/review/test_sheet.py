@@ -85,3 +85,21 @@ def test_the_input_is_never_the_export(cli, notes, project, tmp_path):
         assert cli(command, data, "--project", project, "--export", data).exit_code == 2
     assert cli("suspects", data, "--export", data).exit_code == 2
     assert pl.read_csv(data).equals(notes)
+
+
+@pytest.mark.parametrize(
+    ("mode", "column", "said"), [("tags", "tag: dark", "x"), ("labels", "review label", "cat")]
+)
+def test_an_export_keeps_a_sheet_that_was_never_read_in(
+    notes, project, tmp_path, mode, column, said
+):
+    sheet, options = tmp_path / "sheet.csv", {"mode": mode, "size": 30, "project": project}
+    for _ in range(2):
+        el.review(notes, export=sheet, **options)
+    write_lines(sheet, [line | {column: said} for line in lines_of(sheet)])
+    filled = sheet.read_bytes()
+    with pytest.raises(el.InputError, match="30 filled rows"):
+        el.review(notes, export=sheet, **options)
+    assert sheet.read_bytes() == filled
+    el.review(notes, sheet=sheet, export=sheet, **options)
+    assert {line[column] for line in lines_of(sheet)} == {said}

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from errorladder._core.advice import Finding, Step
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import difference
 from errorladder._core.progress import progress
+from errorladder._core.provenance import SEED
 from errorladder._core.table import SETS, Table
 from errorladder._diagnosis.cautions import outlier_note, unanswered_steps
 from errorladder._diagnosis.confusions import costliest_confusions
@@ -35,6 +38,7 @@ from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
 from errorladder._metrics import Metric, UndefinedMetric, summarize
 from errorladder._splits.auditing.audit import Audit, audit_table
+from errorladder._splits.sets import synthetic_rows
 
 if TYPE_CHECKING:
     from errorladder._models.learner import Fitted
@@ -67,7 +71,8 @@ def diagnose_table(
         advance(1)
 
         sizes = rows.sizes()
-        scored = rows.bare().part(*(s for s in SETS if open_test or s != "test"))
+        real, synthetic_notes = _real_rows(rows, table)
+        scored = real.bare().part(*(s for s in SETS if open_test or s != "test"))
         rungs = measure_rungs(summarize_sets(scored, metric), metric, seed)
         ladder = build_ladder(
             rungs.losses,
@@ -108,7 +113,13 @@ def diagnose_table(
         if where
         else ladder.answer,
         steps=tuple(steps),
-        notes=(*outliers, *rungs.notes, *ladder.notes, *sample_notes(rows, table)),
+        notes=(
+            *outliers,
+            *synthetic_notes,
+            *rungs.notes,
+            *ladder.notes,
+            *sample_notes(rows, table),
+        ),
         trained_on_target=_trained_on_target(rows, target, rungs, metric),
     )
     return Diagnosis(
@@ -136,6 +147,15 @@ def _sliced(rows: Rows, where: str) -> Rows:
     if "dev" not in sliced.sizes():
         raise InputError(f"No dev row meets {where!r}. Check its values and their letter case.")
     return sliced
+
+
+def _real_rows(rows: Rows, sample: Table) -> tuple[Rows, list[str]]:
+    """Train-dev is like train's real rows, so harder synthetic ones would pass for bias."""
+    in_sets = sample.sets[synthetic_rows(sample)]
+    in_train = np.count_nonzero(in_sets == SETS.index("train"))
+    if not in_train or in_train < len(in_sets) or in_train == len(sample.rows("train")):
+        return rows, []
+    return rows.where(f"{SEED} IS NULL"), ["Train's rung leaves its synthetic rows out."]
 
 
 def _mismatch(

@@ -20,7 +20,7 @@ from errorladder._project.folder import Project
 from errorladder._project.job import open_job
 from errorladder._project.reviews.opening import open_review
 from errorladder._project.reviews.review import Review
-from errorladder._project.reviews.sheet import from_sheet, to_sheet, write_sheet
+from errorladder._project.reviews.sheet import export_sheet, from_sheet
 from errorladder._render.blocks import Answer, Block
 from errorladder._render.result import Result
 from errorladder._review.items import require_media
@@ -90,7 +90,7 @@ def review(
     if sheet:
         from_sheet(opened, sheet)
     if export:
-        write_sheet(to_sheet(opened), export, job.table.sources)
+        export_sheet(opened, export)
     if not (sheet or export):
         require_media(opened)
         with serving(opened, port) as (address, wait), suppress(KeyboardInterrupt):

@@ -112,14 +112,17 @@ def check_sample(
     rivals: Mapping[str, Outputs] | None = None,
 ) -> LabelCheck:
     """Estimate from the `labels` found for the checked rows of one set. MISSING means unsure."""
-    given = np.asarray(table.truth)[checked.rows]
-    unsure = np.count_nonzero(labels == MISSING)
-    labels = np.where(labels == MISSING, given, labels)
-    strata = _strata(checked, labels != given)
+    is_wrong = (labels != np.asarray(table.truth)[checked.rows]) & (labels != MISSING)
+    strata = _strata(checked, is_wrong)
     relabelling = Relabelling.of(table, checked, labels, seed)
     wrong = summarized(relabelling.share(table), len(labels))
-    notes = [f"{unsure:,} labels could not be judged, and count as right."] if unsure else []
-    if on == "dev" and (labels != given).any():
+    notes = []
+    if unsure := np.count_nonzero(labels == MISSING):
+        notes.append(
+            f"{unsure:,} labels could not be judged. They count as right, and the intervals allow "
+            "for their being wrong."
+        )
+    if on == "dev" and is_wrong.any():
         notes.append("Correct test by the same procedure as dev, or the two will drift apart.")
     try:
         change = relabelling.change(table, metric, seed) if metric else None

@@ -37,7 +37,7 @@ class Corrections(Result):
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
-        support = "The data is as it was. Write a corrected copy with --export FILE."
+        support = "The data is as it was. Only the copy that --export FILE writes has them."
         blocks: list[Block] = [Answer(f"Labels corrected: {len(self.changes):,}.", support)]
         if self.changes:
             rows = [

@@ -3,7 +3,8 @@
 Each checked row stands for some unchecked rows of its stratum. How many is uncertain, and is drawn
 as in the Bayesian bootstrap. A stratum in which nothing was found may still hide wrong labels, so
 every figure is drawn twice, the second time with half a wrong and half a right label added to each
-stratum (Jeffreys' prior), and its interval covers both.
+stratum (Jeffreys' prior), and its interval covers both. The second kind of draw also takes the
+labels that could not be judged to be wrong.
 """
 
 from dataclasses import dataclass, replace
@@ -32,18 +33,18 @@ class Relabelling:
     def of(
         cls, table: Table, checked: Sample, labels: Array, seed: int, rival: Outputs | None = None
     ) -> "Relabelling":
-        """From the labels found for the checked rows. A `rival` model is to be compared."""
+        """From the checked rows' labels, or MISSING. A `rival` model is to be compared."""
         rng = np.random.default_rng(seed)
-        given = np.asarray(table.truth)[checked.rows]
-        wrong = labels != given
+        doubted, unsure = labels != np.asarray(table.truth)[checked.rows], labels == MISSING
+        wrong = doubted & ~unsure
         real, supposed = np.zeros((2, 1 + 2 * _DRAWS, len(labels)))
-        real[:, wrong] = 1
+        real[:, doubted] = 1
         telling = np.ones(len(labels), bool)
         if rival and rival.predicted is not None and table.outputs.predicted is not None:
             telling = (rival.predicted != table.outputs.predicted)[checked.rows]
         for stratum in np.unique(checked.strata):
             here = checked.strata == stratum
-            found, count = np.flatnonzero(here & wrong), np.count_nonzero(here)
+            found, count = np.flatnonzero(here & doubted), np.count_nonzero(here)
             masses = rng.exponential(size=(len(real), len(found)))
             rest = rng.gamma(count - len(found), size=len(real))
             masses[0], rest[0] = 1, count - len(found)
@@ -55,6 +56,7 @@ class Relabelling:
             real[:, found] += masses * each[:, None]
             pool = np.flatnonzero(here & telling if (here & telling).any() else here)
             supposed[np.arange(len(real)), rng.choice(pool, len(real))] = prior[0] * each
+        supposed[1 + _DRAWS :, unsure] += real[1 + _DRAWS :, unsure]
         return cls(
             np.concatenate([checked.rows[wrong], checked.rows]),
             np.concatenate([labels[wrong], _plausible(table, checked.rows, rival, rng)]),

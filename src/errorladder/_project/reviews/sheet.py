@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -70,40 +71,75 @@ def to_sheet(review: Review) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(ROW, _references(review)), *context, *columns])
 
 
+def export_sheet(review: Review, path: str | os.PathLike[str]) -> None:
+    """Write the review's sheet, but not over an earlier one that was filled in and never read."""
+    said: dict[str, dict[str, str]] = {}
+    with suppress(InputError):
+        said = _filled_lines(review, read_file(Path(path), None).frame)
+    entries = zip(_references(review), review.state()[1], strict=True)
+    untouched = (row for row, entry in entries if not (entry.done or entry.tags or entry.comment))
+    changes = (_change(0, said[row]) for row in untouched if row in said)
+    if unread := sum(bool(it.done or it.answer is not None or it.comment) for it in changes):
+        raise InputError(
+            f"{path} has {unread:,} filled rows that the review lacks, and they would be lost. "
+            "Export to another name, or read it in first with sheet= (--import)."
+        )
+    write_sheet(to_sheet(review), path, review.table.sources)
+
+
 def from_sheet(review: Review, path: str | os.PathLike[str]) -> int:
     """Take in a filled sheet as one batch, and count its lines. Blank lines change nothing."""
     sheet = read_file(Path(path), None).frame  # Untyped, so "007" and "NA" stay as written.
-    if ROW not in sheet.columns:
-        raise InputError(f"The sheet has no column {ROW!r}. Start from an exported sheet.")
-    context = {name for column in _context(review) for name in (column.name, as_text(column.name))}
-    tags = [n for n in sheet.columns if n.lower().startswith(TAG.strip()) and n not in context]
-    said = [DONE, COMMENT, *tags] if review.mode == "tags" else [ANSWER, COMMENT]
-    if strange := [name for name in sheet.columns if name not in {ROW, *said, *context}]:
+    lines = _filled_lines(review, sheet)
+    known = {ROW, *_said_columns(review, sheet), *_context_names(review)}
+    if strange := [name for name in sheet.columns if name not in known]:
         raise InputError(
             f"The sheet's columns {listing(strange)} mean nothing in {review.mode} mode. "
             f"Remove them, or name a tag's column like {TAG + 'blurry'!r}."
         )
     places = {reference: place for place, reference in enumerate(_references(review))}
-    changes = []
-    for line in sheet.select(pl.all().cast(pl.String).fill_null("")).iter_rows(named=True):
-        cells = {name: _unescaped(line[name]) for name in said if name in line}
-        if not any(cell.strip() for cell in cells.values()):
-            continue
-        if line[ROW] not in places:
-            raise InputError(
-                f"The sheet's row {line[ROW]!r} is not in this sample. It was exported from "
-                "another table, model, mode or project: export a new one."
-            )
-        changes.append(_change(places[line[ROW]], cells, tags))
-    review.apply(changes)
-    return len(changes)
+    if strange := [reference for reference in lines if reference not in places]:
+        raise InputError(
+            f"The sheet's row {strange[0]!r} is not in this sample. It was exported from "
+            "another table, model, mode or project: export a new one."
+        )
+    review.apply([_change(places[reference], cells) for reference, cells in lines.items()])
+    return len(lines)
 
 
-def _change(place: int, cells: dict[str, str], tags: list[str]) -> Change:
+def _filled_lines(review: Review, sheet: pl.DataFrame) -> dict[str, dict[str, str]]:
+    """The cells that people fill in, by the row's reference, for each line where they did."""
+    if ROW not in sheet.columns:
+        raise InputError(f"The sheet has no column {ROW!r}. Start from an exported sheet.")
+    said = _said_columns(review, sheet)
+    lines = sheet.select(pl.all().cast(pl.String).fill_null("")).iter_rows(named=True)
+    return {
+        line[ROW]: {name: _unescaped(line[name]) for name in said}
+        for line in lines
+        if any(line[name].strip() for name in said)
+    }
+
+
+def _said_columns(review: Review, sheet: pl.DataFrame) -> list[str]:
+    if review.mode != "tags":
+        return [name for name in sheet.columns if name in (ANSWER, COMMENT)]
+    context = _context_names(review)
+    return [n for n in sheet.columns if n in (DONE, COMMENT) or (_is_tag(n) and n not in context)]
+
+
+def _is_tag(column: str) -> bool:
+    return column.lower().startswith(TAG.strip())
+
+
+def _context_names(review: Review) -> set[str]:
+    return {name for column in _context(review) for name in (column.name, as_text(column.name))}
+
+
+def _change(place: int, cells: dict[str, str]) -> Change:
     def marked(name: str) -> bool:
         return cells.get(name, "").strip().lower() not in _NO
 
-    marks = {name[len(TAG.strip()) :]: marked(name) for name in tags if name in cells}
+    marks = {name[len(TAG.strip()) :]: marked(name) for name in cells if _is_tag(name)}
     answer = cells.get(ANSWER, "").strip() or None
     return Change(
         place,

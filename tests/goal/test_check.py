@@ -133,6 +133,17 @@ def test_the_summary_holds_no_rows_or_values(cli, tmp_path):
         assert not [word for word in ("case-", "kestrel", "osprey", "parquet") if word in text]
 
 
+def test_one_run_writes_the_comment_and_the_summary(cli, tmp_path):
+    BASELINE.write_parquet(main := tmp_path / "main.parquet")
+    predictions(0.2).write_parquet(new := tmp_path / "new.parquet")
+    page, comment = tmp_path / "page.html", tmp_path / "comment.md"
+    assert cli("check", "--summary", page, new, "--baseline", main, "--out", comment).exit_code == 1
+    assert "case-" in comment.read_text()
+    assert "Fail" in page.read_text()
+    assert "case-" not in page.read_text()
+    assert "--baseline" in cli("check", new, main).stderr
+
+
 def test_chunks_add_up_to_the_whole():
     metric, new = metric_named("f1"), predictions(0.12)
 
@@ -157,6 +168,44 @@ def test_agreeing_on_a_few_rows_is_no_pass():
     new = pl.concat([BASELINE[:5], predictions(0.5)[5:]])
     assert el.check(new, baseline=BASELINE[:5]).verdict == "unclear"
     assert el.check(BASELINE, baseline=BASELINE[:1500]).verdict == "pass"
+
+
+def test_a_limit_on_a_score_is_on_its_scale():
+    graded = pl.DataFrame({"grade": [1, 2, 3, 4, 5] * 200})
+    assert el.check(graded, loss="grade", limits=["score >= 2.5"])
+    with pytest.raises(el.InputError, match="run up to 5"):
+        el.check(graded, loss="grade", limits=["score >= 80%"])
+    with pytest.raises(el.InputError, match="run up to 1"):
+        el.check(graded / 5, loss="grade", limits=["score >= 80"])
+
+
+def test_a_single_precision_value_on_its_bound_meets_it():
+    assert el.check(BASELINE.with_columns(price=pl.lit(0.1, pl.Float32)), limits=["price <= 0.1"])
+
+
+ROW = pl.int_range(pl.len())
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.when(ROW < 1500).then(pl.lit("False")).otherwise(pl.lit("True")),
+        pl.when(ROW < 1500)
+        .then(pl.lit("a"))
+        .when(ROW < 1700)
+        .then(pl.lit("b"))
+        .otherwise(pl.lit("b ")),
+        2016 + ROW // 250,
+        1.7e9 + ROW,
+    ],
+    ids=["capitals", "two spellings", "years", "seconds"],
+)
+def test_where_it_got_worse_selects_those_rows(column):
+    spoilt = pl.when(ROW < 1500).then("prediction").otherwise(pl.lit("osprey"))
+    new = BASELINE.with_columns(x=column, prediction=spoilt)
+    found = el.check(new, baseline=BASELINE).disagreement.slices
+    (lost,) = (each for each in found if each.where.startswith("x"))
+    assert lost.rows == new.filter(pl.sql_expr(lost.where)).height == pytest.approx(500, abs=2)
 
 
 def test_an_outlying_score_does_not_widen_the_tolerance():

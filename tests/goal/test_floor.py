@@ -180,3 +180,19 @@ def test_two_experiments_on_the_same_items_are_not_read_as_one():
     parts = [wide_answers(errors=[e] * 3).with_columns(view=pl.lit(f"v{e}")) for e in (0.1, 0.4)]
     with pytest.raises(el.InputError, match="once for each 'view'"):
         el.floor(pl.concat(parts))
+
+
+def test_a_trainee_is_a_person_and_no_distribution():
+    assert as_floor({"trainee": "3%", "expert": "1%"}, ERROR).value == 0.01
+
+
+def test_raters_may_spell_yes_and_no_differently():
+    answers = np.arange(100) % 2
+    assert el.floor({"rater_1": answers, "rater_2": answers == 1}).value == 0
+
+
+def test_transcripts_by_several_raters_are_scored_by_word():
+    said = [f"call number {each} now" for each in range(50)]
+    heard = {f"rater_{n}": [line.replace("now", "how") for line in said] for n in range(3)}
+    found = el.floor({"gold": said, **heard})
+    assert (found.metric, found.value) == ("wer", pytest.approx(0.25))

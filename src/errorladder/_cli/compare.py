@@ -1,13 +1,18 @@
 """The `compare` and `check` commands."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import MetricOption, SeedOption, command
+from errorladder._cli.diagnose import source
 from errorladder._cli.project import GoalOption, ProjectOption
+from errorladder._core.atomic import refuse_unwritable
+from errorladder._core.errors import InputError, listing
 
+_PAGES = (".html", ".htm", ".md")
 _Limits = Annotated[
     list[str] | None,
     typer.Option("--limit", help='Such as "recall >= 0.9", on top of the goal\'s. Repeatable.'),
@@ -38,7 +43,7 @@ def compare(
 ) -> "el.Comparison":
     """Rank models on dev, and name the best if the rows can tell."""
     return el.compare(
-        data[0] if data and len(data) == 1 else data or None,
+        source(data),
         predictions=predictions,
         model=model,
         where=where,
@@ -55,7 +60,10 @@ def compare(
 
 @command("From predictions")
 def check(
-    data: DataArgument = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DATA", help="The new model's predictions.", show_default=False),
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(help="The predictions to stay level with.")
     ] = None,
@@ -63,15 +71,29 @@ def check(
     limits: _Limits = None,
     tolerance: _Tolerance = None,
     summary: Annotated[
-        bool, typer.Option("--summary", help="Totals only, with no rows: a page to pass on.")
+        bool,
+        typer.Option(
+            "--summary",
+            help="Totals only, with no rows. Follow it with PAGE.html or PAGE.md to save those "
+            "there, and keep the full result as well.",
+        ),
     ] = False,
     goal: GoalOption = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Check":
     """The gate for CI. Exits 0 for pass, 1 for fail and 3 for cannot tell."""
+    pages = [Path(name) for name in data or () if summary and name.lower().endswith(_PAGES)]
+    tables = [name for name in data or () if Path(name) not in pages]
+    if len(tables) > 1:
+        raise InputError(
+            f"check takes one table, got {listing(tables)}. Name the old model's with --baseline, "
+            "put a glob in quotes, and end a summary's page in .html or .md."
+        )
+    for page in pages:
+        refuse_unwritable(page)
     found = el.check(
-        data,
+        source(tables),
         baseline=baseline,
         metric=metric,
         limits=limits or (),
@@ -80,4 +102,6 @@ def check(
         seed=seed,
         **options,
     )
-    return found.summary() if summary else found
+    for page in pages:
+        found.summary().save(page)
+    return found.summary() if summary and not pages else found

@@ -1,7 +1,7 @@
 """Each metric once, as a loss on the table handed in, with that table's weights and groups."""
 
 from errorladder._metrics.catalogue import cost_metric, metric_named, metric_names
-from errorladder._metrics.choose import choose_metric, implied_task
+from errorladder._metrics.choose import choose_metric, implied_task, is_auto
 from errorladder._metrics.comparing import Selection, loss_draws, selection_corrected
 from errorladder._metrics.metric import Metric, UndefinedMetric
 from errorladder._metrics.outcomes import label_table
@@ -33,6 +33,7 @@ __all__ = [
     "default_tolerance",
     "estimate_loss",
     "implied_task",
+    "is_auto",
     "label_table",
     "loss_draws",
     "loss_value",

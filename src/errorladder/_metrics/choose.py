@@ -31,7 +31,7 @@ def choose_metric(
         rows = np.arange(len(table))[_open_rows(table)]
         metric = function_metric(metric, table.without_columns().take(rows))
     elif not isinstance(metric, Metric):
-        named = None if str(metric).strip().lower() == "auto" else metric_named(metric)
+        named = None if is_auto(metric) else metric_named(metric)
         if _means_results(named, table):
             results = np.asarray(table.outputs.loss)[_open_rows(table)]
             named = results_metric(named, table.roles.loss or "loss", results)
@@ -44,9 +44,14 @@ def choose_metric(
     return metric
 
 
+def is_auto(metric: object) -> bool:
+    """Whether the choice of metric is left to the table."""
+    return isinstance(metric, str) and metric.strip().lower() == "auto"
+
+
 def implied_task(metric: object) -> str | None:
     """The task that a metric's name settles: `mae` on whole-number ratings means regression."""
-    if isinstance(metric, str) and metric.strip().lower() != "auto":
+    if isinstance(metric, str) and not is_auto(metric):
         metric = metric_named(metric)
     only = metric.tasks if isinstance(metric, Metric) else ()
     return only[0] if only in (("regression",), ("transcript",)) else None

@@ -14,7 +14,7 @@ from errorladder._core.errors import InputError, not_found
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.limits import parse_limit
-from errorladder._metrics import Metric, cost_metric, metric_named
+from errorladder._metrics import Metric, cost_metric, is_auto, metric_named
 
 _COLUMN_LISTS = ("label", "prediction", "ignore", "columns")
 _ROLES = ("split", "id", "weight", "group", "time", "score", "loss")
@@ -45,7 +45,9 @@ class Goal:
         limits = [self.limits] if isinstance(self.limits, str) else self.limits
         _expect("limits", limits, list | tuple, 'a list, such as ["recall >= 0.9"]')
         object.__setattr__(self, "limits", tuple(str(parse_limit(limit)) for limit in limits))
-        if isinstance(self.metric, str) and self.metric != "auto" and self.costs is None:
+        if is_auto(self.metric):
+            object.__setattr__(self, "metric", "auto")
+        elif isinstance(self.metric, str) and self.costs is None:
             metric_named(self.metric)
         elif not callable(self.metric):
             _expect("metric", self.metric, str | Metric, f"a name, a function or {_COSTS}")

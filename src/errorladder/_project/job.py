@@ -14,7 +14,14 @@ from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
-from errorladder._metrics import Metric, choose_metric, default_tolerance, implied_task, summarize
+from errorladder._metrics import (
+    Metric,
+    choose_metric,
+    default_tolerance,
+    implied_task,
+    is_auto,
+    summarize,
+)
 from errorladder._project.folder import Project, project_folder
 from errorladder._project.goal import Goal, as_goal
 from errorladder._project.runs import record_run
@@ -126,7 +133,7 @@ def settle_goal(
 ) -> Goal:
     """The goal, overridden by whichever of a call's own arguments were given."""
     goal = as_goal(goal)
-    if metric is not None and not (isinstance(metric, str) and metric == "auto"):
+    if metric is not None and not is_auto(metric):
         is_costs = isinstance(metric, dict)
         goal = replace(
             goal, metric="auto" if is_costs else metric, costs=metric if is_costs else None

@@ -1,5 +1,6 @@
 """Where one model loses to another: the slices, and the rows themselves."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from errorladder._core.classes import encode, factorize
+from errorladder._core.classes import class_name, encode, in_order
 from errorladder._core.conditions import sql_name, sql_value
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.intervals import critical_value
@@ -23,7 +24,7 @@ _MOST_SLICES = 5
 _MOST_EXAMPLES = 10
 _FEWEST_UNITS = 10
 _LEVEL = 0.95
-_FOLDS = 1024  # A stream's groups are dealt into this many.
+_FOLDS = 1024  # Groups are dealt into this many, whose sums add up over chunks.
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +103,7 @@ class Losses(NamedTuple):
     lost: int
     worst: list[tuple[float, Example]]
     rows: tuple[Array, ...]  # For each partition, the rows of each part.
-    sums: tuple[Array, ...]  # And their `_moments`, or else each fold of groups' excess and size.
+    sums: tuple[Array, ...]  # And their `_moments` or, with groups, each fold's excess and size.
 
 
 def disagreement(
@@ -119,9 +120,9 @@ def losses_of(
     theirs: Outputs,
     scorers: tuple[SetLosses, SetLosses],
     coded: Iterable[tuple[Array, Partition]],
-    first_row: int | None = None,
+    first_row: int = 0,
 ) -> Losses:
-    """Tally a table, or the chunk that starts at `first_row`, whose groups go on in others."""
+    """Tally a table, or the chunk that starts at `first_row`."""
     ours, our_sizes = scorers[0](table)
     rivals, their_sizes = scorers[1](table.with_outputs(theirs))
     if our_sizes is None or their_sizes is None:
@@ -131,7 +132,7 @@ def losses_of(
         excess = ours * our_sizes.astype(float) - rivals * their_sizes.astype(float)
     lost = np.flatnonzero(excess > 0)
     worst = lost[np.argsort(-excess[lost], kind="stable")[:_MOST_EXAMPLES]]
-    names = row_ids(table).gather(worst) if table.roles.id else worst + 1 + (first_row or 0)
+    names = row_ids(table).gather(worst) if table.roles.id else worst + 1 + first_row
     examples = (
         Example(
             str(name),
@@ -146,13 +147,8 @@ def losses_of(
         rows.append(np.bincount(codes, minlength=count))
         if table.groups is None:
             sums.append(_moments(codes, count, excess, sizes))
-        elif first_row is None:
-            pairs, inverse = np.unique(table.groups * count + codes, return_inverse=True)
-            sums.append(
-                _moments(pairs % count, count, *(np.bincount(inverse, v) for v in (excess, sizes)))
-            )
         else:
-            cells = table.groups % _FOLDS * count + codes
+            cells = (table.groups % _FOLDS).astype(np.intp) * count + codes
             sums.append(np.array([np.bincount(cells, v, _FOLDS * count) for v in (excess, sizes)]))
     ranked = [*zip(excess[worst].tolist(), examples, strict=True)]
     return Losses(int(np.count_nonzero(excess < 0)), len(lost), ranked, (*rows,), (*sums,))
@@ -215,7 +211,7 @@ def _lost_slices(losses: Losses, parts: Sequence[Partition]) -> list[LostSlice]:
             n, value = units[code], float(mean[code])
             # As if one more unit had gone each way, so that a few alike do not look certain.
             spread = squares[code] * n / (n - 1) + 2 * (total[code] / n) ** 2
-            margin = critical_value(level, n - 1) * float(np.sqrt(spread) / mass[code])
+            margin = float(critical_value(level, n - 1) * np.sqrt(spread) / mass[code])
             if value - margin > usual:
                 size = Estimate(value, value - margin, value + margin, int(rows[code]))
                 weight = 1 + lead / float(total[code])
@@ -228,19 +224,42 @@ def partitions(table: Table) -> list[Partition]:
     kinds = {name: kind for name, kind in table.inputs.items() if kind in ("number", "category")}
     if table.is_classification:
         kinds[table.roles.labels[0]] = "category"
-    found = []
-    for name, kind in kinds.items():
-        column, spelt = table.frame[name], sql_name(name)
-        if kind == "category":
-            levels = factorize(column)[1]
-            is_text = not (column.dtype.is_numeric() or column.dtype == pl.Boolean)
-            if 1 < len(levels) <= _MOST_LEVELS:
-                conditions = (f"{spelt} = {sql_value(v) if is_text else v}" for v in levels)
-                found.append(Partition(name, tuple(conditions), levels=tuple(levels)))
-        elif column.dtype.is_numeric():
-            sample = column.gather_every(len(column) // 10_000 + 1).cast(pl.Float64).to_numpy()
-            if len(sample := sample[np.isfinite(sample)]):
-                low, high = (float(f"{cut:.3g}") for cut in np.quantile(sample, [0.25, 0.75]))
-                sides = (f"{spelt} <= {low:g}", f"{spelt} > {high:g}")
-                found.append(Partition(name, sides, cuts=(low, high)))
-    return found
+    found = (
+        (_by_level if kind == "category" else _by_quartile)(table.frame[name])
+        for name, kind in kinds.items()
+    )
+    return [*filter(None, found)]
+
+
+def _by_level(column: pl.Series) -> Partition | None:
+    values = column.drop_nulls().unique()
+    if len(values) > 2 * _MOST_LEVELS:
+        return None
+    is_text = not (column.dtype.is_numeric() or column.dtype == pl.Boolean)
+    spellings: dict[str, list[str]] = {}  # A condition must spell a level as the column does.
+    for value in values:
+        if level := class_name(value):
+            spellings.setdefault(level, []).append(sql_value(str(value)) if is_text else level)
+    if not 1 < len(levels := in_order(spellings)) <= _MOST_LEVELS:
+        return None
+    name = sql_name(column.name)
+    conditions = (
+        f"{name} = {spelt[0]}" if len(spelt) == 1 else f"{name} IN ({', '.join(sorted(spelt))})"
+        for spelt in map(spellings.__getitem__, levels)
+    )
+    return Partition(column.name, tuple(conditions), levels=tuple(levels))
+
+
+def _by_quartile(column: pl.Series) -> Partition | None:
+    sample = column.gather_every(len(column) // 10_000 + 1).cast(pl.Float64).to_numpy()
+    if not len(sample := sample[np.isfinite(sample)]):
+        return None
+    quartiles = np.quantile(sample, [0.25, 0.75]).tolist()
+    # Three digits, and more for values such as years, which share their first ones.
+    spread = quartiles[1] - quartiles[0]
+    shared = max(math.floor(math.log10(max(map(abs, quartiles)) / spread)), 0) if spread else 4
+    low, high = (float(f"{cut:.{3 + shared}g}") for cut in quartiles)
+    name = sql_name(column.name)
+    return Partition(
+        column.name, (f"{name} <= {low:.15g}", f"{name} > {high:.15g}"), cuts=(low, high)
+    )

@@ -22,7 +22,7 @@ _FORMS = (
     'Give a figure such as 0.05 or "5%", a list of them, {"train": ..., "target": ...}, '
     "or the result of `floor`, which reads people's answers, or its saved .json."
 )
-_DISTRIBUTION = re.compile("train|target|^(dev|val|validation|test|source)$", re.I)
+_DISTRIBUTION = re.compile("train(?!e)|target|^(dev|val|validation|test|source)$", re.I)
 
 
 @dataclass(frozen=True, slots=True)

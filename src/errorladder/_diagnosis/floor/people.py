@@ -12,6 +12,7 @@ from errorladder._core.estimate import Estimate
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.floor.given import Floor, Reading
 from errorladder._io import load
+from errorladder._io.task import guess_task
 from errorladder._metrics import (
     Metric,
     UndefinedMetric,
@@ -28,6 +29,9 @@ _PRIOR_ANSWERS = 10  # A rater's record starts with this many typical answers, t
 
 def against_gold(lines: pl.DataFrame, metric: Any, seed: int, **options: Any) -> Floor:
     """The better of the team and its best rater, who is picked and scored on different items."""
+    items = lines.unique("item", keep="first", maintain_order=True)
+    if not options.get("task") and guess_task(items, "gold", None, None) == "transcript":
+        options["task"] = "transcript"  # Repeated for each rater, they would look like classes.
     table = load(lines.select(label="gold", prediction="answer"), **options)
     counts = lines["count"].to_numpy()
     table = replace(table, groups=lines["item"].to_numpy(), weights=counts)
@@ -126,7 +130,7 @@ def from_agreement(lines: pl.DataFrame, metric: Any, seed: int) -> Floor:
         raise InputError("Answers that are amounts need gold labels. Name them with gold=.")
     count, votes, top = pl.col("count"), pl.col("votes"), pl.col("top")
     items = (
-        lines.with_columns(class_names(lines["answer"]))
+        lines.with_columns(class_names(lines["answer"]).replace({"false": "0", "true": "1"}))
         .group_by("item", "answer")
         .agg(count.sum())
         .with_columns(top=count.max().over("item"))

@@ -59,7 +59,7 @@ def parse_limit(text: object) -> Limit:
         raise InputError(f"Cannot read the limit {written[:100]!r}. {EXAMPLES}")
     quantity, relation, figure, where = found[1].strip(), found[2], found[3], found[4]
     metric, column, statistic = _quantity(quantity, relation)
-    if column is None and metric_named(str(metric)).is_rate:
+    if metric and not column and metric != "score" and metric_named(metric).is_rate:
         bound = parse_figure(figure, name=f"The bound of {written!r}")
     else:
         size = parse_figure(figure.removeprefix("-"), name=f"The bound of {written!r}", rate=False)

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+import numpy as np
+
+from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._core.table import Table
 from errorladder._diagnosis.limits.columns import (
@@ -52,6 +55,8 @@ def check_limit(limit: Limit, on: Table | Rows, seed: int = 0) -> LimitCheck:
         metric = choose_metric(str(limit.metric), whole.outline)
         if isinstance(metric.formula, Given):
             known = rows.mapped(with_results)
+        if limit.metric == "score":
+            _refuse_other_scale(limit, metric.best or 0)
     else:
         cure = f"The limit {str(limit)!r} needs it, with each row's amount. {EXAMPLES}"
         column = require_column(limit.column, whole.outline.frame.columns, cure)
@@ -69,7 +74,7 @@ def check_limit(limit: Limit, on: Table | Rows, seed: int = 0) -> LimitCheck:
             measured = statistic_of(str(limit.statistic), known, seed)
     except UndefinedMetric as error:
         return replace(unclear, note=str(error).partition(". ")[0].rstrip(".") + ".")
-    checked = judge_limit(limit, measured, rate=limit.column is None and metric.is_rate)
+    checked = _judged(limit, measured, rate=limit.column is None and metric.is_rate)
     if (lacking := len(rows) - len(known)) and checked.verdict == "met":
         # The rows with no timing or grade may be the very ones that timed out.
         note = f"{lacking:,} rows have no value. Fill them in, or leave them out with `where`."
@@ -77,15 +82,29 @@ def check_limit(limit: Limit, on: Table | Rows, seed: int = 0) -> LimitCheck:
     return checked
 
 
-def judge_limit(limit: Limit, measured: Estimate, *, rate: bool) -> LimitCheck:
+def _refuse_other_scale(limit: Limit, best: float) -> None:
+    """Only the results show whether a score is a rate."""
+    if (limit.figure.endswith("%") and best > 1) or (limit.bound > 1 and best == 1):
+        raise InputError(
+            f"The scores run up to {best:g}, which is not the scale of the limit {str(limit)!r}. "
+            "Write its bound on their scale, or name the best score, as in score(5) >= 4."
+        )
+
+
+def _judged(limit: Limit, measured: Estimate, *, rate: bool) -> LimitCheck:
     """The verdict on a quantity that has been measured."""
     holds = [
-        _HOLDS[limit.relation](limit.bound if math.isclose(end, limit.bound) else end, limit.bound)
+        _HOLDS[limit.relation](limit.bound if _is_on(limit.bound, end) else end, limit.bound)
         for end in (measured.low, measured.high)
     ]
     verdict: LimitVerdict = "met" if all(holds) else "unclear" if any(holds) else "broken"
     note = "The interval spans the bound; more rows would tell." if verdict == "unclear" else ""
     return LimitCheck(limit.rule, limit.where, verdict, measured, rate, note)
+
+
+def _is_on(bound: float, value: float) -> bool:
+    """Whether only rounding parts the two, as when a column holds 0.1 in single precision."""
+    return math.isclose(value, bound) or (abs(bound) < 1e38 and value == float(np.float32(bound)))
 
 
 def overall(checks: Sequence[LimitCheck]) -> LimitVerdict:

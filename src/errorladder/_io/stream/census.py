@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,19 +38,22 @@ class Census:
         if notes and other.notes is not None:
             notes = tuple(note for note in notes if note in other.notes)
         return Census(
-            *added(self._by_set, other._by_set),
-            left_out=added(self.left_out, other.left_out),
-            is_weighed=self.is_weighed or other.is_weighed,
-            notes=notes,
-        )  # type: ignore[misc]
+            added(self.sizes, other.sizes),
+            added(self.answers, other.answers),
+            added(self.classes, other.classes),
+            added(self.weights, other.weights),
+            added(self.left_out, other.left_out),
+            self.is_weighed or other.is_weighed,
+            notes,
+        )
 
     def part(self, names: Collection[SetName]) -> "Census":
         """The counts of these sets."""
-        return Census(*({n: v for n, v in by.items() if n in names} for by in self._by_set))  # type: ignore[arg-type]
 
-    @property
-    def _by_set(self) -> tuple[dict, ...]:
-        return self.sizes, self.answers, self.classes, self.weights
+        def kept(counts: dict[SetName, Any]) -> dict[SetName, Any]:
+            return {name: count for name, count in counts.items() if name in names}
+
+        return Census(kept(self.sizes), kept(self.answers), kept(self.classes), kept(self.weights))
 
 
 def census_of(terms: Terms, chunk: Table, steps: Sequence[Step]) -> Census:

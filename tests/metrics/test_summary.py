@@ -12,7 +12,7 @@ from errorladder._metrics import (
     constant_loss,
     estimate_loss,
     paired_gain,
-    runs,
+    sorted_scores,
     summarize,
     summarize_gain,
     summary,
@@ -31,8 +31,8 @@ def little_room(monkeypatch):
     monkeypatch.setattr(tally, "MOST_RECORDS", ROOM)
     monkeypatch.setattr(summary, "MOST_RECORDS", ROOM)
     monkeypatch.setattr(tally, "FOLDED_GROUPS", 64)
-    monkeypatch.setattr(runs, "_BLOCK", 1000)
-    monkeypatch.setattr(runs, "HELD_SCORES", 3000)
+    monkeypatch.setattr(sorted_scores, "_BLOCK", 1000)
+    monkeypatch.setattr(sorted_scores, "HELD_SCORES", 3000)
 
 
 def chunks(table):
@@ -79,7 +79,7 @@ def test_a_long_streams_scores_leave_memory(weighted, little_room, monkeypatch):
     expected = pytest.approx(estimate_loss(metric, table).value, abs=1e-12)
     whole = streamed(metric, table)
     held = [run.scores for run in whole.scores[0].runs if isinstance(run.scores, np.ndarray)]
-    assert sum(map(len, held)) <= runs.HELD_SCORES
+    assert sum(map(len, held)) <= sorted_scores.HELD_SCORES
     assert pickle.loads(pickle.dumps(whole)).estimate().value == expected
     monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
     assert streamed(metric, table).estimate().value == expected

@@ -9,9 +9,9 @@ import numpy as np
 from errorladder._core.table import Array, SetName, Table
 from errorladder._io.rows import Rows
 from errorladder._metrics import Metric, row_losses
-from errorladder._metrics.macro import Macro
+from errorladder._metrics.formulas.macro import Macro
+from errorladder._metrics.formulas.ranking import Ranking
 from errorladder._metrics.outcomes import positive_of, scores_of, truth_of
-from errorladder._metrics.ranking import Ranking
 
 SetLosses = Callable[[Table], tuple[Array, Array | None]]
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from errorladder._core.classes import class_name
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.table import Task
-from errorladder._metrics.calibration import Calibration
-from errorladder._metrics.curves import AveragePrecision, RecallAtPrecision, RocAuc
-from errorladder._metrics.macro import Macro
-from errorladder._metrics.means import Cost, Given, LogLoss, Residual, RootResidual
+from errorladder._metrics.formulas.calibration import Calibration
+from errorladder._metrics.formulas.curves import AveragePrecision, RecallAtPrecision, RocAuc
+from errorladder._metrics.formulas.macro import Macro
+from errorladder._metrics.formulas.means import Cost, Given, LogLoss, Residual, RootResidual
+from errorladder._metrics.formulas.rates import Detection, Error, TopK
+from errorladder._metrics.formulas.transcripts import Edits
 from errorladder._metrics.metric import Formula, Metric
-from errorladder._metrics.rates import Detection, Error, TopK
-from errorladder._metrics.transcripts import Edits
 
 ONE_CLASS: tuple[Task, ...] = ("binary", "multiclass")
 CLASSES: tuple[Task, ...] = (*ONE_CLASS, "multilabel")

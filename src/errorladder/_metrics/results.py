@@ -8,7 +8,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import Array
 from errorladder._metrics.catalogue import metric_named, score_metric
-from errorladder._metrics.means import Given
+from errorladder._metrics.formulas.means import Given
 from errorladder._metrics.metric import Metric
 
 _BAD = re.compile(

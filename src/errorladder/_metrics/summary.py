@@ -12,13 +12,13 @@ import polars as pl
 from errorladder._core.errors import listing
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import SETS, Outputs, Table, set_title
+from errorladder._metrics.formulas.macro import Macro
+from errorladder._metrics.formulas.ranking import Ranking
 from errorladder._metrics.gain import gain_margins
-from errorladder._metrics.macro import Macro
 from errorladder._metrics.metric import Metric
 from errorladder._metrics.outcomes import class_shares
-from errorladder._metrics.ranking import Ranking
-from errorladder._metrics.runs import Scores
 from errorladder._metrics.scoring import tolerance_for
+from errorladder._metrics.sorted_scores import Scores
 from errorladder._metrics.spread import spread_of
 from errorladder._metrics.tally import MOST_RECORDS, Tally
 from errorladder._metrics.undefined import explained, facts_of, require_rows

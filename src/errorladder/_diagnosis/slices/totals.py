@@ -18,7 +18,7 @@ from errorladder._metrics import (
     summarize,
     summarize_gain,
 )
-from errorladder._metrics.ranking import Ranking
+from errorladder._metrics.formulas.ranking import Ranking
 from errorladder._metrics.tally import Tally
 
 _FAR = 1e30  # A score beyond any that a model gives, whichever chunk that is in.

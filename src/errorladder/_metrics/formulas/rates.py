@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from errorladder._core.table import MISSING, Array, Table
-from errorladder._metrics.means import Mean
+from errorladder._metrics.formulas.means import Mean
 from errorladder._metrics.metric import Lacking
 from errorladder._metrics.outcomes import (
     class_shares,

@@ -10,7 +10,7 @@ import numpy as np
 
 from errorladder._core.shelf import Shelf, Shelved
 from errorladder._core.table import Array
-from errorladder._metrics.ranking import Curve, Ranking, levels_of
+from errorladder._metrics.formulas.ranking import Curve, Ranking, levels_of
 from errorladder._metrics.tally import Facts
 
 HELD_SCORES = 4_000_000  # More are merged, and go to a temporary file.

@@ -7,11 +7,11 @@ import numpy as np
 
 from errorladder._core.intervals import wilson
 from errorladder._core.table import Array, Table
+from errorladder._metrics.formulas.ranking import Curve, Ranking, levels_of
 from errorladder._metrics.outcomes import (
     class_shares,
     positive_of,
 )
-from errorladder._metrics.ranking import Curve, Ranking, levels_of
 from errorladder._metrics.spread import Spread
 from errorladder._metrics.tally import Facts, Tally
 

@@ -13,7 +13,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.intervals import critical_value, reach
 from errorladder._core.table import MISSING, Array, Outputs, Table
-from errorladder._metrics.means import Given
+from errorladder._metrics.formulas.means import Given
 from errorladder._metrics.metric import Formula, Lacking, Metric
 from errorladder._metrics.outcomes import (
     filled_numbers,

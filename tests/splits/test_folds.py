@@ -31,6 +31,11 @@ def test_folds_are_stratified(rows):
     assert [frame["label"][score].sum() for _, score in el.cv(frame).split()] == [10] * 5
 
 
+def test_many_folds_of_groups_come_out_even(rows, rng):
+    folds = el.cv(rows(20_000, g=rng.integers(4_000, size=20_000)), group="g", folds=40)
+    assert all(abs(len(score) - 500) <= 5 for _, score in folds.split())
+
+
 def test_folds_in_time_never_fit_on_the_future(rows, rng):
     times = rng.permutation(600)
     for fit, score in el.cv(rows(600, t=times), time="t", embargo=10).split():

@@ -285,6 +285,8 @@ def test_the_command_writes_one_table_or_one_file_per_set(rows, cli, tmp_path):
 
 
 def test_paths_follow_a_table_written_elsewhere(rows, cli, tmp_path):
-    rows(30, path=pl.format("{}.png", pl.int_range(30))).write_csv(tmp_path / "photos.csv")
+    name = pl.format("{}.png", pl.int_range(30))
+    rows(30, path=name, url="https://example.org/" + name).write_csv(tmp_path / "photos.csv")
     cli("split", tmp_path / "photos.csv", "--out", tmp_path / "out" / "all.csv")
-    assert pl.read_csv(tmp_path / "out" / "all.csv")["path"][0] == "../0.png"
+    first = pl.read_csv(tmp_path / "out" / "all.csv").select("path", "url").row(0)
+    assert first == ("../0.png", "https://example.org/0.png")

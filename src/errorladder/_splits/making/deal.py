@@ -14,6 +14,7 @@ from errorladder._splits.making.units import Units
 from errorladder._splits.strata import Strata
 
 _CANDIDATES, _LARGEST = 96, 16
+_MANY_PILES = 20  # Past this each pile has fewer candidates, since every pair of them is weighed.
 _FEW_EDGES = 16  # Up to here, a comparison with each is quicker than a search.
 _ROUNDS, _MOVES = 4, 60
 _WORTH_A_MOVE = 1e-4  # In units of chi-square, of which a random split has one for each trait.
@@ -165,7 +166,7 @@ def _improve(
     """
     count, shares = len(wanted), np.array(wanted) / sum(wanted)
     chosen = np.concatenate(
-        [_candidates(free[piles[free] == pile], sizes) for pile in range(count)]
+        [_candidates(free[piles[free] == pile], sizes, count) for pile in range(count)]
     )
     # Each candidate has a bin of its own. The other units share their pile's bin.
     bins = piles + len(chosen)
@@ -180,35 +181,44 @@ def _improve(
     products, pulls = traits @ traits.T, excess @ traits.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
     spare = np.bincount(piles, minlength=count) - least
+
+    def best_swap(a: int, b: int) -> tuple[float, int, int]:
+        ours, theirs = np.flatnonzero(where == a), np.flatnonzero(where == b)
+        pull = 2 * (pulls[a] / shares[a] - pulls[b] / shares[b])
+        gains = pull[ours, None] - pull[theirs]
+        gains -= distances[np.ix_(ours, theirs)] * (1 / shares[a] + 1 / shares[b])
+        gains[:, -1] *= spare[a] > 0
+        gains[-1, :] *= spare[b] > 0
+        i, j = np.unravel_index(gains.round(9).argmax(), gains.shape)
+        return float(gains[i, j]), ours[i], theirs[j]
+
+    swaps = {pair: best_swap(*pair) for pair in combinations(np.flatnonzero(shares).tolist(), 2)}
     for _ in range(_MOVES):
-        gain, best = _WORTH_A_MOVE, None
-        for a, b in combinations(np.flatnonzero(shares), 2):
-            ours, theirs = np.flatnonzero(where == a), np.flatnonzero(where == b)
-            pull = 2 * (pulls[a] / shares[a] - pulls[b] / shares[b])
-            gains = pull[ours, None] - pull[theirs]
-            gains -= distances[np.ix_(ours, theirs)] * (1 / shares[a] + 1 / shares[b])
-            gains[:, -1] *= spare[a] > 0
-            gains[-1, :] *= spare[b] > 0
-            i, j = np.unravel_index(gains.round(9).argmax(), gains.shape)
-            if gains[i, j] > gain + 1e-9:
-                gain, best = gains[i, j], ((ours[i], a, b), (theirs[j], b, a))
+        most, best = _WORTH_A_MOVE, None
+        for pair, (gain, _, _) in swaps.items():
+            if gain > most + 1e-9:
+                most, best = gain, pair
         if best is None:
             return False
-        for candidate, source, destination in best:
+        for candidate, (source, destination) in zip(
+            swaps[best][1:], (best, best[::-1]), strict=True
+        ):
             if candidate < len(chosen):
                 where[candidate] = piles[chosen[candidate]] = destination
                 pulls[source] -= products[candidate]
                 pulls[destination] += products[candidate]
                 spare[source] -= 1
                 spare[destination] += 1
+        swaps |= {(a, b): best_swap(a, b) for a, b in swaps if a in best or b in best}
     return True
 
 
-def _candidates(members: Array, sizes: Array) -> Array:
+def _candidates(members: Array, sizes: Array, piles: int) -> Array:
     """The first of a pile's units, which come in key order, and its largest."""
-    if len(members) <= _CANDIDATES + _LARGEST:
+    first, largest = (n * _MANY_PILES // max(piles, _MANY_PILES) for n in (_CANDIDATES, _LARGEST))
+    if len(members) <= first + largest:
         return members
     is_candidate = np.zeros(len(members), dtype=bool)
-    is_candidate[:_CANDIDATES] = True
-    is_candidate[np.argsort(-sizes[members], kind="stable")[:_LARGEST]] = True
+    is_candidate[:first] = True
+    is_candidate[np.argsort(-sizes[members], kind="stable")[:largest]] = True
     return members[is_candidate]

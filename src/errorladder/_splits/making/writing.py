@@ -43,8 +43,12 @@ def _with_paths_from(folder: Path, frame: pl.DataFrame, table: Table) -> pl.Data
     way = Path(os.path.relpath(table.folder.resolve(), folder.resolve()))
     if way == Path():
         return frame
+
+    def followed(cell: str | None) -> str | None:
+        return (way / cell).as_posix() if cell and "://" not in cell else cell
+
     return frame.with_columns(
-        pl.Series(name, [cell and (way / cell).as_posix() for cell in frame[name]], pl.String)
+        pl.Series(name, [*map(followed, frame[name])], pl.String)
         for name, kind in table.inputs.items()
         if kind in ("image", "audio") and frame[name].dtype == pl.String
     )

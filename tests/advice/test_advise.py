@@ -255,6 +255,9 @@ def test_the_command(rings, cli, tmp_path, monkeypatch):
     failed = cli("advise", "rows.csv", "--model", "my_stump.py:nothing")
     assert failed.exit_code == 2
     assert "could not be imported" in failed.stderr
+    for own in ("my_stump.py", "rows.csv"):
+        refused = cli("improve", "rows.csv", "--model", "my_stump.py:make", "--save-model", own)
+        assert "is an input" in refused.stderr
     done = cli("improve", "rows.csv", "--model", "my_stump:make", "--save-model", "model.pkl")
     assert "fell from" in done.stdout
     assert pickle.loads((tmp_path / "model.pkl").read_bytes()).get_depth() > 1

@@ -1,10 +1,11 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
@@ -63,3 +64,25 @@ def test_a_switch_to_a_slow_model_does_not_multiply_the_next_round():
     quick, slow = (Run(None, seconds, 0.0) for seconds in (1.0, 30.0))
     search = _Search(SimpleNamespace(run=slow), Budget(), start=quick)
     assert search._budget(1.0, kept=0).allowance == 60
+
+
+@pytest.mark.parametrize(("noise", "is_applied"), [(1.0, True), (7.0, False)])
+def test_a_far_slower_model_must_gain_more_than_a_trifle(noise, is_applied, monkeypatch):
+    """The second input cuts the error by 29% in little noise, and by 1% in much."""
+    rng, now = np.random.default_rng(0), [0.0]
+    monkeypatch.setattr("errorladder._advice.fits.trials.clock", lambda: now[0])
+    monkeypatch.setattr("errorladder._advice.pilots.changes.families", lambda *_: [])
+    x, y, luck = rng.normal(size=(3, 20_000))
+    split = ["train", "dev"] * 10_000
+    frame = pl.DataFrame({"x": x, "y": y, "label": x + y + noise * luck, "split": split})
+
+    def fit(X, y, inputs=1):
+        now[0] += 0.01 if inputs == 1 else 2.0
+        model = LinearRegression().fit(X[:, :inputs], y)
+        return lambda X: model.predict(X[:, :inputs])
+
+    with ThreadPoolExecutor(1) as one_at_a_time:
+        asked = {"knobs": {"inputs": [1, 2]}, "executor": one_at_a_time, "cache": False}
+        improved = el.improve(fit, frame, metric="rmse", **asked)
+    declined = [step for step in improved.steps if "not applied" in step.why]
+    assert (len(improved.trail), len(declined)) == (is_applied, not is_applied)

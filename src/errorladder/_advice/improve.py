@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from errorladder._advice.advise import read_advice
+from errorladder._advice.advise import ranked, read_advice
 from errorladder._advice.baseline import fitted_study
 from errorladder._advice.fits.budget import Budget
 from errorladder._advice.fits.running import fit_alone, run_batches
@@ -33,6 +33,8 @@ _ROUND_SHARE = 0.6  # Of the time left, what one round may take.
 _USERS_OWN = ("fix_labels",)  # Whether a label is wrong is for the user to say.
 _KEPT_FITS = 4  # Time kept back for the last fit, the learning curve and the target rows.
 _LEAST_FITS = 2  # Of the present model, that a round without a budget has time for.
+# With no budget, a model this much slower, and slow enough to notice, must cut this share of loss.
+_SLOWER, _NOTICED_SECONDS, _WORTH_SLOWING = 3, 1.0, 0.02
 
 
 def improve_table(
@@ -79,6 +81,7 @@ class _Search:
     whole: Budget
     start: Run
     trail: list[Step] = field(default_factory=list)
+    declined: list[Step] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     piloted: dict[Pilot, Proposal | str | None] = field(default_factory=dict)
     fitted: Fitted | None = None
@@ -90,11 +93,12 @@ class _Search:
         """Apply the best sure change until there is none, and say why it ended."""
         for _ in range(_MOST_ROUNDS):
             self.study.budget = self._budget(_ROUND_SHARE, kept=_KEPT_FITS)
-            sure = [(p, c) for p, c in self._options() if p.step.gain and p.step.gain.low > 0]
+            sure = [(p, c) for p, c in self._options() if _is_sure(p.step)]
             if not sure:
                 limited = self.cut_short and math.isfinite(self.whole.limit)
                 return "budget" if limited else "no_sure_gain"
             self._apply(*max(sure, key=lambda option: _gain(option[0].step)))
+            self.declined = []  # They were measured on the model before.
         return "rounds"
 
     def users_steps(self, settings: Settings) -> list[Step]:
@@ -111,7 +115,13 @@ class _Search:
         found |= {
             p: f for p, f in self.piloted.items() if isinstance(f, Proposal) and not f.learner
         }
-        return read_advice(study, settings, batches, crossfits, outcomes, found).steps
+        steps = read_advice(study, settings, batches, crossfits, outcomes, found).steps
+        slower = "It is far slower for a slight gain, so it was not applied."
+        return ranked([*steps, *(replace(s, why=f"{s.why} {slower}") for s in self.declined)], None)
+
+    def _is_slow(self, candidate: Candidate) -> bool:
+        bearable = max(_SLOWER * self.study.run.seconds, _NOTICED_SECONDS)
+        return math.isinf(self.whole.limit) and candidate.seconds > bearable
 
     def _budget(self, share: float, *, kept: float) -> Budget:
         """A share of the user's time, less `kept` fits. With no limit, the default allowance."""
@@ -140,8 +150,15 @@ class _Search:
                 yield found, None
         # The winner has yet to be fitted on all of train.
         left = self._seconds_left()
-        if candidates := [c for c in candidates if c.run.seconds / c.fitted_share < left]:
+        if candidates := [c for c in candidates if c.seconds < left]:
             winner, proposal = best_change(study, candidates)
+            if self._is_slow(winner) and _gain(proposal.step) < _WORTH_SLOWING * abs(
+                _dev_loss(study)
+            ):
+                self.declined = [proposal.step] * _is_sure(proposal.step)
+                if not (candidates := [c for c in candidates if not self._is_slow(c)]):
+                    return
+                winner, proposal = best_change(study, candidates)
             yield proposal, winner
 
     def _candidates(self, reserve: float) -> list[Candidate]:
@@ -186,6 +203,10 @@ def _flagging_as_many(study: Study, candidates: Sequence[Candidate]) -> Iterator
 
 def _dev_loss(study: Study) -> float:
     return loss_value(study.metric, study.dev.with_outputs(study.baseline))
+
+
+def _is_sure(step: Step) -> bool:
+    return step.gain is not None and step.gain.low > 0
 
 
 def _gain(step: Step) -> float:

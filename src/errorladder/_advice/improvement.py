@@ -16,7 +16,7 @@ from errorladder._render.result import NOT_IN_JSON, Result
 Stop = Literal["no_sure_gain", "budget", "rounds"]
 
 _WHY_STOPPED: dict[Stop, str] = {
-    "no_sure_gain": "No further change that was tried had a sure gain.",
+    "no_sure_gain": "No further change that was tried had a sure gain worth its time.",
     "budget": "The budget ran out before every further change was tried.",
     "rounds": "It stopped at its limit of rounds; run it again to go on.",
 }

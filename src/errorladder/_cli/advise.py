@@ -10,7 +10,7 @@ import typer
 import errorladder as el
 from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
-from errorladder._core.atomic import atomic_path
+from errorladder._core.atomic import atomic_path, refuse_overwrite
 
 _Model = Annotated[
     str | None,
@@ -99,6 +99,9 @@ def improve(
     **options: Any,
 ) -> "el.Improvement":
     """Keep applying the best remedy until no gain is sure."""
+    if save_model:
+        named = data, goal, (model or "").rpartition(":")[0], *options.values()
+        refuse_overwrite(save_model, [Path(name) for name in named if isinstance(name, str | Path)])
     improved = el.improve(
         model,
         data,

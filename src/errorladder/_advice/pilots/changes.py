@@ -41,6 +41,11 @@ class Candidate:
     fitted_share: float
     is_family: bool
 
+    @property
+    def seconds(self) -> float:
+        """About how long it takes to fit on all of train, and to score."""
+        return self.run.seconds / self.fitted_share
+
 
 def plan_changes(study: Study, *, other_families: bool = True) -> Iterator[Batch]:
     """One batch for each turn of a knob, and for each other family."""

@@ -9,12 +9,12 @@ from errorladder._core.advice import Step
 from errorladder._core.intervals import difference
 from errorladder._metrics import estimate_loss, paired_gain
 from errorladder._synthesis.choices import choices
-from errorladder._synthesis.fit import LEAST_ROWS, fit_recipe
+from errorladder._synthesis.fitting.fit import LEAST_ROWS, fit_recipe
 from errorladder._synthesis.ingredients import count_sources
 from errorladder._synthesis.learner import Synthesizing
-from errorladder._synthesis.noise import read_noise
 from errorladder._synthesis.result import recipe_in_words
 from errorladder._synthesis.rows import default_copies
+from errorladder._synthesis.transforms.noise import read_noise
 
 _SEARCH_SECONDS = 60  # Unless the user set a budget. Only a clear mismatch starts a search.
 

@@ -4,7 +4,6 @@
 """
 
 import sys
-import time
 import zipfile
 from collections import Counter
 
@@ -14,7 +13,7 @@ from sklearn import datasets
 
 import errorladder as el
 from benchmarks import audit_tables as tables
-from benchmarks.common import DATA, peer_columns
+from benchmarks.common import DATA
 from errorladder._io import load, read_frame
 from errorladder._models.embed import embeddings
 
@@ -113,23 +112,12 @@ def neighbouring_frames():
     print(el.audit(el.split(frame, embeddings=False), embeddings=vectors).findings[0].message)
 
 
-def timings():
-    print("\n| rows | CPU seconds |\n|---|---|")
-    for rows in (200_000, 2_000_000):
-        sets = pl.Series(["train", "dev"]).gather(np.arange(rows) % 2)
-        table = load(pl.DataFrame(peer_columns(rows)).with_columns(split=sets))
-        start = time.process_time()
-        el.audit(table)
-        print(f"| 2 x {rows // 2:,} | {time.process_time() - start:.2f} |")
-
-
 def main(runs=100, first=2_000):
     seeds = range(first, first + runs)
     planted(seeds)
     healthy(seeds)
     real_faults()
     neighbouring_frames()
-    timings()
 
 
 if __name__ == "__main__":

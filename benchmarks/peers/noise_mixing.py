@@ -21,10 +21,10 @@ def prepared():
 
 
 def ours(case):
-    from errorladder._synthesis.audio import Clip
     from errorladder._synthesis.choices import choices
-    from errorladder._synthesis.noise import read_noise
     from errorladder._synthesis.recipe import transformed
+    from errorladder._synthesis.transforms.audio import Clip
+    from errorladder._synthesis.transforms.noise import read_noise
 
     clips, folder = prepared()
     recipe = choices({"audio": "audio"}, "background_noise=0:10", read_noise(folder.name)).fixed

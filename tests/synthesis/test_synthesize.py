@@ -56,7 +56,7 @@ def test_the_gain_is_measured_on_dev_rows_that_the_fitting_left(patchy):
 
 
 def test_typos_and_case_are_found():
-    from errorladder._synthesis.text import typos
+    from errorladder._synthesis.transforms.text import typos
 
     rng = np.random.default_rng(0)
     words = "The quick brown foxes jumped over several lazy dogs, near London yesterday."

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import errorladder as el
-from errorladder._synthesis import audio, columns, text
-from errorladder._synthesis.audio import Clip, power
 from errorladder._synthesis.choices import choices
-from errorladder._synthesis.noise import read_noise
 from errorladder._synthesis.recipe import row_seeds, transformed
-from errorladder._synthesis.transforms import TRANSFORMS
+from errorladder._synthesis.transforms import audio, columns, text
+from errorladder._synthesis.transforms.audio import Clip, power
+from errorladder._synthesis.transforms.catalogue import TRANSFORMS
+from errorladder._synthesis.transforms.noise import read_noise
 
 RNG = np.random.default_rng
 

@@ -23,10 +23,10 @@ from errorladder._models.learner import Learner, as_learner
 from errorladder._models.learner_function import model_named
 from errorladder._synthesis.choices import Transforms
 from errorladder._synthesis.ingredients import IngredientCheck, check_sources, count_sources
-from errorladder._synthesis.noise import Noise, read_noise
 from errorladder._synthesis.output import check_out
 from errorladder._synthesis.result import Synthesis
 from errorladder._synthesis.synthesize import measure_synthesis, plan_synthesis
+from errorladder._synthesis.transforms.noise import Noise, read_noise
 
 
 @checked

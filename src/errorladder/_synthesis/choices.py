@@ -8,15 +8,22 @@ from typing import Any
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.table import Kind
 from errorladder._models.samples import ENCODED
-from errorladder._synthesis.noise import NoiseBank
 from errorladder._synthesis.recipe import Ingredient
-from errorladder._synthesis.transforms import BACKGROUND, TRANSFORMS, Transform, from_callable
+from errorladder._synthesis.transforms.catalogue import (
+    BACKGROUND,
+    TRANSFORMS,
+    Transform,
+    from_callable,
+)
+from errorladder._synthesis.transforms.noise import NoiseBank
 
 # "zoom" is fitted; "zoom=1.2:1.5" is fixed; "zoom=1.2:1.5@0.5" touches half of the rows.
 Asked = str | Callable[..., Any]
 Transforms = Asked | Sequence[Asked] | Mapping[str, Asked | Sequence[Asked]] | None
 
 Inputs = Mapping[str, Kind]
+_Dose = tuple[float, float, float]  # The lowest and highest strength, and the share of rows.
+_Request = tuple[str, Transform, _Dose | None]  # For a column. With no dose, it is to be fitted.
 
 _EXAMPLE = "Write it like zoom, zoom=1.2:1.5, or zoom=1.2:1.5@0.5 for half of the rows."
 
@@ -48,12 +55,9 @@ def choices(
     return Choices(tuple(fixed), tuple(candidates))
 
 
-Dose = tuple[float, float, float]
-
-
 def _requests(
     inputs: Inputs, transforms: Transforms, noise: NoiseBank | None
-) -> Iterator[tuple[str, Transform, Dose | None]]:
+) -> Iterator[_Request]:
     if transforms is None:
         unused = "hiss" if noise else BACKGROUND  # Real noise beats made-up noise.
         for name, kind in inputs.items():
@@ -78,9 +82,7 @@ def _listed(asked: Any) -> Iterable[Any]:
     return asked if is_several else [asked]
 
 
-def _by_name(
-    inputs: Inputs, asked: object, columns: list[str]
-) -> Iterator[tuple[str, Transform, Dose | None]]:
+def _by_name(inputs: Inputs, asked: object, columns: list[str]) -> Iterator[_Request]:
     head, _, chance = str(asked).partition("@")
     name, _, span = (part.strip() for part in head.partition("="))
     if name not in TRANSFORMS:
@@ -96,7 +98,7 @@ def _by_name(
     yield from ((column, transform, dose) for column in suited)
 
 
-def _dose(transform: Transform, span: str, chance: str) -> Dose:
+def _dose(transform: Transform, span: str, chance: str) -> _Dose:
     try:
         ends = sorted(map(float, (span or ("" if transform.grid else "1")).split(":", 1)))
         often = float(chance or 1)
@@ -113,9 +115,7 @@ def _dose(transform: Transform, span: str, chance: str) -> Dose:
     return ends[0], ends[-1], often
 
 
-def _by_callable(
-    inputs: Inputs, function: Any, column: str | None
-) -> Iterator[tuple[str, Transform, Dose | None]]:
+def _by_callable(inputs: Inputs, function: Any, column: str | None) -> Iterator[_Request]:
     rich = [name for name, kind in inputs.items() if kind in ENCODED]
     if column is None and len(rich) != 1:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from errorladder._core.errors import InputError
 from errorladder._core.table import Kind
 from errorladder._models.samples import decode
-from errorladder._synthesis.audio import Clip
+from errorladder._synthesis.transforms.audio import Clip
 
 _SUFFIXES = {b"\xff\xd8": "jpg", b"\x89P": "png", b"fL": "flac", b"RI": "wav"}
 

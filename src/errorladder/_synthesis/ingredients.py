@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -191,6 +191,6 @@ def _answers(learner: Learner, probe: Table, train: Table) -> Outputs:
 
 def _chosen(outputs: Sequence[Outputs], which: Array) -> Outputs:
     """For each row, the outputs of the model that `which` names."""
-    parts = ([getattr(each, name) for each in outputs] for name in Outputs.__slots__)  # type: ignore[attr-defined]
+    parts = ([getattr(each, part.name) for each in outputs] for part in fields(Outputs))
     rows = np.arange(len(which))
     return Outputs(*(None if part[0] is None else np.stack(part)[which, rows] for part in parts))

@@ -18,10 +18,10 @@ from errorladder._core.table import Table
 from errorladder._io.loading import usable_rows
 from errorladder._io.media import with_whole_paths
 from errorladder._models.samples import MEDIA, Samples
-from errorladder._synthesis.audio import Clip
 from errorladder._synthesis.codec import opened
 from errorladder._synthesis.recipe import row_seeds, transformed
 from errorladder._synthesis.rows import ROW, Maker, changed_cells
+from errorladder._synthesis.transforms.audio import Clip
 
 TABLE_NAME = "synthetic.parquet"
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from errorladder._core.table import Array
 from errorladder._render.result import NOT_IN_JSON
-from errorladder._synthesis.noise import NoiseBank
-from errorladder._synthesis.transforms import TRANSFORMS, Transform
+from errorladder._synthesis.transforms.catalogue import TRANSFORMS, Transform
+from errorladder._synthesis.transforms.noise import NoiseBank
 
 _MASK = 2**64 - 1
 
@@ -52,6 +52,14 @@ def in_order(recipe: Recipe) -> tuple[Ingredient, ...]:
     """The ingredients as they are applied. The user's own functions come first."""
     places = {name: place for place, name in enumerate(TRANSFORMS)}
     return tuple(sorted(recipe, key=lambda each: places.get(each.name, -1)))
+
+
+def by_column(recipe: Recipe) -> dict[str, list[Ingredient]]:
+    """The ingredients of each column that has any."""
+    columns: dict[str, list[Ingredient]] = {}
+    for each in recipe:
+        columns.setdefault(each.column, []).append(each)
+    return columns
 
 
 def transformed(sample: Any, recipe: Recipe, seed: int) -> tuple[Any, list[str], str | None]:

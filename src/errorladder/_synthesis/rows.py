@@ -17,8 +17,13 @@ from errorladder._core.provenance import INGREDIENTS, ORIGINAL, PROVENANCE, SEED
 from errorladder._core.table import Array, Kind, Outputs, Table
 from errorladder._models.samples import MEDIA, Samples
 from errorladder._synthesis.codec import opened, packed, suffix_for
-from errorladder._synthesis.recipe import Recipe, row_seeds, transformed, transformed_column
-from errorladder._synthesis.transforms import TRANSFORMS
+from errorladder._synthesis.recipe import (
+    Recipe,
+    by_column,
+    row_seeds,
+    transformed,
+    transformed_column,
+)
 
 _MEDIA_CHUNK, _TEXT_CHUNK, _TABLE_CHUNK = 32, 2_000, 100_000
 _ENOUGH_ROWS, _MOST_COPIES = 16_000, 4
@@ -92,8 +97,8 @@ class Maker:
         return chunk
 
     def _originals(self) -> Iterator[pl.DataFrame]:
-        columns = [*dict.fromkeys(each.column for each in self.recipe)]
-        is_quick = all(map(_is_whole_column, self.recipe))
+        columns = list(by_column(self.recipe))
+        is_quick = all(each.transform.takes_column for each in self.recipe)
         size = _MEDIA_CHUNK if self.media else _TABLE_CHUNK if is_quick else _TEXT_CHUNK
         media = {column: Samples.of(self.train, column) for column in self.media}
         for copy in range(self.copies):
@@ -120,9 +125,8 @@ def changed_cells(
     """The frame under the recipe, with what was done to each row and its noise's source."""
     done: list[pl.Series] = []
     sources = pl.Series(SOURCE, [None] * frame.height, pl.String)
-    by_cell = [each for each in recipe if not _is_whole_column(each)]
-    for column in dict.fromkeys(each.column for each in by_cell):
-        own = [each for each in by_cell if each.column == column]
+    by_cell = [each for each in recipe if not each.transform.takes_column]
+    for column, own in by_column(by_cell).items():
         kind = (media or {}).get(column)
         made = [
             _cell(cell, kind, own, seed)
@@ -132,17 +136,12 @@ def changed_cells(
         frame = frame.with_columns(_as_column(frame[column], cells))
         done.append(pl.Series(words, dtype=pl.String))
         sources = sources.fill_null(pl.Series(named, dtype=pl.String))
-    for each in filter(_is_whole_column, recipe):
+    for each in (each for each in recipe if each.transform.takes_column):
         values, said = transformed_column(frame[each.column], each, seeds)
         frame = frame.with_columns(values)
         done.append(said)
     record = pl.concat_str([pl.lit(said) for said in done], separator="; ", ignore_nulls=True)
     return frame.with_columns(record.alias(INGREDIENTS), sources)
-
-
-def _is_whole_column(ingredient: Any) -> bool:
-    transform = ingredient.transform
-    return "number" in transform.kinds and transform == TRANSFORMS.get(transform.name)
 
 
 def _made(recipe: Recipe, media: Mapping[str, Kind], chunk: pl.DataFrame) -> pl.DataFrame:

@@ -15,13 +15,13 @@ from errorladder._models.learner import Learner
 from errorladder._models.samples import ENCODED
 from errorladder._render.blocks import Exhibit
 from errorladder._synthesis.choices import Transforms, choices
-from errorladder._synthesis.fit import fit_recipe, likeness
+from errorladder._synthesis.fitting.fit import fit_recipe, likeness
 from errorladder._synthesis.ingredients import IngredientCheck, check_sources, count_sources
 from errorladder._synthesis.learner import enlarged
-from errorladder._synthesis.noise import NoiseBank
 from errorladder._synthesis.output import Handover
 from errorladder._synthesis.result import Synthesis
 from errorladder._synthesis.rows import ROW, Maker, default_copies
+from errorladder._synthesis.transforms.noise import NoiseBank
 
 _EXAMPLES = 6  # One row of a gallery.
 

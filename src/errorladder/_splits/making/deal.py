@@ -190,7 +190,7 @@ def _improve(
         gains[:, -1] *= spare[a] > 0
         gains[-1, :] *= spare[b] > 0
         i, j = np.unravel_index(gains.round(9).argmax(), gains.shape)
-        return float(gains[i, j]), ours[i], theirs[j]
+        return float(gains[i, j]), int(ours[i]), int(theirs[j])
 
     swaps = {pair: best_swap(*pair) for pair in combinations(np.flatnonzero(shares).tolist(), 2)}
     for _ in range(_MOVES):

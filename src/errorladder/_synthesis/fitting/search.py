@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from errorladder._core.parallel import map_in_order
-from errorladder._synthesis.judge import Describer, Description, Judge
+from errorladder._synthesis.fitting.judge import Describer, Description, Judge
 from errorladder._synthesis.recipe import Ingredient, Recipe, in_order, row_seeds, transformed
 
 _MOST_INGREDIENTS = 4
@@ -60,6 +60,9 @@ class _Setting:
         last = len(self.base.transform.grid) - 1
         on_grid = last < 0 or 0 <= self.start <= self.end - 1 <= last - 1
         return on_grid and 0 <= self.often < len(_CHANCES)
+
+
+_Distance = Callable[[Sequence[_Setting]], float]
 
 
 class Search:
@@ -137,7 +140,7 @@ class Search:
         often: int,
         chosen: list[_Setting],
         now: float,
-        distance: "_Distance",
+        distance: _Distance,
     ) -> tuple[float, _Setting]:
         """Turn one transform up from neutral, each way, until that clearly stops helping."""
         grid, neutral = base.transform.grid, base.transform.neutral
@@ -155,9 +158,6 @@ class Search:
                     break
                 lowest = min(lowest, found)
         return best
-
-
-_Distance = Callable[[Sequence[_Setting]], float]
 
 
 def _tuned(

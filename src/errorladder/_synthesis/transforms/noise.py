@@ -15,7 +15,7 @@ from errorladder._core.errors import InputError
 from errorladder._core.table import Array
 from errorladder._io.folders import files_under, media_kind
 from errorladder._io.media import decode_audio
-from errorladder._synthesis.audio import Clip, mixed, power
+from errorladder._synthesis.transforms.audio import Clip, mixed, power
 
 # A file, folder or glob; a file's bytes; a list of those; or a dict of them by recording.
 Noise = Any

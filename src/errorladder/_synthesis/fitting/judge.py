@@ -17,7 +17,7 @@ from errorladder._metrics import estimate_loss, metric_named
 from errorladder._models.features.audio import audio_features
 from errorladder._models.features.image import image_features
 from errorladder._models.properties import audio_properties, image_properties
-from errorladder._synthesis.image import opencv
+from errorladder._synthesis.transforms.image import opencv
 
 _SHUFFLES = 200
 _SCALES = 3

@@ -98,7 +98,7 @@ def _toned(image: Array, curve: Array) -> Array:
     return opencv().LUT(image, np.rint(curve).clip(0, 255).astype(np.uint8))
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)
 def _line(pixels: int, direction: int) -> Array:
     """A kernel of evenly weighted points, one pixel apart along a line through its centre."""
     angle, half = np.pi * direction / _DIRECTIONS, pixels // 2

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from errorladder._core.errors import InputError
-from errorladder._synthesis import audio, columns, image, text
-from errorladder._synthesis.noise import NoiseBank
+from errorladder._synthesis.transforms import audio, columns, image, text
+from errorladder._synthesis.transforms.noise import NoiseBank
 
 BACKGROUND = "background_noise"
 
@@ -29,6 +29,11 @@ class Transform:
     grid: tuple[float, ...] = ()
     neutral: int = 0
     limits: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def takes_column(self) -> bool:
+        """Whether it changes a whole column at once, as the built-in ones for tables do."""
+        return "number" in self.kinds and not isinstance(self.function, _UserFunction)
 
     def strength_at(self, place: float) -> float:
         """The strength at a place on the grid, which may lie between two of its entries."""

@@ -16,15 +16,22 @@ from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._models.features.columns import light_features
 from errorladder._models.samples import ENCODED, Samples
-from errorladder._synthesis.audio import Clip
 from errorladder._synthesis.choices import Choices
 from errorladder._synthesis.codec import opened
-from errorladder._synthesis.columns import read_off
-from errorladder._synthesis.image import shrunk
-from errorladder._synthesis.judge import Describer, told_apart
-from errorladder._synthesis.recipe import Ingredient, Recipe, in_order, row_seeds, transformed
+from errorladder._synthesis.fitting.judge import Describer, told_apart
+from errorladder._synthesis.fitting.search import Search
+from errorladder._synthesis.recipe import (
+    Ingredient,
+    Recipe,
+    by_column,
+    in_order,
+    row_seeds,
+    transformed,
+)
 from errorladder._synthesis.rows import changed_cells
-from errorladder._synthesis.search import Search
+from errorladder._synthesis.transforms.audio import Clip
+from errorladder._synthesis.transforms.columns import read_off
+from errorladder._synthesis.transforms.image import shrunk
 
 LEAST_ROWS = 20  # Of train, and of each part of dev.
 _SAMPLES, _TEXTS, _TABLE_ROWS = 200, 500, 3_000
@@ -57,14 +64,11 @@ def fit_recipe(
         )
     target = dev.take(used)
     source = _with_label_mix(train, target, most, rng)
-    columns = [*dict.fromkeys(each.column for each in choices.candidates)]
+    columns, given = by_column(choices.candidates), by_column(choices.fixed)
     recipe = [each for each in choices.fixed if each.column not in columns]
     with progress("Fitting transforms to dev", len(columns)) as advance:
-        for column in columns:
-            fixed, candidates = (
-                [each for each in part if each.column == column]
-                for part in (choices.fixed, choices.candidates)
-            )
+        for column, candidates in columns.items():
+            fixed = given.get(column, [])
             if train.inputs[column] in ENCODED:
                 ours, theirs, describe = _both_sides(train, source, target, column)
                 if min(len(ours), len(theirs)) >= LEAST_ROWS // 2:
@@ -82,7 +86,7 @@ def likeness(
 ) -> tuple[Estimate, Estimate] | None:
     """How well a classifier tells dev from train, and from synthetic rows, on changed columns."""
     rng = np.random.default_rng(seed + 1)
-    columns = [*dict.fromkeys(each.column for each in recipe)]
+    columns = by_column(recipe)
     if min(len(train), len(dev)) < LEAST_ROWS or not columns:
         return None
     rich = [name for name in columns if train.inputs[name] in ENCODED]
@@ -91,18 +95,17 @@ def likeness(
     source = _with_label_mix(train, target, rows, rng)
     if rich:
         ours, theirs, describe = _both_sides(train, source, target, rich[0])
-        own = [each for each in recipe if each.column == rich[0]]
-        seeds = row_seeds(seed, 1, np.arange(len(ours))).tolist()
-        made = [transformed(sample, own, at)[0] for sample, at in zip(ours, seeds, strict=True)]
         if min(len(ours), len(theirs)) < LEAST_ROWS // 2:
             return None
+        own, seeds = columns[rich[0]], row_seeds(seed, 1, np.arange(len(ours))).tolist()
+        made = [transformed(sample, own, at)[0] for sample, at in zip(ours, seeds, strict=True)]
         sides = [
             np.array([np.concatenate(describe(it)) for it in side]) for side in (ours, made, theirs)
         ]
     else:
-        plain = source.frame.select(columns)
+        plain = source.frame.select(*columns)
         made_frame = changed_cells(plain, recipe, row_seeds(seed, 1, np.arange(len(plain))))
-        frame = pl.concat([plain, made_frame.select(columns), target.frame.select(columns)])
+        frame = pl.concat([plain, made_frame.select(*columns), target.frame.select(*columns)])
         inputs = {name: train.inputs[name] for name in columns}
         matrix = light_features(replace(train, frame=frame, inputs=inputs))
         sides = np.split(matrix, [len(plain), 2 * len(plain)])

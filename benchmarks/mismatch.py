@@ -4,6 +4,9 @@ Each run has 2,000 rows a side, one cause, and three decoy columns that drift fu
 Runs with a planted cause count when the gap is 6 points or more. A model can fit noise in the
 decoys, and then they do cost. Each figure is given over all runs, and over the clean ones, in which
 the decoys cost under a point.
+
+`python -m benchmarks.mismatch quiet` repeats Adult with no gap on 400 other seeds, and
+`python -m benchmarks.mismatch time` times large tables.
 """
 
 import sys
@@ -106,9 +109,17 @@ def simulated_cases(rng, correlation):
     }  # fmt: skip
 
 
+def classifier(seed):
+    trees = LGBMClassifier(n_estimators=60, num_leaves=12, verbose=-1, n_jobs=1)
+    return trees if seed % 2 else LogisticRegression()
+
+
+def with_decoys(rows, rng):
+    return rows.with_columns(**{f"decoy{i}": rng.normal(size=rows.height) for i in range(3)})
+
+
 def adult_cases(rng, adult):
-    decoys = {f"decoy{i}": rng.normal(size=adult.height) for i in range(3)}
-    rows = adult.with_columns(**decoys)[rng.permutation(adult.height)]
+    rows = with_decoys(adult, rng)[rng.permutation(adult.height)]
     train, reference, pool = rows[:TRAIN], rows[TRAIN : TRAIN + SIDE], rows[TRAIN + SIDE :]
     # `role` says the same as `marital`: husband or wife.
     married = 1 + 20 * (pool["marital"] == "Married-civ-spouse").cast(int)
@@ -162,8 +173,7 @@ def rank_causes(runs):
             simulated_cases(rng, 0.7),
             adult_cases(rng, adult),
         ]:
-            trees = LGBMClassifier(n_estimators=60, num_leaves=12, verbose=-1, n_jobs=1)
-            model = Model(trees if seed % 2 else LogisticRegression(), train)
+            model = Model(classifier(seed), train)
             is_clean = cost_of_decoys(model, reference) <= 0.01
             for case, (column, dev) in cases.items():
                 for with_model in (False, True) if "unit" in case or "no gap" in case else (False,):
@@ -199,8 +209,29 @@ def rank_causes(runs):
         print(f"| {' | '.join(cells)} |")
 
 
+def names_causes_on_quiet_adult():
+    """The decoys' cost is taken on 15,000 rows here, so that it is close to the true one."""
+    adult, named, costs = read_adult(), [], []
+    for seed in range(100, 500):
+        rng = np.random.default_rng(seed)
+        train, reference, cases = adult_cases(rng, adult)
+        model = Model(classifier(seed), train)
+        costs.append(cost_of_decoys(model, with_decoys(adult, rng)[:15_000]))
+        dev, chances = cases["Adult: no gap"][1], seed % 4 < 2
+        found = explain(model, train, reference, dev, seed, with_model=False, with_chances=chances)
+        named.append(bool(found.causes))
+    is_free = np.array(costs) <= 0.02 * adult["label"].mean()
+    print("| the decoys cost | runs | names a cause |\n|---|---|---|")
+    for name, runs in {
+        "anything": is_free | True,
+        "at most the tolerance": is_free,
+        "more": ~is_free,
+    }.items():
+        print(f"| {name} | {runs.sum()} | {np.mean(named, where=runs):.1%} |")
+
+
 def time_sizes():
-    print("\n| rows a side | gap | CPU seconds |\n" + "|---" * 3 + "|")
+    print("| rows a side | gap | seconds |\n" + "|---" * 3 + "|")
     for rows in (100_000, 1_000_000):
         frame = pl.DataFrame(peer_columns(2 * rows)).with_columns(
             split=pl.when(pl.int_range(pl.len()) < rows)
@@ -212,12 +243,14 @@ def time_sizes():
         wrong = pl.when(on_dev & (pl.col("x3") > 1)).then(1 - pl.col("label")).otherwise("label")
         for name, data in {"no": drifted, "yes": drifted.with_columns(label=wrong)}.items():
             table = load(data)
-            metric, start = choose_metric("error", table), time.process_time()
+            metric, start = choose_metric("error", table), time.perf_counter()
             found = explain_mismatch(table, metric)
             assert [cause.column for cause in found.causes[:1]] == ["x3"] * (name == "yes")
-            print(f"| {rows:,} | {name} | {time.process_time() - start:.2f} |")
+            print(f"| {rows:,} | {name} | {time.perf_counter() - start:.2f} |")
 
 
 if __name__ == "__main__":
-    rank_causes(int(sys.argv[1]) if sys.argv[1:] else 100)
-    time_sizes()
+    if job := {"quiet": names_causes_on_quiet_adult, "time": time_sizes}.get(sys.argv[-1]):
+        job()
+    else:
+        rank_causes(int(sys.argv[1]) if sys.argv[1:] else 100)

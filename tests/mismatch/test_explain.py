@@ -342,3 +342,21 @@ def test_a_condition_selects_the_rows_that_the_evidence_counts(world, stored):
         counted, abs=0.01
     )
     assert len(cause.evidence) < 400
+
+
+@pytest.mark.parametrize(("growth", "slope", "column"), [(1.6, 3, None), (1, 6, "x")])
+def test_a_label_that_grew_is_told_from_a_changed_slope(world, growth, slope, column):
+    frame = world.frame(world.rows()).drop("p_0", "p_1")
+    rest, is_dev = 0.2 * pl.col("size") + pl.col("idle"), pl.col("split") == "dev"
+    frame = frame.with_columns(prediction=rest + 3 * pl.col("x"))
+    label = pl.when(is_dev).then(growth * (rest + slope * pl.col("x"))).otherwise("prediction")
+    found = world.explain(frame.with_columns(label=label + pl.col("hard")), "rmse")
+    assert first(found) == (column, "relation")
+    assert ("about 1.6" in found.causes[0].evidence) == (column is None)
+
+
+def test_no_drift_is_cleared_while_the_gap_is_unexplained(world):
+    noisy = flipped(world.rows(), pl.Series(world.rng.random(2_000) < 0.2))
+    found = world.explain(world.frame(noisy))
+    assert first(found) == (None, "unexplained")
+    assert (found.harmless, [each.column for each in found.unmeasured]) == ([], ["decoy"])

@@ -113,7 +113,6 @@ def run(
     predictions = _predictions(job.table)
     found = replace(
         found,
-        notes=(*table.cautions, *found.notes),
         limits=job.limits(on_columns=False),
         model=first.fitted.model,
         predictions=like_input(predictions, table.origin),

@@ -37,7 +37,7 @@ def outlier_note(table: Table, name: SetName, metric: Metric) -> str | None:
     """Say so if a handful of the set's rows hold most of its loss. No rate lets them."""
     if metric.is_rate:
         return None
-    masses = loss_masses(table.without_columns().part(name), metric)
+    masses = loss_masses(table.part(name), metric)
     most = min(_MOST_OUTLIERS, len(masses) // _ROWS_PER_OUTLIER)
     if not most or np.count_nonzero(masses) < len(masses) / 2:
         return None

@@ -87,19 +87,20 @@ def diagnose_table(
 
         answering = [name for name in SETS[:3] if name in rungs.losses]
         whole = rows.part(*answering) if rows.is_streamed else None
-        answered = table.part(*answering)
-        slices = find_slices(answered, metric, embed=embed, seed=seed, whole=whole)
+        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed, whole=whole)
         dev = scored.part("dev")
         losses = set_losses(metric, dev, "dev", table)
         advance(1)
         mismatch = _mismatch(table.sealed(), ladder, metric, fitted, seed)
         advance(1)
 
+    answered = table.without_columns().part(*answering)
+    worthwhile = [weak for weak in slices if weak.ceiling_high > ladder.tolerance]
     steps = [
         *_leak_steps(audit.findings),
         *unanswered_steps(answered),
         *(_for_groups(step, table) for step in _with_causes(ladder, mismatch)),
-        *(slice_step(weak, rate=ladder.rate) for weak in slices[:1]),
+        *(slice_step(weak, rate=ladder.rate) for weak in worthwhile[:1]),
     ]
     outliers = filter(None, (outlier_note(answered, name, metric) for name in answering))
     setup = [*table.notes, metric.reason, *audit.notes]
@@ -114,6 +115,7 @@ def diagnose_table(
         else ladder.answer,
         steps=tuple(steps),
         notes=(
+            *table.cautions,
             *outliers,
             *synthetic_notes,
             *rungs.notes,
@@ -184,6 +186,8 @@ def _with_causes(ladder: Ladder, mismatch: Mismatch) -> list[Step]:
     if ladder.needs_train_dev:
         at = 1
     named = {step.remedy for step in mismatch.steps}
+    if mismatch.causes and mismatch.causes[0].kind in ("relation", "label_mix"):
+        named.add("synthesize")  # It changes inputs, and here the labels moved.
     return [*steps[:at], *mismatch.steps, *(s for s in steps[at:] if s.remedy not in named)]
 
 

@@ -96,7 +96,8 @@ def details(ladder: "Ladder") -> Section:
 
 def _gap_row(title: str, gap: Gap, rate: bool) -> list[Cell]:
     size = format_estimate(gap.size, rate=rate, change=True) if gap.size else ""
-    missing = "its missing rung" if gap.verdict == "unknown" else ""
+    lacked = "a floor" if title == GAP_TITLES["avoidable_bias"] else "its missing rung"
+    missing = lacked if gap.verdict == "unknown" else ""
     rows = f"{gap.rows_needed:,} rows a set" if gap.rows_needed else missing
     return [title.capitalize(), size, Badge(gap.verdict, _TONES[gap.verdict]), rows]
 

@@ -32,6 +32,7 @@ _DRIFT_ROWS = 10_000
 _DECODED_ROWS = {True: 1_000, False: 200}  # With a gap to explain, and without.
 _DRIFT_LEVEL = 0.01
 _LEAST_ROWS = 20
+_LARGE_GAP = 5  # Times the tolerance. Even if such a gap may be chance, it clears no input.
 
 
 def explain_mismatch(
@@ -54,10 +55,8 @@ def explain_mismatch(
         return Mismatch()
     rng = np.random.default_rng(seed)
     gap = gap or _gap(table, reference, metric, seed)
-    has_gap = False
-    if gap and gap.low > 0:
-        tolerance = default_tolerance(metric, table) if tolerance is None else tolerance
-        has_gap = gap.value > tolerance and gap.low > tolerance / 2
+    tolerance = default_tolerance(metric, table) if tolerance is None else tolerance
+    has_gap = gap is not None and gap.value > tolerance and gap.low > tolerance / 2
 
     most = affordable_rows(table, _DECODED_ROWS[has_gap]) if rich_columns(table) else _DRIFT_ROWS
     names: tuple[SetName, ...] = (reference, "dev")
@@ -74,9 +73,9 @@ def explain_mismatch(
         explained = _explained(result, gap, sides, table, seen, differences, fitted, rng)
         # A gap that may be chance is worth a word only if it has a cause.
         is_traced = any(it.kind != "unexplained" and it.share > 0.5 for it in explained.causes)
-        if is_traced or reference == "train" or gap.low > (tolerance or 0):
+        if is_traced or reference == "train" or gap.low > tolerance:
             return explained
-    if gap is None:
+    if gap is None or gap.value > _LARGE_GAP * tolerance:
         return replace(result, unmeasured=[*differences.values()])
     return replace(result, harmless=[*differences.values()])
 
@@ -130,6 +129,8 @@ def _explained(
     # With part of the gap unexplained, any property may stand for what else changed in its column.
     is_open = any(cause.kind == "unexplained" for cause in causes)
     doubtful = found.doubtful | set(seen.aspects if is_open else ())
+    if causes and causes[0].kind == "unexplained":  # Then no input can be cleared.
+        doubtful |= set(differences)
     doubtful |= {twin for account in accounts for twin in account.twins}
     result = replace(result, costly=[], harmless=[], unmeasured=[], notes=[*result.notes])
     for name, each in differences.items():

@@ -105,8 +105,14 @@ def _answers_follow(sides: Sides, label: Bins) -> bool:
         return True
     if sides.table.is_classification:
         size = len(sides.table.classes) + 1
-        answers = np.bincount(truth, sides.weights * np.where(sides.on_dev, 1, -1), size)[answers]
-    answers = np.nan_to_num(answers)
+        moves = np.bincount(truth, sides.weights * np.where(sides.on_dev, 1, -1), size)
+        return _moves_as_implied(sides, label, moves[answers])
+    offsets = np.nan_to_num(answers - sides.mean(truth, ~sides.on_dev).value)
+    return all(_moves_as_implied(sides, label, each) for each in (offsets, np.abs(offsets)))
+
+
+def _moves_as_implied(sides: Sides, label: Bins, answers: Array) -> bool:
+    """Whether their mean moved at least half as far as the label's new shares imply."""
     sums = np.bincount(label.codes, sides.weights * answers * ~sides.on_dev, len(label))
     seen = label.shares[0] > 0
     expected = np.average(sums[seen] / label.shares[0, seen], weights=label.shares[1, seen])

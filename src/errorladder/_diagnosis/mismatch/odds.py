@@ -57,9 +57,9 @@ class Pair:
         """The same, once the weights of our rows are multiplied by these."""
         first = _in_proportion(_weights(self.ours) * weights)
         second = len(self.ours) + _in_proportion(_weights(self.theirs))
-        groups = self.ours.groups, self.theirs.groups
-        both = None if groups[0] is None or groups[1] is None else np.concatenate(groups)
-        found = Sides(first, second, both).drifts(self._binned)
+        ours, theirs = self.ours.groups, self.theirs.groups
+        groups = None if ours is None or theirs is None else np.append(ours, theirs)
+        found = Sides(first, second, groups).drifts(self._binned)
         return sorted(found, key=lambda drift: -drift.distance)
 
     def apart(self) -> list[str]:

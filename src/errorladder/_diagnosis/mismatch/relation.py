@@ -5,17 +5,64 @@ from collections.abc import Sequence
 import numpy as np
 
 from errorladder._core.estimate import format_value
-from errorladder._core.table import Array, Table
+from errorladder._core.table import Array, Outputs, Table
 from errorladder._diagnosis.examples import shown
 from errorladder._diagnosis.mismatch.account import Account
 from errorladder._diagnosis.mismatch.bins import Bins, variation
 from errorladder._diagnosis.mismatch.sides import Amount, Sides, positive_score
 
 _LEVEL = 0.02
+_SOLE = 0.85  # An input that fixes this much of the answers is named, whatever a line wins.
 _CALM = 0.3  # The rise on this share of dev, where it is least, is left unexplained.
 
 
-def explain_rise(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Account | None:
+def explain_relation(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Account | None:
+    """Blame one column, unless a number label has simply grown or shrunk."""
+    column = _most_varied(sides, losses, columns)
+    if sides.table.task == "regression" and (scaled := _new_scale(sides, losses, column)):
+        return scaled
+    return None if column is None else _account(sides, losses, column)
+
+
+def _new_scale(sides: Sides, losses: Array, rival: Bins | None) -> Account | None:
+    """A straight line through the answers, if it wins more than offsets along `rival`."""
+    if (pair := _truth_and_answer(sides.table)) is None or np.isnan(pair[1]).any():
+        return None
+    truth, answers = pair
+    spread, side = sides.centred(answers), sides.on_dev.astype(int)
+
+    def by_side(values: Array) -> Array:
+        return np.bincount(side, sides.weights * values)
+
+    def gain(better: Array) -> Amount:
+        mended = sides.table.with_outputs(Outputs(better))
+        return sides.rise(sides.row_loss(sides.table) - sides.row_loss(mended))
+
+    slopes = by_side(spread * truth) / np.maximum(by_side(spread**2), 1e-300)
+    offsets = by_side(truth) - slopes * by_side(answers)
+    won, whole = gain(offsets[side] + slopes[side] * answers), sides.rise(losses)
+    if won.value < whole.value / 2 or not sides.is_positive(won):
+        return None
+    if rival is not None:
+        is_sole_input = _bin_means(sides, rival, spread).var() > _SOLE * spread.var()
+        by_bin = gain(answers + _bin_means(sides, rival, truth - answers))
+        if is_sole_input or by_bin.value > won.value:
+            return None
+    slope, offset = (format_value(each, rate=False) for each in (slopes[1], abs(offsets[1])))
+    text = (
+        f"Dev's labels are about {slope} times the model's answers, "
+        f"{'plus' if offsets[1] >= 0 else 'less'} {offset}."
+    )
+    return Account("relation", None, won if won.value < whole.value else whole, text)
+
+
+def _bin_means(sides: Sides, bins: Bins, values: Array) -> Array:
+    """For each row, the mean of the values in its bin on its side."""
+    cells = sides.on_dev * len(bins) + bins.codes
+    return np.bincount(cells, sides.weights * values)[cells] / bins.shares.ravel()[cells]
+
+
+def _most_varied(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Bins | None:
     """The column along which the rise in loss varies most, if any does beyond chance."""
     readings = [[losses]] + ([signed] if (signed := _signed_errors(sides)) else [])
     level = _LEVEL / (len(readings) * max(1, len(columns)))
@@ -25,7 +72,7 @@ def explain_rise(sides: Sides, losses: Array, columns: Sequence[Bins]) -> Accoun
         strength = sum(size for size, _ in tests)
         if min(p_value for _, p_value in tests) < level and strength > strongest:
             best, strongest = bins, strength
-    return None if best is None else _account(sides, losses, best)
+    return best
 
 
 def _signed_errors(sides: Sides) -> list[Array]:

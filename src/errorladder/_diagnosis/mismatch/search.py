@@ -11,7 +11,7 @@ from errorladder._core.table import Table
 from errorladder._diagnosis.mismatch.account import LEAST_SHARE, Account
 from errorladder._diagnosis.mismatch.bins import Bins, cut
 from errorladder._diagnosis.mismatch.mix import explain_marker, explain_mix
-from errorladder._diagnosis.mismatch.relation import explain_rise
+from errorladder._diagnosis.mismatch.relation import explain_relation
 from errorladder._diagnosis.mismatch.repair import explain_repairs
 from errorladder._diagnosis.mismatch.sides import Amount, Sides
 from errorladder._diagnosis.mismatch.spoiled import as_placeholder, explain_dead, explain_noise
@@ -111,7 +111,7 @@ def search(
             table = sides.table
             asked = replace(table, frame=table.frame.with_columns(mended), inputs=whole.inputs)
             sides = replace(sides, table=table.with_outputs(model.predict(asked)))
-        _add(found, explain_rise(sides, losses, read))
+        _add(found, explain_relation(sides, losses, read))
     for bins in markers:
         if found.is_open:
             _add(found, explain_marker(sides, losses, bins, gap))
@@ -135,7 +135,7 @@ def _add(found: Findings, account: Account | None) -> None:
     """Keep an account that is large enough. Two of one column are one cause."""
     if account is None or account.amount.value < LEAST_SHARE * found.gap.value:
         return
-    for earlier in [each for each in found.accounts if each.name == account.name]:
+    for earlier in [each for each in found.accounts if each.name and each.name == account.name]:
         if (earlier.kind, account.kind) == ("broken", "relation"):
             # Noise in an input reaches every row, so no part of the rise is set aside.
             account = Account("broken", account.name, found.left, _GARBLED)

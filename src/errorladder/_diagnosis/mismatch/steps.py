@@ -18,6 +18,8 @@ def steps_for(causes: Sequence[Cause], table: Table, target: str | None) -> list
 
 def _steps(cause: Cause, table: Table, target: str | None) -> list[Step]:
     why = f"{cause.evidence} It accounts for {cause.share:.0%} of the gap."
+    if cause.kind == "unexplained":
+        why = f"{cause.evidence} That leaves {cause.share:.0%} of the gap unexplained."
     if cause.kind == "broken":
         subject = f"how {cause.column} reaches" if cause.column else "how the inputs reach"
         won = cause.loss if cause.where is None else None
@@ -29,6 +31,8 @@ def _steps(cause: Cause, table: Table, target: str | None) -> list[Step]:
         collect = Step("target_data", f"Collect or upweight {rows}", why)
         move = Step("threshold", "Move the decision threshold to suit dev's label mix", why)
         return [move, collect] if table.is_classification else [collect]
+    if cause.kind == "relation" and cause.column is None:
+        return [Step("target_data", "Refit on target rows, or rescale the model's answers", why)]
     if cause.kind == "relation":
         why += " Train's own rows there teach the old relation, so check the labels on both sides."
         rows = f"target {rows}"

@@ -30,11 +30,9 @@ class Shuffle:
 
     def __init__(self, losses: Array) -> None:
         self.rows, self.total = len(losses), float(losses.sum())
-        blocks = np.array_split(losses, 1 + len(losses) // _BLOCK)
-        counts = sum(
-            np.bincount(np.rint(block * _LEVELS).astype(np.intp), minlength=_LEVELS + 1)
-            for block in blocks
-        )
+        counts = np.zeros(_LEVELS + 1)
+        for block in np.array_split(losses, 1 + len(losses) // _BLOCK):
+            counts += np.bincount(np.rint(block * _LEVELS).astype(np.intp), minlength=len(counts))
         values = np.flatnonzero(counts) / _LEVELS
         tilted = counts[counts > 0] / self.rows * np.exp(np.outer(_TILTS, values))
         scale = tilted.sum(axis=1)

@@ -105,3 +105,9 @@ def test_long_pandas_text_gives_the_diagnosis_of_a_polars_frame(dtype):
     assert found.to_dict() == expected.to_dict()
     schema = load(theirs, compact=True).frame.schema
     assert (schema["source"], schema["rare"]) == (pl.Enum(["phone", "web"]), pl.String)
+
+
+def test_pandas_categories_of_numbers_are_no_amounts():
+    codes = [10, 2, None, 3] * 6
+    columns = {"shop": pd.Categorical(codes), "stars": pd.Categorical(codes, ordered=True)}
+    assert load(pd.DataFrame(columns)).inputs == {"shop": "category", "stars": "number"}

@@ -10,7 +10,13 @@ import xlsxwriter
 import errorladder as el
 from errorladder import InputError
 from errorladder._io import load, read_frame, write_frame
-from errorladder._io.media import decode_audio, decode_image, media_bytes, thumbnail
+from errorladder._io.media import (
+    decode_audio,
+    decode_image,
+    media_bytes,
+    thumbnail,
+    with_whole_paths,
+)
 from errorladder._io.remembered import options_metadata
 
 FRAME = pl.DataFrame(
@@ -192,6 +198,13 @@ def test_unreadable_media_is_named(tmp_path):
             decode(media_bytes(table, "photo", 0))
     with pytest.raises(InputError, match=r"gone\.png"):
         media_bytes(table, "photo", 1)
+
+
+def test_an_address_is_neither_fetched_nor_made_a_path():
+    table = load(pl.DataFrame({"photo": ["https://photos.invalid/1.png"]}))
+    assert with_whole_paths(table).frame.equals(table.frame)
+    with pytest.raises(InputError, match="Download the files"):
+        media_bytes(table, "photo", 0)
 
 
 def test_audio_becomes_mono_and_thumbnails_are_small():

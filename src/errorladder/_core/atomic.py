@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from errorladder._core.errors import InputError
+from errorladder._core.errors import InputError, first_line
 
 
 def local_path(path: str | os.PathLike[str]) -> Path:
@@ -53,6 +53,6 @@ def atomic_path(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) ->
             scratch.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. "
+            f"Cannot write {path}: {first_line(error)}. "
             "Choose a place that is writable and has room."
         ) from error

@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 
 from errorladder._core.errors import InputError, first_line, not_found, wrong_kind
 
+CODED = (pl.Categorical, pl.Enum)
+TEXT = (pl.String, *CODED)  # The types that hold text.
+
 _EXAMPLE = "Write it like: source = 'phone' AND age > 30"
 
 
@@ -27,9 +30,12 @@ def parse_condition(condition: str, columns: list[str]) -> pl.Expr:
 def evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
     """The values of a SQL expression. Categories act as text wherever they cannot as they are."""
     expression = pl.sql_expr(sql)
+    # Polars may copy every column of the frame that it selects from.
+    named = [frame[name] for name in dict.fromkeys(expression.meta.root_names())]
+    frame = pl.DataFrame(named) if named else frame
 
     def over(frame: pl.DataFrame) -> pl.Series:
-        if any(frame.schema[name].is_temporal() for name in expression.meta.root_names()):
+        if any(column.dtype.is_temporal() for column in named):
             # Only a whole query knows the columns' types, and so reads '2024-02-01' as a date.
             return frame.sql(f"SELECT {sql}\nFROM self").to_series()
         return frame.select(expression).to_series()
@@ -37,13 +43,7 @@ def evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
     try:
         return over(frame)
     except pl.exceptions.PolarsError:
-        named = {*expression.meta.root_names()}
-        return over(frame.cast({n: pl.String for n in named if is_coded(frame.schema[n])}))
-
-
-def is_coded(dtype: object) -> bool:
-    """Whether a column of this type holds text as codes."""
-    return isinstance(dtype, pl.Categorical | pl.Enum)
+        return over(frame.cast({c.name: pl.String for c in named if c.dtype in TEXT}))
 
 
 def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:

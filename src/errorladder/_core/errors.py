@@ -38,7 +38,8 @@ def wrong_kind(name: str, kind: str, value: object, cure: str = "") -> InputErro
 
 def first_line(error: BaseException) -> str:
     """A library's complaint, short enough to quote."""
-    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+    text = getattr(error, "strerror", None) or str(error)
+    return text.strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
 
 
 def require(module: str, *, extra: str, feature: str) -> ModuleType:

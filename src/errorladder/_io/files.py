@@ -55,9 +55,8 @@ def readable(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(
-            f"Cannot read {path}: {cause}. Check that it is whole and readable."
+            f"Cannot read {path}: {first_line(error)}. Check that it is whole and readable."
         ) from error
     except (*POLARS_ERRORS, ValueError) as error:
         raise InputError(

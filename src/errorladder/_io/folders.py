@@ -26,6 +26,16 @@ def media_kind(path: str) -> Kind | None:
     return _KINDS.get(suffix.strip().lower()) if stem else None
 
 
+def is_address(path: str) -> bool:
+    """Whether this is a URL, which is never fetched."""
+    return "://" in path
+
+
+def whole_path(cell: str | None, folder: Path) -> str | None:
+    """A cell's path, from the folder that it starts at."""
+    return str(folder / cell) if cell and not is_address(cell) else cell
+
+
 def files_under(folder: Path) -> list[tuple[str, ...]]:
     """The parts of each file's path within the folder, sorted, less the hidden ones."""
     found = []

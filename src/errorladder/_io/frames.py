@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import accumulate, starmap
 from typing import Any, Literal
 
 import numpy as np
@@ -51,6 +52,12 @@ def to_polars(data: Any, compact: bool = False) -> pl.DataFrame:
         raise InputError(f"The frame cannot be read: {first_line(error)}.") from error
     check_columns(data.width, "The frame")
     return data
+
+
+def declared_categories(data: Any) -> set[str]:
+    """A pandas frame's unordered categories. Polars keeps that mark only on text."""
+    dtypes = data.dtypes.items() if origin_of(data) == "pandas" else ()
+    return {str(name) for name, dtype in dtypes if dtype.name == "category" and not dtype.ordered}
 
 
 def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
@@ -132,7 +139,14 @@ def add_columns(data: Any, table: Table, columns: pl.DataFrame) -> Any:
     if origin == "pandas":
         return data.assign(**columns.to_pandas().set_axis(data.index))
     frame = data if isinstance(data, pl.DataFrame) else table.frame
-    return like_input(frame.with_columns(columns), table.origin)
+    return like_input(with_columns(frame, *columns), table.origin)
+
+
+def with_columns(frame: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """Add columns in the frame's own chunks. Else Polars copies all of it at the next `select`."""
+    lengths = frame.to_series().chunk_lengths() if frame.width else [frame.height]
+    spans = [*zip(accumulate(lengths, initial=0), lengths, strict=False)]
+    return frame.with_columns(pl.concat(starmap(column.slice, spans)) for column in columns)
 
 
 def refuse_repeated_names(names: list[str], source: object) -> None:

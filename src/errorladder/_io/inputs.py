@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from errorladder._core.conditions import TEXT
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import Array, Kind, Table
 from errorladder._io.dates import are_dates, are_iso, as_dates
@@ -24,7 +25,9 @@ _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM", b"II*\0", b"MM\0*"
 _AUDIO_STARTS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"\xff\xfb", b"\xff\xf3", b"\xff\xf2")
 
 
-def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Table:
+def with_inputs(
+    table: Table, names: Iterable[str], sealed: Array | None, categories: Collection[str] = ()
+) -> Table:
     """The table with these columns as inputs, less those that no model could use."""
     frame = table.frame
     leader = frame.columns[0] if frame.width > 6 else None
@@ -33,7 +36,8 @@ def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Tab
     notes = list(table.notes)
     for name in names:
         column = frame[name]
-        kind = _kind(column, sealed)
+        is_code = name in categories and column.dtype.is_integer()
+        kind = "category" if is_code else _kind(column, sealed)
         if kind == "date" and not column.dtype.is_temporal():
             try:
                 dates.append(as_dates(column.cast(pl.String)))
@@ -85,7 +89,7 @@ def _kind(column: pl.Series, sealed: Array | None) -> Kind | None:
         return next((k for part in parts if (k := _kind(part, sealed)) in ("image", "audio")), None)
     if isinstance(dtype, pl.List | pl.Array):
         return "embedding" if _is_embedding(column) else None
-    if not isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary):
+    if dtype not in (*TEXT, pl.Binary):
         return None
     sample = spread(column, sealed, _GLANCE).drop_nulls()
     if len(sample) < 20 and column.null_count():
@@ -129,9 +133,7 @@ def _is_id(column: pl.Series, leads: bool) -> bool:
     if column.dtype.is_integer() and not is_named:
         may_count = leads and len(column) >= 50 and column[0] in (0, 1)
         return may_count and bool((column.head(_ID_CHECK).diff() == 1).all())
-    if not (
-        column.dtype.is_integer() or isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
-    ):
+    if not (column.dtype.is_integer() or column.dtype in TEXT):
         return False
     for rows in (_GLANCE, _ID_CHECK):
         values = column.head(rows).drop_nulls()

@@ -66,7 +66,7 @@ def load(
     sealed = sealed_rows(table)
     table = with_outputs(*_with_task(table, options, sealed, leaning), options)
     table = _with_weights_groups_and_time(table, options.get("weight"))
-    table = with_inputs(table, input_names(table, options, sheet.added), sealed)
+    table = with_inputs(table, input_names(table, options, sheet.added), sealed, sheet.categories)
     left_out: list[str] = []
     if not keep_unlabelled:
         refuse_unnamed_split(table)
@@ -163,8 +163,10 @@ def _refuse_doubts(sheet: Sheet, table: Table, options: TableOptions) -> None:
 
 def sealed_rows(table: Table) -> Array | None:
     """The rows that settle things, or None for all of them."""
-    rows = np.flatnonzero(table.sets <= DEV) if table.roles.split else []
-    return np.asarray(rows) if 0 < len(rows) < len(table) else None
+    if not table.roles.split:
+        return None
+    rows = np.flatnonzero(table.sets <= DEV)
+    return rows if 0 < len(rows) < len(table) else None
 
 
 def _with_task(

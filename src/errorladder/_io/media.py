@@ -11,6 +11,7 @@ import polars as pl
 
 from errorladder._core.errors import InputError, first_line, require
 from errorladder._core.table import Array, Table
+from errorladder._io.folders import is_address, whole_path
 from errorladder._io.limits import MAX_MEDIA_BYTES, MAX_PIXELS, MAX_SAMPLES
 
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
@@ -32,24 +33,32 @@ class NamedBytes(bytes):
 
 def media_bytes(table: Table, column: str, row: int) -> bytes:
     """The image or clip in a cell, whether it holds bytes or a path."""
-    cell = table.frame[column][int(row)]
+    return cell_bytes(table.frame[column][int(row)], column, table.folder)
+
+
+def cell_bytes(cell: Any, column: str, folder: Path) -> bytes:
+    """The same from the cell itself, whose path would start at `folder`."""
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")
     if not cell:
         raise InputError(f"A row has no file in the column {column!r}. Fill it in or drop the row.")
     if isinstance(cell, bytes):
         return _named(cell, f"A cell of the column {column!r}")
-    path = table.folder / cell
+    if is_address(cell):
+        raise InputError(
+            f"The column {column!r} holds the address {cell[:200]}. Download the files, and give "
+            "their paths: only local files are read."
+        )
+    path = folder / cell
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_MEDIA_BYTES:
             raise OSError(f"it is not a file of at most {MAX_MEDIA_BYTES // 10**6} MB")
         return _named(path.read_bytes(), str(path))
     except (OSError, ValueError) as error:
-        start = Path(table.folder).resolve()
         raise InputError(
-            f"Cannot read {path}, named in the column {column!r}: "
-            f"{getattr(error, 'strerror', None) or error}. Relative paths start at {start}."
+            f"Cannot read {path}, named in the column {column!r}: {first_line(error)}. Relative "
+            f"paths start at {folder.resolve()}."
         ) from error
 
 
@@ -57,7 +66,7 @@ def with_whole_paths(table: Table) -> Table:
     """The table with absolute paths of images and audio, for code that knows no folder."""
     folder = table.folder.absolute()
     paths = [
-        pl.Series(name, [cell and str(folder / cell) for cell in table.frame[name]], pl.String)
+        pl.Series(name, [whole_path(cell, folder) for cell in table.frame[name]], pl.String)
         for name, kind in table.inputs.items()
         if kind in ("image", "audio") and table.frame.schema[name] == pl.String
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from errorladder._core.conditions import evaluated
+from errorladder._core.conditions import TEXT, evaluated
 from errorladder._core.errors import InputError, first_line, not_found, wrong_kind
 from errorladder._core.options import TableOptions
 from errorladder._core.table import Array, Roles, Table
@@ -109,7 +109,7 @@ def is_plain(column: pl.Series) -> bool:
 def as_numbers(column: pl.Series, role: str) -> Array:
     """The column as floats, with NaN for a null."""
     name = column.name
-    if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+    if column.dtype in TEXT:
         column = column.cast(pl.String).str.strip_chars().replace("", None)
     elif not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise InputError(f"The {role} column {name!r} must hold numbers, not {column.dtype}.")

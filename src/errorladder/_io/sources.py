@@ -11,13 +11,27 @@ from typing import Any
 
 import polars as pl
 
-from errorladder._core.conditions import is_coded
+from errorladder._core.conditions import CODED
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._core.options import Data
 from errorladder._io.files import TABLE_SUFFIXES, read_file, suffix_of
-from errorladder._io.folders import columns_from_paths, files_under, media_kind, read_class_folders
+from errorladder._io.folders import (
+    columns_from_paths,
+    files_under,
+    is_address,
+    media_kind,
+    read_class_folders,
+    whole_path,
+)
 from errorladder._io.formats.cells import with_types
-from errorladder._io.frames import POLARS_ERRORS, from_columns, origin_of, to_polars
+from errorladder._io.frames import (
+    POLARS_ERRORS,
+    declared_categories,
+    from_columns,
+    origin_of,
+    to_polars,
+    with_columns,
+)
 from errorladder._io.limits import check_memory
 from errorladder._io.roles import find_column
 from errorladder._io.sets import require_set, set_named
@@ -52,7 +66,7 @@ def gather(
 def sheet_of(source: Data, read: Reader, compact: bool = False) -> Sheet:
     """The source stacked, with each of its files as `read` gives it."""
     if origin := origin_of(source):
-        return Sheet(to_polars(source, compact), origin)
+        return Sheet(to_polars(source, compact), origin, categories=declared_categories(source))
     if isinstance(source, str | os.PathLike):
         return _at_path(os.path.expanduser(source), read)  # noqa: PTH111
     if isinstance(source, Mapping) and source:
@@ -96,7 +110,7 @@ def _at_path(name: str, read: Reader) -> Sheet:
 
 
 def _no_file(name: str) -> InputError:
-    if "://" in name:
+    if is_address(name):
         return InputError(
             f"{name[:200]} is an address. Download it first: only local files are read."
         )
@@ -138,8 +152,8 @@ def _of_several(sheets: list[Sheet]) -> Sheet:
     taken = {name.casefold() for sheet in sheets for name in sheet.frame.columns}
     columns, notes = columns_from_paths([sheet.sources[0] for sheet in sheets], taken)
     for place, sheet in enumerate(sheets):
-        cells = {name: pl.lit(values[place], pl.String) for name, values in columns.items()}
-        sheet.frame, sheet.added = sheet.frame.with_columns(**cells), {*columns}
+        cells = {name: values[place] for name, values in columns.items()}
+        sheet.frame, sheet.added = _with_constants(sheet.frame, cells), {*columns}
     stacked = _stacked(sheets)
     return replace(stacked, notes=[*notes, *stacked.notes])
 
@@ -148,8 +162,13 @@ def _as_set(sheet: Sheet, name: object) -> Sheet:
     frame = sheet.frame.drop(find_column("split", sheet.frame.columns) or [])
     if not frame.height:
         raise InputError(f"The {name} set has no rows. Give it some, or leave it out.")
-    frame = frame.with_columns(split=pl.lit(require_set(name)))
+    frame = _with_constants(frame, {"split": require_set(name)})
     return replace(sheet, frame=frame, untyped=sheet.untyped - {"split"})
+
+
+def _with_constants(frame: pl.DataFrame, cells: Mapping[str, str | None]) -> pl.DataFrame:
+    repeated = {n: pl.repeat(cell, frame.height, dtype=pl.String) for n, cell in cells.items()}
+    return with_columns(frame, *pl.select(**repeated))
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:
@@ -189,6 +208,7 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             for sheet in sheets
             for s in sheet.stretches or [("row {}", range(1, sheet.frame.height + 1))]
         ],
+        categories={name for sheet in sheets for name in sheet.categories},
         untyped={name for sheet in sheets for name in sheet.untyped},
         has_nulls=all(sheet.has_nulls for sheet in sheets),
         is_ascii=all(sheet.is_ascii for sheet in sheets),
@@ -199,7 +219,7 @@ def _with_shared_levels(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     """The frames with one type for each column of categories, since Polars finds none itself."""
     schemas = [frame.schema for frame in frames]
     shared: dict[str, Any] = {}
-    for name in {name for schema in schemas for name in schema if is_coded(schema[name])}:
+    for name in {name for schema in schemas for name in schema if schema[name] in CODED}:
         dtypes = [schema[name] for schema in schemas if name in schema]
         if any(dtype != dtypes[0] for dtype in dtypes):
             levels = [dtype.categories for dtype in dtypes if isinstance(dtype, pl.Enum)]
@@ -222,6 +242,6 @@ def _in_line_with(first: Sheet, sheet: Sheet) -> Sheet:
             if isinstance(path, str) and media_kind(path) and os.path.exists(sheet.folder / path):  # noqa: PTH110
                 root = sheet.folder.resolve()
                 frame = frame.with_columns(
-                    pl.Series(column.name, [p and str(root / p) for p in column])
+                    pl.Series(column.name, [whole_path(p, root) for p in column])
                 )
     return replace(sheet, frame=frame, untyped={names.get(name, name) for name in sheet.untyped})

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from errorladder._core.atomic import atomic_path
+from errorladder._core.conditions import TEXT
 from errorladder._core.errors import InputError, first_line, listing
 from errorladder._io.files import suffix_of
 from errorladder._io.formats.excel import write_workbook
@@ -76,7 +77,7 @@ def _holds(suffix: str, dtype: Any) -> bool:
 
 def _write(frame: pl.DataFrame, suffix: str, file: Any, metadata: dict[str, str] | None) -> None:
     if suffix == ".parquet":
-        frame.write_parquet(file, metadata=metadata)
+        frame.write_parquet(file, compression="snappy", metadata=metadata)
     elif suffix in (".jsonl", ".ndjson"):
         frame.write_ndjson(file)
     elif suffix == ".xlsx":
@@ -88,5 +89,4 @@ def _write(frame: pl.DataFrame, suffix: str, file: Any, metadata: dict[str, str]
 
 
 def _safe(column: pl.Series) -> pl.Series:
-    is_text = isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
-    return escaped(column.cast(pl.String)) if is_text else column
+    return escaped(column.cast(pl.String)) if column.dtype in TEXT else column

@@ -92,10 +92,17 @@ def _rendered(blocks: Sequence[b.Block], console: Console) -> str:
 
 def _stack(blocks: Sequence[b.Block], width: int) -> Group:
     parts: list[RenderableType] = []
-    for block in blocks:
-        if not b.is_detail(block):
-            parts += [Text(), _block(block, width)]
-    return Group(*parts[1:])
+    shown = [block for block in blocks if not b.is_detail(block)]
+    for above, block in zip([None, *shown], shown, strict=False):
+        if above and not (_is_remark(above) and _is_remark(block)):
+            parts.append(Text())
+        parts.append(_block(block, width))
+    return Group(*parts)
+
+
+def _is_remark(block: b.Block) -> bool:
+    """Notes and call-outs stand in a run with no blank lines, to spare the one screen."""
+    return isinstance(block, b.Text) and block.tone != "plain"
 
 
 def _block(block: b.Block, width: int) -> RenderableType:

@@ -8,7 +8,8 @@ _FORMULA = r"""(?s)'*\s*(?:=\s*[\w"'($@+=-]|[=+@-].*(?:\w\(|\|.*!))"""
 
 def escaped(text: pl.Series) -> pl.Series:
     """The text with an apostrophe before each cell that would run."""
-    return text.str.replace(f"^({_FORMULA})", "'${1}")
+    may_run = text.str.contains(r"^[\s'=+@-]").any()
+    return text.str.replace(f"^({_FORMULA})", "'${1}") if may_run else text
 
 
 def unescaped(text: pl.Series) -> pl.Series:

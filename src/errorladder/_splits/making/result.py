@@ -12,6 +12,7 @@ import polars as pl
 from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
 from errorladder._core.table import SETS, Array, SetName, Table, set_title
+from errorladder._io.frames import with_columns
 from errorladder._render.blocks import Answer, Block, Grid, Text
 from errorladder._render.result import NOT_IN_JSON, Result
 from errorladder._splits.clock import period_of
@@ -104,7 +105,7 @@ def describe(
     """The table with its new sets, and the balance that they reach."""
     name = table.roles.split or "split"
     column = pl.Series(name, [*SETS, "unused"]).gather(sets.view(np.uint8))
-    frame = table.frame.with_columns(column)
+    frame = with_columns(table.frame, column)
     placed = replace(table, frame=frame, roles=replace(table.roles, split=name), sets=sets)
     if unused := int(np.count_nonzero(sets == UNUSED)):
         rows = np.flatnonzero(sets != UNUSED)

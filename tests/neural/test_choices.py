@@ -1,5 +1,7 @@
 import json
+import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.tree import ExtraTreeRegressor
 
 import errorladder as el
 from errorladder._advice.choices.contest import nested_rows
@@ -80,6 +83,34 @@ def test_the_transfer_command_splits_and_holds_test_back(cli, reviews, tiny_mode
     assert fits[-1]["rows"] + fits[-1]["loss"]["n"] < reviews.height
 
 
+class Elsewhere(ThreadPoolExecutor):
+    """Its jobs and their outcomes are copies, as they are on a cluster."""
+
+    def submit(self, work, job):
+        sent = pickle.dumps((work, job))
+
+        def run():
+            work, job = pickle.loads(sent)
+            return pickle.loads(pickle.dumps(work(job)))
+
+        return super().submit(run)
+
+
+def test_a_hub_model_is_fine_tuned_through_an_executor(reviews, tiny_models):
+    options = {
+        "pretrained": [tiny_models["text"]] * 2,
+        "sizes": [],
+        "scratch": el.Network(epochs=1),
+    }
+    with Elsewhere(1) as pool:
+        there = el.transfer(reviews, executor=pool, **options)
+        with pytest.raises(el.InputError, match="The model must pickle"):
+            el.pipeline(
+                two_steps(30), stages=[el.Stage("total", lambda f: 1), GOOD[1]], executor=pool
+            )
+    assert there.to_dict() == el.transfer(reviews, **options).to_dict()
+
+
 def test_transfer_is_a_pilot_in_advise(reviews, tiny_models, monkeypatch):
     monkeypatch.delenv("ERRORLADDER_ENCODER")
     monkeypatch.setitem(DEFAULTS, "text", tiny_models["text"])
@@ -111,6 +142,20 @@ def test_a_task_with_few_labels_gains_from_its_kin(tmp_path):
     ]
     assert found.model.predict_proba(frame).shape == (900, 3)
     assert "Sharing helps 'scarce'" in saves_everywhere(found, tmp_path)
+
+
+def test_sharing_with_noise_does_not_help_a_task_with_few_labels():
+    pytest.importorskip("torch")
+    row = pl.row_index()
+    frame = points(1_500).with_columns(
+        noise=np.random.default_rng(1).integers(2, size=1_500),
+        scarce=pl.when((row < 100) | (row >= 900)).then(pl.col("a") * pl.col("b") > 0),
+        split=pl.when(row < 900).then(pl.lit("train")).otherwise(pl.lit("dev")),
+    )
+    network = el.Network(epochs=10, dropout=0.3, l2=1e-3)
+    found = el.multitask(frame, label=["noise", "scarce"], model=network, repeats=2)
+    assert found.tasks[1].gain.value < 0.02
+    assert found.choice != "shared"
 
 
 def test_a_network_too_small_to_share_keeps_tasks_apart():
@@ -282,3 +327,45 @@ def test_an_open_choice_says_how_many_rows_would_tell():
     found = el.pipeline(two_steps(300), stages=stages, sizes=[])
     assert found.choice is None
     assert "dev rows would tell" in " ".join(str(found).split())
+
+
+def test_a_pipeline_names_the_files_that_it_cannot_read(pictures, tmp_path):
+    for row, image in enumerate(pictures["image"]):
+        (tmp_path / f"{row}.png").write_bytes(b"torn" if row in (5, 70) else image)
+    path = pl.when(pl.row_index() != 100).then(pl.format("{}.png", pl.row_index()))
+    rows = pictures.with_columns(image=path, bar="label")
+    rows[:60].select("image", "bar").write_csv(tmp_path / "bars.csv")
+    rows[60:].write_csv(tmp_path / "rows.csv")
+    stages = [el.Stage("bar", data=tmp_path / "bars.csv"), el.Stage("label")]
+    found = el.pipeline(tmp_path / "rows.csv", stages=stages, end_to_end=False)
+    said = "".join(str(found).split())
+    assert "/5.png" in said
+    assert "/70.png" in said
+    assert [stage.rows for stage in found.stages] == [59 + 38, 39]  # The null serves the second.
+
+
+def test_train_needs_no_row_that_goes_from_end_to_end():
+    whole = two_steps(300)
+    train, dev = (whole.filter(split=name) for name in ("train", "dev"))
+    rows = pl.concat([train.drop("label"), train.drop("a", "b"), dev], how="diagonal")
+    found = el.pipeline(rows, stages=[el.Stage("total", LinearRegression()), el.Stage("label")])
+    assert (found.curve, [stage.rows for stage in found.stages]) == ([], [200, 200])
+
+
+@pytest.mark.parametrize("rows", [two_steps(90).drop("split"), two_steps(270).filter(split="dev")])
+def test_a_pipeline_that_is_already_trained_is_scored_on_every_row(rows):
+    assert el.pipeline(rows, stages=GOOD, end_to_end=False).loss.n == 90
+
+
+def test_no_stage_learns_from_rows_that_are_later_than_dev():
+    whole = two_steps(600).drop("split").with_row_index("day")
+    rows = whole.with_columns(pl.when(pl.col("day") % 2 == 0).then("label"))
+    stages = [el.Stage("total", LinearRegression(), ["a", "b"]), el.Stage("label")]
+    first, second = el.pipeline(rows, stages=stages, end_to_end=False, time="day").stages
+    assert first.rows == pytest.approx(2 * second.rows, abs=1)
+
+
+def test_the_seed_fixes_a_stages_own_randomness():
+    stages = [el.Stage("total", ExtraTreeRegressor()), GOOD[1]]
+    one, two = (el.pipeline(two_steps(300), stages=stages, metric="error") for _ in range(2))
+    assert one.to_dict() == two.to_dict()

@@ -17,6 +17,7 @@ from errorladder._models.embed import embed_table, embeddings
 
 distributed = pytest.importorskip("distributed")
 
+CHOICES = "transfer", "multitask", "pipeline"
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",
@@ -85,6 +86,27 @@ def test_embeddings_are_those_made_here(pool, monkeypatch, tmp_path):
     np.testing.assert_array_equal(there, embeddings(embed_table(table, encoder)))
 
 
+def test_a_pipeline_is_studied_as_it_is_here(pool, labelled):
+    rows = labelled.drop_nulls().with_columns(total=pl.col("a") + pl.col("b"))
+    stages = [el.Stage("total", lambda f: f["a"]), el.Stage("label", DecisionTreeClassifier())]
+    there = el.pipeline(rows, stages=stages, executor=pool)
+    assert there.to_dict() == el.pipeline(rows, stages=stages).to_dict()
+    assert len(there.model.predict(rows.select("a", "b"))) == rows.height
+
+
+def test_networks_are_those_trained_here(pool, labelled):
+    pytest.importorskip("torch")
+    rows, network = labelled.drop_nulls(), el.Network(width=8, epochs=2)
+    tasks = rows.with_columns(high=pl.col("b") > 0)
+    sharing = partial(el.multitask, tasks, label=["label", "high"], model=network, repeats=2)
+    assert sharing(executor=pool).to_dict() == sharing().to_dict()
+    network.fit(rows.select("a", "b"), tasks["high"])
+    transfer = partial(el.transfer, rows, pretrained=network, scratch=network, sizes=[50])
+    there, here = transfer(executor=pool), transfer()
+    assert there.to_dict() == here.to_dict()
+    np.testing.assert_array_equal(there.model.predict_proba(rows), here.model.predict_proba(rows))
+
+
 def test_synthetic_rows_are_those_made_here(pool, labelled):
     made = el.synthesize(labelled, measure=False)
     assert made.frame().height
@@ -139,6 +161,8 @@ def test_a_closed_port_is_a_clear_error(cli, monkeypatch, scored, written):
     assert time.monotonic() - start < 20
 
 
-@pytest.mark.parametrize("name", ["run", "advise", "improve", "synthesize", "evaluate", "diagnose"])
+@pytest.mark.parametrize(
+    "name", ["run", "advise", "improve", "synthesize", "evaluate", "diagnose", *CHOICES]
+)
 def test_commands_take_a_cluster(cli, name):
     assert "--cluster" in cli(name, "--help").stdout

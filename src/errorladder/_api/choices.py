@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from errorladder._advice.choices.multitask import Multitask, multitask_table
 from errorladder._advice.choices.pipeline import PipelineStudy, is_pair, pipeline_table
-from errorladder._advice.choices.stages import Stage, settle_stages
+from errorladder._advice.choices.stages import Stage, settle_stages, without_unreadable
 from errorladder._advice.choices.transfer import Transfer, transfer_table
 from errorladder._core.arguments import checked
 from errorladder._core.errors import InputError, listing, not_found, require
@@ -18,9 +19,10 @@ from errorladder._core.table import MISSING, SETS, Array, Table
 from errorladder._io import load, require_dev
 from errorladder._io.media import with_whole_paths
 from errorladder._metrics import choose_metric
-from errorladder._models.embed import embed_table, embeddings, readable, readable_media
+from errorladder._models.embed import cautioned, embed_table, embeddings, readable, readable_media
 from errorladder._models.encoders.base import Light
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained
+from errorladder._models.encoders.run import embed
 from errorladder._models.learner_function import model_named
 from errorladder._models.network.base import TorchEstimator
 from errorladder._models.network.estimator import Network
@@ -41,6 +43,7 @@ def transfer(
     read: Callable[[dict[str, Any]], Any] | None = None,
     target: str | None = None,
     metric: Any = "auto",
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Transfer:
@@ -62,6 +65,7 @@ def transfer(
         read: For an `nn.Module`, a function from a row to its input, as for `Network`.
         target: For a table with no sets, the SQL condition for the rows to draw dev from.
         metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        executor: Runs the embedding and the fits, such as `el.cluster(address)`.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
@@ -74,28 +78,33 @@ def transfer(
             "transfer from. Pass a network of your own as pretrained=."
         )
     sources = _titled(DEFAULTS[table.inputs[column or ""]] if pretrained is None else pretrained)
-    named = [os.fspath(one) for one in sources.values() if isinstance(one, str | os.PathLike)]
+    encoders: dict[str, Pretrained] = {}
     pictures = None
-    if column and (named or table.inputs[column] in MEDIA):
+    if column:
         samples = Samples.of(table, column)
-        encoders = [Pretrained.of(name, samples) for name in named]  # A bad name fails now.
-        encoder = encoders[0] if encoders else Light(samples.kind)
-        table = readable(table, column, encoder)
+        names = {title: one for title, one in sources.items() if isinstance(one, str | os.PathLike)}
+        encoders = {title: Pretrained.of(os.fspath(one), samples) for title, one in names.items()}
+    if column and (encoders or samples.kind in MEDIA):
+        encoder = next(iter(encoders.values()), None) or Light(samples.kind)
+        table = readable(table, column, encoder, executor)
         alone = replace(table, inputs={column: samples.kind})
         if samples.kind == "image" and not table.roles.split:
             pictures = embeddings(embed_table(alone, encoder))
         reads_rows = read or any(getattr(one, "read", None) for one in sources.values())
         if not reads_rows and len(table.inputs) > 1:
             table = replace(alone, notes=(*table.notes, f"Every approach reads {column!r} alone."))
-    table = _with_sets(table, target, seed, pictures).sealed()
+    table = _for_fitting(_with_sets(table, target, seed, pictures))
+    for other in list(encoders.values())[1:]:  # The frozen fits find these in the store.
+        embed(Samples.of(table.part("train", "dev"), column or ""), other, executor)
     return transfer_table(
         table,
         choose_metric(metric, table),
-        sources,
+        sources | encoders,
         scratch=_imported(scratch),
         sizes=sizes,
         fine_tune=fine_tune,
         read=read,
+        executor=executor,
         seed=seed,
     )
 
@@ -108,6 +117,7 @@ def multitask(
     repeats: int = 3,
     target: str | None = None,
     metric: Any = "auto",
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> Multitask:
@@ -123,6 +133,7 @@ def multitask(
         repeats: How many seeds to train from. The doubt between them widens the intervals.
         target: For a table with no sets, the SQL condition for the rows to draw dev from.
         metric: A metric's name. Here `auto` is ROC AUC, which suits rare and common tasks alike.
+        executor: Runs the embedding and the fits, such as `el.cluster(address)`.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
@@ -138,9 +149,9 @@ def multitask(
     network = Network(dropout=0.3, l2=1e-3) if model is None else _imported(model)
     if not isinstance(network, TorchEstimator):
         network = Network(network)
-    table = _with_sets(readable_media(table), target, seed).sealed()
+    table = _for_fitting(_with_sets(readable_media(table, executor), target, seed))
     chosen = choose_metric("roc_auc" if metric == "auto" else metric, table)
-    return multitask_table(table, chosen, network, repeats=repeats, seed=seed)
+    return multitask_table(table, chosen, network, repeats=repeats, executor=executor, seed=seed)
 
 
 @checked
@@ -152,6 +163,7 @@ def pipeline(
     sizes: Sequence[int] | None = None,
     target: str | None = None,
     metric: Any = "auto",
+    executor: Executor | None = None,
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> PipelineStudy:
@@ -170,23 +182,32 @@ def pipeline(
             the next.
         target: For a table with no sets, the SQL condition for the rows to draw dev from.
         metric: A metric's name, a cost matrix or your own function. `auto` suits the task.
+        executor: Runs the embedding and the fits, such as `el.cluster(address)`.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
     table = with_whole_paths(_labelled(load(data, keep_unlabelled=True, **options)))
-    steps = settle_stages(_imported(stages), table)
+    steps, end_to_end = settle_stages(_imported(stages), table), _imported(end_to_end)
+    models = [end_to_end, *(stage.model for stage in steps)]
+    if any(model is None or isinstance(model, TorchEstimator) for model in models):
+        table, steps = without_unreadable(table, steps, executor)  # Other models read their own.
     pairs = np.flatnonzero(is_pair(table, steps))
     if not len(pairs):
-        raise InputError("No row has both inputs and a label, so nothing can be scored. Add some.")
-    split = _with_sets(table.take(pairs), target, seed)
-    if not table.roles.split:
-        table = replace(table, sets=_around(table, pairs, split), notes=split.notes)
+        advice = " ".join(table.cautions) or "Add some."
+        raise InputError(f"No row has both inputs and a label, so nothing can be scored. {advice}")
+    split = table.take(pairs)
+    if table.roles.split or target or end_to_end is not False or any(s.learns for s in steps):
+        split = _with_sets(split, target, seed)
+        if not table.roles.split:
+            sets = _around(table, pairs, split)
+            table = replace(table, sets=sets, notes=split.notes, cautions=split.cautions)
     return pipeline_table(
         table.sealed(),
         choose_metric(metric, split.sealed()),
         steps,
-        end_to_end=_imported(end_to_end),
+        end_to_end=end_to_end,
         sizes=sizes,
+        executor=executor,
         seed=seed,
     )
 
@@ -202,21 +223,31 @@ def _with_sets(table: Table, target: str | None, seed: int, pictures: Array | No
         pictures = embeddings_for(table) if pictures is None else pictures
         split = split_table(table, Plan(target), pictures, seed)
         table = replace(split.table, notes=(*split.table.notes, split.why))
+        table = cautioned(table, *split.warnings)
     elif target:
         raise InputError("target= chooses dev for a table with no sets, but this one has them.")
-    if "train" not in require_dev(table).sizes():
+    return require_dev(table)
+
+
+def _for_fitting(table: Table) -> Table:
+    """The sets below test, with paths that hold whatever a worker's own folder is."""
+    if "train" not in table.sizes():
         raise InputError(
             "The table has no train rows to fit on. Add some, or drop its split column."
         )
-    return table
+    return replace(table.sealed(), folder=table.folder.absolute())
 
 
 def _around(table: Table, rows: Array, split: Table) -> Array:
-    """The sets of these rows, with all others in train unless their group is held out."""
+    """The sets of these rows, with all others in train unless their group or time is held out."""
     train = SETS.index("train")
     sets = np.full(len(table), train, split.sets.dtype)
     if table.groups is not None:
         sets[np.isin(table.groups, table.groups[rows][split.sets != train])] = MISSING
+    if table.roles.time:
+        moments = table.frame[table.roles.time].rank("dense").to_numpy()
+        held = moments[rows][split.rows("dev", "test")]
+        sets[moments >= np.nanmin(held)] = MISSING
     sets[rows] = split.sets
     return sets
 

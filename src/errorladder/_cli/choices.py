@@ -27,6 +27,7 @@ def transfer(
     fine_tune: Annotated[bool, typer.Option(help="Try fine-tuning, which is slow.")] = True,
     target: _Target = None,
     metric: MetricOption = "auto",
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Transfer":
@@ -39,6 +40,7 @@ def transfer(
         fine_tune=fine_tune,
         target=target,
         metric=metric,
+        executor=executor,
         seed=seed,
         **options,
     )
@@ -53,12 +55,20 @@ def multitask(
     repeats: Annotated[int, typer.Option(help="How many seeds to train from.")] = 3,
     target: _Target = None,
     metric: MetricOption = "auto",
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.Multitask":
     """Compare one shared network for several labels against one network for each."""
     return el.multitask(
-        data, model=model, repeats=repeats, target=target, metric=metric, seed=seed, **options
+        data,
+        model=model,
+        repeats=repeats,
+        target=target,
+        metric=metric,
+        executor=executor,
+        seed=seed,
+        **options,
     )
 
 
@@ -73,6 +83,7 @@ def pipeline(
     sizes: _Sizes = None,
     target: _Target = None,
     metric: MetricOption = "auto",
+    executor: Any = None,
     seed: SeedOption = 0,
     **options: Any,
 ) -> "el.PipelineStudy":
@@ -84,6 +95,7 @@ def pipeline(
         sizes=sizes or None,
         target=target,
         metric=metric,
+        executor=executor,
         seed=seed,
         **options,
     )

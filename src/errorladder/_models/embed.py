@@ -45,7 +45,6 @@ def embed_table(
     if not columns or (isinstance(table, EmbeddedTable) and _is_auto(encoder)):
         return table
     encoders: dict[str, Encoder] = {}
-    cautions: list[str] = []
     for name in columns:
         samples = Samples.of(table, name)
         choice: Any = encoder
@@ -55,14 +54,12 @@ def embed_table(
             continue  # The user's own embeddings stand for the column.
         chosen, why = _choose(choice, samples, executor)
         note = f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}."
-        table = replace(table, notes=(*table.notes, note))
-        cautions += [note] if why else []
+        table = cautioned(table, note) if why else replace(table, notes=(*table.notes, note))
         if chosen:
-            encoders[name], noted = chosen, len(table.notes)
+            encoders[name] = chosen
             table = readable(table, name, chosen, executor)
-            cautions += table.notes[noted:]
     parts = {part.name: getattr(table, part.name) for part in fields(Table)}
-    return EmbeddedTable(**parts | {"cautions": (*table.cautions, *cautions)}, encoders=encoders)
+    return EmbeddedTable(**parts, encoders=encoders)
 
 
 def readable(
@@ -70,21 +67,25 @@ def readable(
 ) -> Table:
     """The rows that the encoder can read, with a note that names and counts the others."""
     samples = Samples.of(table, column)
-    unreadable = embed(samples, encoder, executor).unreadable
-    if not unreadable:
+    reasons = embed(samples, encoder, executor).unreadable
+    if not reasons:
         return table
-    note = _unreadable_note(samples, unreadable)
-    if len(unreadable) == len(table):
+    note = unreadable_note(samples, reasons)
+    if len(reasons) == len(table):
         raise InputError(note)
-    kept = table.take(np.delete(np.arange(len(table)), list(unreadable)))
-    return replace(kept, notes=(*table.notes, note))
+    return cautioned(table.take(np.delete(np.arange(len(table)), list(reasons))), note)
 
 
-def readable_media(table: Table) -> Table:
+def readable_media(table: Table, executor: Executor | None = None) -> Table:
     """The rows whose images and clips can all be read, with a note on the others."""
     for name, encoder in encoders_of(table).items():
-        table = readable(table, name, encoder)
+        table = readable(table, name, encoder, executor)
     return table
+
+
+def cautioned(table: Table, *notes: str) -> Table:
+    """The table with more notes that the user should not miss."""
+    return replace(table, notes=(*table.notes, *notes), cautions=(*table.cautions, *notes))
 
 
 def encoders_of(table: Table) -> dict[str, Encoder]:
@@ -171,7 +172,8 @@ def has_gpu() -> bool:
     return best_device() != "cpu"
 
 
-def _unreadable_note(samples: Samples, reasons: dict[int, str]) -> str:
+def unreadable_note(samples: Samples, reasons: dict[int, str]) -> str:
+    """Counts the rows that are left out, names the first few, and gives the first reason."""
     cells = ((row, samples.column[row]) for row in reasons)
     names = [cell[-60:] if isinstance(cell, str) and cell else f"row {row}" for row, cell in cells]
     return (

@@ -1,6 +1,7 @@
 """What the three choices share: their result, training sets of growing size, how a gain reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +13,12 @@ from errorladder._advice.fits.trials import cause_of
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.folds import folds, with_every_class
+from errorladder._core.parallel import Item, Outcome, map_in_order
+from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.comparing.comparison import rows_to_tell
 from errorladder._metrics import Metric
-from errorladder._render.blocks import Section, Text, Tone
+from errorladder._render.blocks import Block, Section, Text, Tone
 from errorladder._render.result import NOT_IN_JSON, Result
 
 _GROWTH, _MOST_SIZES, _FEWEST_ROWS = 4, 4, 20
@@ -30,6 +33,7 @@ class Contest(Result):
     loss_title: str
     rate: bool
     notes: tuple[str, ...]
+    cautions: tuple[str, ...] = field(default=(), metadata=NOT_IN_JSON)  # Among the notes.
     model: Any = field(default=None, metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
@@ -45,8 +49,10 @@ class Contest(Result):
         rows, size = rows_to_tell(gain, gap), self._change(Estimate.exact(gap))
         return f" About {rows:,} dev rows would tell a gap of {size}." if rows else ""
 
-    def _settled(self) -> Section:
-        return Section("What was settled", [*map(Text, self.notes)], detail=True)
+    def _closing(self) -> list[Block]:
+        others = [Text(note) for note in self.notes if note not in self.cautions]
+        warnings = [Text(caution, "warning") for caution in self.cautions]
+        return [*warnings, Section("What was settled", others, detail=True)]
 
 
 def setting(table: Table, metric: Metric, *notes: str) -> dict[str, Any]:
@@ -56,6 +62,7 @@ def setting(table: Table, metric: Metric, *notes: str) -> dict[str, Any]:
         "loss_title": metric.loss_title,
         "rate": metric.is_rate,
         "notes": tuple(filter(None, (*table.notes, metric.reason, *notes))),
+        "cautions": table.cautions,
         "sources": table.sources,
     }
 
@@ -102,6 +109,26 @@ def reverse(gain: Estimate) -> Estimate:
 def tone_of(gain: Estimate) -> Tone:
     """Good or bad where the interval leaves zero out."""
     return "good" if gain.low > 0 else "bad" if gain.high < 0 else "muted"
+
+
+def carried_out(
+    title: str, work: Callable[[Item], Outcome], jobs: Sequence[Item], executor: Executor | None
+) -> list[Outcome]:
+    """`work` on each job: on the executor, or else here in turn, each with every core."""
+    outcomes = []
+    with progress(title, len(jobs)) as advance:
+        try:
+            for outcome in map_in_order(work, jobs, executor) if executor else map(work, jobs):
+                outcomes.append(outcome)
+                advance(1)
+        except Exception as error:
+            if executor is None or isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"The executor could not run a fit ({cause_of(error)}). The model must pickle, "
+                "and its code must be importable on every worker."
+            ) from error
+    return outcomes
 
 
 @contextmanager

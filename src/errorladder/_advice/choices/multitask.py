@@ -2,17 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
 
-from errorladder._advice.choices.contest import Contest, blamed, reverse, setting, tone_of
+from errorladder._advice.choices.contest import (
+    Contest,
+    blamed,
+    carried_out,
+    reverse,
+    setting,
+    tone_of,
+)
 from errorladder._core.errors import InputError, listing
 from errorladder._core.estimate import Estimate, format_value
 from errorladder._core.intervals import critical_value
-from errorladder._core.progress import progress
 from errorladder._core.table import MISSING, Outputs, Table
 from errorladder._metrics import Metric, UndefinedMetric, loss_value, paired_gain
 from errorladder._models.learner import as_learner
@@ -87,7 +95,7 @@ class Multitask(Contest):
                 "muted",
             ),
             Section("Each task", [Grid(header, rows), Text(about, "muted")], detail=True),
-            self._settled(),
+            *self._closing(),
         ]
 
     def _figure(self, loss: float | None) -> str:
@@ -114,7 +122,13 @@ class Multitask(Contest):
 
 
 def multitask_table(
-    table: Table, metric: Metric, model: Any, *, repeats: int = 3, seed: int = 0
+    table: Table,
+    metric: Metric,
+    model: Any,
+    *,
+    repeats: int = 3,
+    executor: Executor | None = None,
+    seed: int = 0,
 ) -> Multitask:
     """Fit the network on all labels at once and on each alone, from `repeats` seeds."""
     train, dev, names = table.part("train"), table.part("dev"), table.classes
@@ -122,25 +136,21 @@ def multitask_table(
     known, positives = (truth != MISSING).sum(axis=0), (truth == 1).sum(axis=0)
     if scarce := [name for name, rows in zip(names, known, strict=True) if rows < 2]:
         raise InputError(f"Train has under two known labels for {listing(scarce)}. Leave it out.")
-    runs: list[tuple[Outputs, Outputs]] = []
-    with progress("Training shared and separate networks", repeats * (1 + len(names))) as advance:
-        for repeat in reversed(range(repeats)):  # So the models that are kept have the user's seed.
-            learner = as_learner(clone(model).set_params(random_state=seed + repeat))
-            with blamed("The shared network"):
-                shared = learner.fit(train)
-            advance(1)
-            separate = {}
-            for at, name in enumerate(names):
-                with blamed(f"The network for {name!r}"):
-                    separate[name] = learner.fit(_one_task(train, at))
-                advance(1)
-            alone = _side_by_side([one.predict(dev) for one in separate.values()])
-            runs.append((alone, shared.predict(dev)))
+    jobs = [(repeat, at) for repeat in range(repeats) for at in (None, *range(len(names)))]
+    work = partial(_fit, model, train, dev, seed)
+    outcomes = carried_out("Training shared and separate networks", work, jobs, executor)
+    done = dict(zip(jobs, outcomes, strict=True))
+    runs = [
+        (_side_by_side([done[repeat, at][0] for at in range(len(names))]), done[repeat, None][0])
+        for repeat in range(repeats)
+    ]
     tasks = [
-        SharedTask(name, int(known[at]), int(positives[at]), *_judge(metric, dev, runs, at, seed))
+        SharedTask(
+            name, int(known[at]), int(positives[at]), *judge_task(metric, dev, runs, at, seed)
+        )
         for at, name in enumerate(names)
     ]
-    gain = _mean_gain([paired_gain(metric, dev, *run, seed) for run in runs], 0.95)
+    gain = mean_gain(metric, dev, runs, seed)
     return Multitask(
         choice="shared" if gain.low > 0 else "separate" if gain.high < 0 else None,
         gain=gain,
@@ -151,17 +161,31 @@ def multitask_table(
             f"Both ways use {' '.join(repr(model).split())}. Figures are means over {repeats} "
             f"seed{'s' * (repeats > 1)}, and verdicts on single tasks allow for all {len(names)}.",
         ),
-        model=shared.model,
-        separate={name: one.model for name, one in separate.items()},
+        model=done[0, None][1],
+        separate={name: done[0, at][1] for at, name in enumerate(names)},
     )
 
 
+def _fit(
+    model: Any, train: Table, dev: Table, seed: int, job: tuple[int, int | None]
+) -> tuple[Outputs, Any]:
+    """The outputs on dev of one task's network, or the shared one, and that of the first seed.
+
+    A task's own network passes over every row too. On its known rows alone it would take fewer
+    steps, and sharing would seem to help any task with few labels.
+    """
+    repeat, at = job
+    learner = as_learner(clone(model).set_params(random_state=seed + repeat))
+    with blamed("The shared network" if at is None else f"The network for {dev.classes[at]!r}"):
+        fitted = learner.fit(train if at is None else _one_task(train, at))
+        return fitted.predict(dev), None if repeat else fitted.model
+
+
 def _one_task(table: Table, at: int) -> Table:
-    """The rows where one label is known, with that label alone."""
+    """The table with this one of its labels."""
     truth, said = np.asarray(table.truth)[:, [at]], table.outputs
     parts = (None if p is None else p[:, [at]] for p in (said.predicted, said.probabilities))
-    one = replace(table, truth=truth, classes=(table.classes[at],), outputs=Outputs(*parts))
-    return one.take(np.flatnonzero(truth[:, 0] != MISSING))
+    return replace(table, truth=truth, classes=(table.classes[at],), outputs=Outputs(*parts))
 
 
 def _side_by_side(outputs: list[Any]) -> Outputs:
@@ -169,30 +193,38 @@ def _side_by_side(outputs: list[Any]) -> Outputs:
     return Outputs(predicted, np.hstack([one.probabilities for one in outputs]))
 
 
-def _judge(
+def judge_task(
     metric: Metric, dev: Table, runs: list[tuple[Outputs, Outputs]], at: int, seed: int
 ) -> tuple[Verdict, float | None, float | None, Estimate | None]:
-    bare = dev.without_columns()
-    pairs = [[_one_task(bare.with_outputs(outputs), at) for outputs in run] for run in runs]
+    """One task's verdict, its losses alone and shared, and its gain, over the runs of each seed."""
+    rows = dev.without_columns()
+    known = np.flatnonzero(np.asarray(dev.truth)[:, at] != MISSING)
+    task = _one_task(rows, at).take(known)
+    pairs = [
+        [_one_task(rows.with_outputs(outputs), at).outputs.take(known) for outputs in run]
+        for run in runs
+    ]
     try:
-        alone, shared = np.mean([[loss_value(metric, one) for one in pair] for pair in pairs], 0)
-        gain, strict = (
-            _mean_gain(
-                [paired_gain(metric, a, a.outputs, b.outputs, seed, level) for a, b in pairs], level
-            )
-            for level in (0.95, 1 - 0.05 / len(dev.classes))
-        )
+        losses = [[loss_value(metric, task.with_outputs(one)) for one in pair] for pair in pairs]
+        gain = mean_gain(metric, task, pairs, seed)
+        strict = mean_gain(metric, task, pairs, seed, level=1 - 0.05 / len(dev.classes))
     except UndefinedMetric:
         return "unknown", None, None, None
+    alone, shared = np.mean(losses, axis=0)
     verdict: Verdict = "gains" if strict.low > 0 else "loses" if strict.high < 0 else "unclear"
     return verdict, float(alone), float(shared), gain
 
 
-def _mean_gain(gains: list[Estimate], level: float) -> Estimate:
+def mean_gain(
+    metric: Metric, dev: Table, runs: Sequence[Sequence[Outputs]], seed: int, level: float = 0.95
+) -> Estimate:
     """The mean over seeds, with a single seed's interval widened by the doubt in that mean."""
+    gains = [paired_gain(metric, dev, alone, shared, seed, level) for alone, shared in runs]
     values = np.array([gain.value for gain in gains])
     value = float(values.mean())
-    doubt = critical_value(level) * values.std(ddof=len(gains) > 1) / math.sqrt(len(gains))
+    doubt = 0.0
+    if len(gains) > 1:
+        doubt = critical_value(level) * values.std(ddof=1) / math.sqrt(len(gains))
     below = math.hypot(value - np.mean([gain.low for gain in gains]), doubt)
     above = math.hypot(np.mean([gain.high for gain in gains]) - value, doubt)
     return Estimate(value, value - below, value + above, gains[0].n)

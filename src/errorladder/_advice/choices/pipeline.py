@@ -1,13 +1,22 @@
 """A pipeline as an experiment: what each stage costs, and whether end-to-end would beat it."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
-from errorladder._advice.choices.contest import Contest, blamed, nested_rows, reverse, setting
+from errorladder._advice.choices.contest import (
+    Contest,
+    blamed,
+    carried_out,
+    nested_rows,
+    reverse,
+    setting,
+)
 from errorladder._advice.choices.stages import (
     FittedPipeline,
     Stage,
@@ -19,8 +28,7 @@ from errorladder._advice.choices.stages import (
 )
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate
-from errorladder._core.progress import progress
-from errorladder._core.table import Array, Table
+from errorladder._core.table import Array, Outputs, Table
 from errorladder._metrics import Metric, estimate_loss, loss_draws, paired_gain
 from errorladder._models.first import first_model
 from errorladder._models.learner import as_learner
@@ -85,7 +93,7 @@ class PipelineStudy(Contest):
             self._answer(),
             Bars(bars, self.rate, f"Dev {self.loss_title}, by the stage that it comes from"),
             *self._designs(),
-            self._settled(),
+            *self._closing(),
         ]
 
     def _answer(self) -> Answer:
@@ -146,42 +154,46 @@ def pipeline_table(
     *,
     end_to_end: Any = None,
     sizes: Sequence[int] | None = None,
+    executor: Executor | None = None,
     seed: int = 0,
 ) -> PipelineStudy:
     """The table keeps its unlabelled rows, and `end_to_end=False` skips that comparison."""
-    raw = {name: table.inputs[name] for name in raw_inputs(stages, table)}
     train, dev = table.part("train"), table.part("dev")
     dev = dev.take(np.flatnonzero(is_pair(dev, stages)))
-    is_whole = is_pair(train, stages)
-    pairs = replace(train, inputs=raw).take(np.flatnonzero(is_whole))
     stages, notes = without_held_rows(stages, dev)
+    is_whole = is_pair(train, stages)
+    pairs, partial_rows = np.flatnonzero(is_whole), np.flatnonzero(~is_whole)
     if end_to_end is not False and len(pairs) < 2:
         end_to_end = False
         notes.append("Train has no rows with both inputs and label, so end-to-end was not tried.")
+    subsets = [pairs]
+    if end_to_end is not False:
+        subsets = [pairs[rows] for rows in nested_rows(train.take(pairs), sizes, seed)]
+
+    # Where no stage learns, the pipeline is the same at every size.
+    learns = any(stage.learns for stage in stages)
+    usable = [np.union1d(partial_rows, rows) for rows in (subsets if learns else [pairs])]
+    work = partial(_fit_staged, stages, train, dev, seed)
+    staged = carried_out("Fitting the stages", work, usable, executor)
+    model = fitted = staged[-1][1]
     curve: list[DesignFit] = []
-    if end_to_end is False:
-        model = fitted = fit_stages(stages, train, seed)
-    else:
-        subsets = nested_rows(pairs, sizes, seed)
-        with progress("Comparing the two designs", len(subsets)) as advance:
-            for rows in subsets:
-                usable = np.union1d(np.flatnonzero(~is_whole), np.flatnonzero(is_whole)[rows])
-                fitted, part = fit_stages(stages, train.take(usable), seed), pairs.take(rows)
-                with blamed(f"The end-to-end model on {len(rows):,} rows"):
-                    direct = first_model(part, seed) if end_to_end is None else end_to_end
-                    whole = as_learner(direct, seed=seed).fit(part)
-                    said = fitted.outputs(dev), whole.predict(replace(dev, inputs=raw))
-                staged, joined = (estimate_loss(metric, dev.with_outputs(o), seed) for o in said)
-                gain = paired_gain(metric, dev, *said, seed)
-                curve.append(DesignFit(len(rows), staged, joined, gain))
-                advance(1)
-        model = whole.model if curve[-1].gain.value > 0 else fitted
+    if end_to_end is not False:
+        raw = {name: table.inputs[name] for name in raw_inputs(stages, table)}
+        work = partial(
+            _fit_direct, end_to_end, replace(train, inputs=raw), replace(dev, inputs=raw), seed
+        )
+        direct = carried_out("Fitting end-to-end", work, subsets, executor)
+        for at, rows in enumerate(subsets):
+            said = staged[at if learns else 0][0], direct[at][0]
+            before, after = (estimate_loss(metric, dev.with_outputs(one), seed) for one in said)
+            curve.append(DesignFit(len(rows), before, after, paired_gain(metric, dev, *said, seed)))
+        model = direct[-1][1] if curve[-1].gain.value > 0 else fitted
         if end_to_end is None:
             notes.append("End-to-end is the first model; a stronger one of yours may do better.")
     traced = _with_every_truth(stages, dev)
     if len(traced) < len(dev):
         notes.append(f"Costs are on the {len(traced):,} dev rows that have every true output.")
-    loss, costs, weakest = _stage_costs(fitted, metric, traced, seed)
+    loss, costs, weakest = stage_costs(fitted, metric, traced, seed)
     notes.append("The last stage's cost includes the error that no model could avoid.")
     return PipelineStudy(
         weakest=weakest,
@@ -192,6 +204,24 @@ def pipeline_table(
         model=model,
         **setting(table, metric, *notes),
     )
+
+
+def _fit_staged(
+    stages: list[Stage], train: Table, dev: Table, seed: int, rows: Array
+) -> tuple[Outputs, Any]:
+    fitted = fit_stages(stages, train.take(rows), seed)
+    return fitted.outputs(dev), fitted
+
+
+def _fit_direct(
+    model: Any, train: Table, dev: Table, seed: int, rows: Array
+) -> tuple[Outputs, Any]:
+    part = train.take(rows)
+    with blamed(f"The end-to-end model on {len(rows):,} rows"):
+        fitted = as_learner(first_model(part, seed) if model is None else model, seed=seed).fit(
+            part
+        )
+        return fitted.predict(dev), fitted.model
 
 
 def is_pair(table: Table, stages: Sequence[Stage]) -> Array:
@@ -208,7 +238,7 @@ def _with_every_truth(stages: list[Stage], dev: Table) -> Table:
     return traced
 
 
-def _stage_costs(
+def stage_costs(
     fitted: FittedPipeline, metric: Metric, dev: Table, seed: int
 ) -> tuple[Estimate, list[StageCost], str | None]:
     """Swap in true outputs from the first stage on. What is left is the last stage's."""

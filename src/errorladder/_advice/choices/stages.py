@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
@@ -12,13 +13,16 @@ import polars as pl
 from errorladder._advice.choices.contest import blamed
 from errorladder._core.errors import InputError, listing, not_found
 from errorladder._core.options import Data
-from errorladder._core.table import Outputs, Table
+from errorladder._core.table import Array, Outputs, Table
 from errorladder._io import load, read_frame
 from errorladder._io.media import with_whole_paths
+from errorladder._models.embed import cautioned, encoders_of, unreadable_note
+from errorladder._models.encoders.run import embed
 from errorladder._models.estimators.feed import Feed
 from errorladder._models.estimators.fitting import fitted_copy, seeded_copy
 from errorladder._models.first import first_model
 from errorladder._models.learner_estimator import FittedEstimator
+from errorladder._models.samples import Samples
 
 _DISTINCT = 0.9  # With this share of dev's inputs distinct, a match is taken for a copy.
 
@@ -118,6 +122,30 @@ def without_held_rows(stages: list[Stage], dev: Table) -> tuple[list[Stage], lis
     return kept, notes
 
 
+def without_unreadable(
+    table: Table, stages: list[Stage], executor: Executor | None
+) -> tuple[Table, list[Stage]]:
+    """The table and the stages' data, less the rows whose file cannot be read. A null may stay."""
+    notes = []
+
+    def readable_rows(frame: pl.DataFrame) -> Array:
+        lost: list[int] = []
+        for name, encoder in encoders_of(table).items():
+            if (named := known([name], frame)).any():
+                samples = Samples(frame[name], encoder.kind)
+                reasons = embed(samples, encoder, executor).unreadable
+                if reasons := {row: reason for row, reason in reasons.items() if named[row]}:
+                    notes.append(unreadable_note(samples, reasons))
+                    lost += reasons
+        return np.delete(np.arange(frame.height), lost)
+
+    kept = table.take(readable_rows(table.frame))
+    stages = [
+        s if s.data is None else replace(s, data=s.data[readable_rows(s.data)]) for s in stages
+    ]
+    return cautioned(kept, *notes), stages
+
+
 def _own_rows(data: Data) -> pl.DataFrame:
     """A stage's data. The paths in a file start at its folder, as they do for the table."""
     if isinstance(data, str | os.PathLike):
@@ -210,7 +238,7 @@ def _fit(stage: Stage, train: Table, stages: list[Stage], seed: int) -> tuple[An
         if model is None:
             model = _first(stage, frame, train.task if stage is stages[-1] else None, seed)
         weights = None
-        if train.weights is not None:  # A row of the stage's own data counts as an average one.
+        if train.weights is not None and len(rows):  # A row of its own data is an average one.
             extra = (0, frame.height - len(rows))
             weights = np.pad(train.weights[rows], extra, constant_values=train.weights.mean())
         truth = frame.select(stage.makes) if len(stage.makes) > 1 else frame[stage.makes[0]]

@@ -1,26 +1,36 @@
 """Transfer as an experiment: from scratch, frozen and fine-tuned, at several training sizes."""
 
-import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from errorladder._advice.choices.contest import Contest, blamed, nested_rows, setting, tone_of
+from errorladder._advice.choices.contest import (
+    Contest,
+    blamed,
+    carried_out,
+    nested_rows,
+    setting,
+    tone_of,
+)
 from errorladder._advice.pilots.picking import pick_best
 from errorladder._core.estimate import Estimate
-from errorladder._core.progress import progress
-from errorladder._core.table import Outputs, Table
+from errorladder._core.table import Array, Outputs, Table
 from errorladder._metrics import Metric, estimate_loss, paired_gain
+from errorladder._models.encoders.pretrained import Pretrained
 from errorladder._models.learner import as_learner
 from errorladder._models.network.estimator import Network
 from errorladder._models.network.transferred import FromScratch, Transferred
 from errorladder._render.blocks import Answer, Bar, Bars, Block, Curve, Curves, Grid, Section, Text
 
 Approach = Literal["scratch", "frozen", "fine_tuned"]
+Key = tuple[Approach, str | None]  # With the pretrained model's title.
 
+_SCRATCH: Key = "scratch", None
 _SCRATCH_ROWS = 10_000  # A network from scratch sees at least this many, however few there are.
 
 
@@ -98,7 +108,7 @@ class Transfer(Contest):
             Bars(gains, self.rate, f"Gain over scratch, on {self.best.rows:,} train rows"),
             *([Section("As train grows", by_size)] if len(self.leaders) > 1 else []),
             Section("Every fit", [Grid([*header, "Gain over frozen"], rows)], detail=True),
-            self._settled(),
+            *self._closing(),
         ]
 
     def _answer(self) -> Answer:
@@ -131,6 +141,12 @@ class Transfer(Contest):
         return Text(f"The lowest loss: {'; then '.join(spans)}.{last}")
 
 
+class _Job(NamedTuple):
+    key: Key
+    model: Any
+    rows: Array
+
+
 def transfer_table(
     table: Table,
     metric: Metric,
@@ -140,6 +156,7 @@ def transfer_table(
     sizes: Sequence[int] | None = None,
     fine_tune: bool = True,
     read: Any = None,
+    executor: Executor | None = None,
     seed: int = 0,
 ) -> Transfer:
     """Fit every approach on nested parts of train, and compare them on dev."""
@@ -147,22 +164,26 @@ def transfer_table(
     subsets = nested_rows(train, sizes, seed)
     borrowers = dict(_borrowers(pretrained, fine_tune, read, seed))
     own = next((one for one in pretrained.values() if _is_network(one)), None)
+    here: list[_Job] = []
+    away: list[_Job] = []
+    for rows in subsets:
+        start = _from_scratch(own, len(rows), read, seed) if scratch is None else scratch
+        for key, model in [*borrowers.items(), (_SCRATCH, start)]:
+            # A last layer over an encoder is quick, and the embeddings are on this machine.
+            is_quick = key[0] == "frozen" and isinstance(model.pretrained, Pretrained)
+            (here if is_quick else away).append(_Job(key, model, rows))
+    work = partial(_fit, train, dev, seed)
+    outcomes = carried_out("Fitting last layers", work, here, None) if here else []
+    outcomes += carried_out("Comparing approaches", work, away, executor)
+    done = {(job.key, len(job.rows)): one for job, one in zip(here + away, outcomes, strict=True)}
     fits: list[TransferFit] = []
-    with progress("Comparing approaches", len(subsets) * (1 + len(borrowers))) as advance:
-        for rows in subsets:
-            part = train.take(rows)
-            start = _from_scratch(own, len(rows), read, seed) if scratch is None else scratch
-            fitted, said = {}, {}
-            for key, model in {**borrowers, ("scratch", None): start}.items():
-                with blamed(f"The {key[0].replace('_', '-')} fit on {len(rows):,} rows"):
-                    fitted[key] = as_learner(model, seed=seed).fit(part)
-                    said[key] = fitted[key].predict(dev)
-                advance(1)
-            last = list(_scored(metric, dev, said, len(rows), seed))
-            fits += last
+    for rows in subsets:
+        said = {key: done[key, len(rows)][0] for key in [*borrowers, _SCRATCH]}
+        last = list(_scored(metric, dev, said, len(rows), seed))
+        fits += last
     best, runner_up = sorted(last, key=lambda fit: fit.loss.value)[:2]
     winner, second = ((fit.approach, fit.pretrained) for fit in (best, runner_up))
-    _, gain = pick_best(metric, dev, said["scratch", None], [said[key] for key in borrowers], seed)
+    _, gain = pick_best(metric, dev, said[_SCRATCH], [said[key] for key in borrowers], seed)
     is_sure = gain.high < 0 if best.approach == "scratch" else gain.low > 0
     kind = "the same architecture" if own else "the small built-in network"
     return Transfer(
@@ -178,17 +199,24 @@ def transfer_table(
             f"From scratch is {kind if scratch is None else 'your model'}. Each approach is fitted "
             "once a size, so the intervals cover the choice of dev rows, not that of the seed.",
         ),
-        model=fitted[winner].model,
+        model=done[winner, len(train)][1],
     )
+
+
+def _fit(train: Table, dev: Table, seed: int, job: _Job) -> tuple[Outputs, Any]:
+    """What the fit says about dev, and the model itself where it had all of train."""
+    with blamed(f"The {job.key[0].replace('_', '-')} fit on {len(job.rows):,} rows"):
+        fitted = as_learner(job.model, seed=seed).fit(train.take(job.rows))
+        return fitted.predict(dev), fitted.model if len(job.rows) == len(train) else None
 
 
 def _borrowers(
     pretrained: dict[str, Any], fine_tune: bool, read: Any, seed: int
-) -> Iterator[tuple[Any, Transferred]]:
+) -> Iterator[tuple[Key, Transferred]]:
     for name, source in pretrained.items():
         frozen = Transferred(source, read=read, random_state=seed)
         yield ("frozen", name), frozen
-        if fine_tune and (_is_network(source) or isinstance(source, str | os.PathLike)):
+        if fine_tune and (_is_network(source) or isinstance(source, Pretrained)):
             yield ("fine_tuned", name), frozen.__sklearn_clone__().set_params(fine_tune=True)
 
 
@@ -204,12 +232,12 @@ def _from_scratch(own: Any, rows: int, read: Any, seed: int) -> Any:
 
 
 def _scored(
-    metric: Metric, dev: Table, said: dict[Any, Outputs], rows: int, seed: int
+    metric: Metric, dev: Table, said: dict[Key, Outputs], rows: int, seed: int
 ) -> Iterator[TransferFit]:
     for (approach, name), outputs in said.items():
         over_scratch = over_frozen = None
         if approach != "scratch":
-            over_scratch = paired_gain(metric, dev, said["scratch", None], outputs, seed)
+            over_scratch = paired_gain(metric, dev, said[_SCRATCH], outputs, seed)
         if approach == "fine_tuned":
             over_frozen = paired_gain(metric, dev, said["frozen", name], outputs, seed)
         loss = estimate_loss(metric, dev.with_outputs(outputs), seed)

@@ -48,7 +48,7 @@ class Feed:
             return np.column_stack([_as_array(column) for column in frame])
         if frame.width == 1 and takes_texts(model):
             return frame.to_series().fill_null("").to_list()
-        frame = frame.cast({**self.levels}, strict=False)
+        frame = frame.with_columns(frame[n].cast(to, strict=False) for n, to in self.levels.items())
         # LightGBM reads only numbers from Polars, and anything else ends the whole process.
         is_fatal = "lightgbm" in map(library, first_steps(model)) and not _all_numbers(frame)
         wants_polars = table.origin == "polars" or getattr(model, "reads_polars", False)

@@ -95,7 +95,7 @@ def borrow(source: Any, inputs: Table | Array, read: ReadRow | None) -> Borrowed
         return BorrowedModule(source.module_, reader)
     if isinstance(source, nn.Module):
         return BorrowedModule(source, make_reader(inputs, read, _LARGEST_SIDE, scaled=False))
-    if not (callable(source) or isinstance(source, str | os.PathLike)):
+    if not (callable(source) or isinstance(source, str | os.PathLike | Pretrained)):
         raise InputError(
             f"A pretrained model cannot be {'an unfitted' if hasattr(source, 'fit') else 'a'} "
             f"{type(source).__name__}. Pass a name on the hub, a folder, a trained nn.Module or "
@@ -106,9 +106,10 @@ def borrow(source: Any, inputs: Table | Array, read: ReadRow | None) -> Borrowed
         raise InputError(f"{source} reads text, images or audio, and no input column holds any.")
     samples = Samples.of(inputs, column)
     if callable(source):
-        return BorrowedEncoder(Custom(samples.kind, source), column, inputs.folder.absolute())
-    encoder = Pretrained.of(os.fspath(source), samples)
-    return BorrowedEncoder(encoder, column, inputs.folder.absolute())
+        source = Custom(samples.kind, source)
+    elif not isinstance(source, Pretrained):
+        source = Pretrained.of(os.fspath(source), samples)
+    return BorrowedEncoder(source, column, inputs.folder.absolute())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Intervals against references, and by small simulations with a known truth."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from errorladder._metrics import (
     paired_gain,
     selection_corrected,
 )
-from tests.metrics.builders import answers, called, classified
+from tests.metrics.builders import answers, called, classified, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -118,3 +119,14 @@ def test_a_clear_winner_keeps_its_figure():
     models = [wrong_on(1000, range(300)), wrong_on(1000, range(50))]
     best, loss = selection_corrected(ERROR, table, models)
     assert (best, loss) == (1, estimate_loss(ERROR, table.with_outputs(models[1])))
+
+
+def test_a_gain_in_auc_is_covered_where_few_rows_are_ranked_almost_perfectly():
+    rng, truth, covered = np.random.default_rng(0), np.arange(40) % 2, 0
+    gain = NormalDist().cdf(4 / 2**0.5) - NormalDist().cdf(3 / 2**0.5)
+    for first, own in rng.normal(size=(200, 2, 40)):
+        table = table_of("binary", truth, Outputs(score=first + 3 * truth), 2)
+        second = Outputs(score=first / 2 + own * 0.75**0.5 + 4 * truth)
+        found = paired_gain(metric_named("roc_auc"), table, table.outputs, second)
+        covered += found.low <= gain <= found.high
+    assert covered >= 186

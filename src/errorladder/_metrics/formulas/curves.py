@@ -62,6 +62,10 @@ class RocAuc(Ranking):
 
         return end(0.0), end(1.0)
 
+    def stake(self, tally: Tally) -> float:
+        """A row counts against its own class, which is half the evidence. It may pass one more."""
+        return 2 * (super().stake(tally) + 1 / len(tally))
+
     def constant(self, truth: Array, weights: Array, table: Table) -> float:
         return 0.5
 

@@ -1,9 +1,8 @@
 """A CI gate, with a comment for the pull request and a page for a manager.
 
-The change is more accurate, but too slow, so the script exits with status 1. As commands:
+The change is more accurate, but too slow, so the script exits with status 1. As a command:
 
-    errorladder check change.parquet --baseline main.parquet --out comment.md
-    errorladder check change.parquet --baseline main.parquet --summary --out summary.html
+    errorladder check change.parquet --baseline main.parquet --out comment.md --summary summary.html
 """
 
 import sys

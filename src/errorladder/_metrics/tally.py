@@ -26,6 +26,7 @@ class Tally:
     classes: int = 0  # How many the table has, whether or not these rows hold them all.
     folded: bool = False  # Whether the groups were dealt into FOLDED_GROUPS larger ones.
     bits: int = 24  # How many leading bits of a fraction pooling tells apart.
+    fewest: int = 0  # How many records pooling last left. Many classes or labels can leave many.
 
     @classmethod
     def of(
@@ -65,6 +66,7 @@ class Tally:
             squares=np.concatenate([one.squares, two.squares]),
             groups=np.concatenate([one.groups, two.groups]) if grouped else None,
             bits=min(one.bits, two.bits),
+            fewest=max(one.fewest, two.fewest),
         )
 
     def compact(self) -> "Tally":
@@ -73,7 +75,7 @@ class Tally:
         Whole numbers stay as they are. Fractions that agree in their leading bits are pooled at
         their mean, keeping as many bits as there is room for.
         """
-        if len(self) <= MOST_RECORDS:
+        if len(self) <= max(MOST_RECORDS, 2 * self.fewest):
             return self
         many = self.groups is not None and len(np.unique(self.groups)) > FOLDED_GROUPS
         tally = self._fold() if many else self
@@ -82,7 +84,7 @@ class Tally:
             if not fractions or tally.bits <= 2:
                 break
             tally = replace(pooled, bits=tally.bits - 2)
-        return pooled
+        return replace(pooled, fewest=len(pooled))
 
     def _fold(self) -> "Tally":
         if self.folded or self.groups is None:

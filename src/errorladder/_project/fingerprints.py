@@ -92,7 +92,7 @@ def inputs_digest(table: Table, rows: Array) -> str | None:
 def row_sums(metric: Metric, table: Table) -> dict[str, int]:
     """A stream's stand-in for digests: sums of row hashes, which no order or chunking changes."""
     known_by = [*([row_ids(table)] if table.roles.id else []), *_labels(table)]
-    more = {"labels": _standing(table), "outputs": model_outputs(table, metric)}
+    more = {"labels": _standing(table), "outputs": model_outputs(table, metric).get_columns()}
     sums = {}
     for name, columns in more.items():
         hashes = np.ones(len(table), np.uint64)

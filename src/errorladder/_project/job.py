@@ -177,7 +177,7 @@ def open_jobs(
         return replace(job, unsifted=loaded(name, options | {"keep_unlabelled": True}))
 
     streams = streaming and open_streams(sources, goal, options, streaming)
-    found = streams or read_alike(loaded, sources, options)
+    found: Mapping[str, Rows] = streams if streams else read_alike(loaded, sources, options)
     return {name: job_of(name, rows) for name, rows in found.items()}
 
 

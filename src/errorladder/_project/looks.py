@@ -9,8 +9,8 @@ from errorladder._project.fingerprints import summed_prints
 from errorladder._project.job import Job
 from errorladder._project.store import NO_ROWS, Run, Store
 
-_NOT_OUTPUTS = ("id", "label", "weight", "group")
 _LABELS = pl.selectors.starts_with("label")
+_OUTPUTS = ~(_LABELS | pl.selectors.by_name("id", "weight", "group", require_all=False))
 
 
 def other_looks(store: Store, look: Run, job: Job) -> list[Run]:
@@ -44,7 +44,7 @@ def _answers_differ(ours: pl.DataFrame, theirs: pl.DataFrame, same_inputs: bool)
         if ours.is_empty():  # Fresh rows, unless they are the old ones under new ids.
             return same_inputs
         ours, theirs = ours.sort("id"), theirs.sort("id")
-    outputs = [c for c in ours.columns if c in theirs.columns and c not in _NOT_OUTPUTS]
+    outputs = [name for name in ours.select(_OUTPUTS).columns if name in theirs.columns]
     as_text = pl.col(outputs).cast(pl.String)
     return not (outputs and ours.select(as_text).equals(theirs.select(as_text)))
 

@@ -111,3 +111,18 @@ def test_pandas_categories_of_numbers_are_no_amounts():
     codes = [10, 2, None, 3] * 6
     columns = {"shop": pd.Categorical(codes), "stars": pd.Categorical(codes, ordered=True)}
     assert load(pd.DataFrame(columns)).inputs == {"shop": "category", "stars": "number"}
+
+
+def test_an_index_named_split_gives_the_sets():
+    part = pd.DataFrame({"label": [0, 1], "prediction": [0, 0]}, index=pd.Index([7, 9], name="u"))
+    both = pd.concat({"train": part, "dev": part}, names=["split"])
+    assert load(both).sizes() == {"train": 2, "dev": 2}
+    assert load(train=part, dev=part, group="u").groups.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "labels", [["a", 1, float("nan"), pd.NA], np.ma.array([0, 1, 2, 3], mask=[0, 0, 1, 1])]
+)
+def test_a_missing_label_is_no_class_however_it_is_marked(labels):
+    table = load({"label": labels})
+    assert (len(table), len(table.classes)) == (2, 2)

@@ -9,7 +9,7 @@ import polars as pl
 from errorladder._core.classes import class_name, encode, factorize
 from errorladder._core.errors import InputError, listing
 from errorladder._core.table import MISSING, Array
-from errorladder._io.frames import from_columns, origin_of, to_polars, to_series
+from errorladder._io.frames import from_columns, origin_of, to_polars, to_series, without_tensors
 from errorladder._io.outputs import most_probable
 
 _MOST_INPUTS = 1_000  # An array wider than this is pixels or word counts, which no slice names.
@@ -161,10 +161,8 @@ def _input_columns(inputs: Any) -> list[pl.Series]:
 
 def _squeezed(values: Any) -> Any:
     """Tensors, frames and lists of rows as arrays, with a lone column flat. Columns are left be."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = (values.double() if values.is_floating_point() else values).numpy()
-    elif hasattr(values, "toarray"):
+    values = without_tensors(values)
+    if hasattr(values, "toarray"):
         values = values.toarray()
     elif origin_of(values):
         values = to_polars(values).to_numpy()

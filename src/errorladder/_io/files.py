@@ -132,7 +132,7 @@ def _encoding_of(content: bytes, source: str) -> str:
 
 def _as_utf8(content: bytes, encoding: str, source: str) -> bytes:
     try:
-        return content.decode(encoding).encode()
+        return content.decode(str(encoding)).encode()
     except LookupError as error:
         raise InputError(
             f"There is no encoding {encoding!r}. Give one of Python's names, such as 'cp1251'."

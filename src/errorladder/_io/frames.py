@@ -76,18 +76,30 @@ def to_series(name: str, values: Any) -> pl.Series:
         return values.alias(name)
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
         raise InputError(f"{name!r} must be a list or array with a value for each row.")
-    if hasattr(values, "detach"):
-        values = values.detach().cpu().numpy()
-    if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "biufU":
+    values = without_tensors(values)
+    dtype, is_masked = getattr(values, "dtype", None), hasattr(values, "filled")
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not is_masked:
         return pl.Series(name, np.asarray(values), nan_to_null=True)
     import pyarrow as pa
 
     try:
         return pl.Series(name, pa.array(_as_arrow_reads(values), from_pandas=True))
     except (pa.ArrowException, pl.exceptions.PolarsError, TypeError, OverflowError):
-        missing = values.isna() if hasattr(values, "isna") else [v is None for v in values]
-        text = [None if gone else str(v) for v, gone in zip(values, missing, strict=True)]
-        return pl.Series(name, text, dtype=pl.String)
+        return pl.Series(name, [None if _is_missing(v) else str(v) for v in values], pl.String)
+
+
+def _is_missing(value: object) -> bool:
+    """None, NaN, or pandas' NA or NaT."""
+    is_nan = isinstance(value, float | np.floating) and np.isnan(value)
+    return bool(is_nan) or type(value).__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def without_tensors(values: Any) -> Any:
+    """A PyTorch tensor as an array, and anything else as it is."""
+    if not hasattr(values, "detach"):
+        return values
+    values = values.detach().cpu()
+    return (values.double() if values.is_floating_point() else values).numpy()
 
 
 def _compacted(name: str, column: Any) -> pl.Series:

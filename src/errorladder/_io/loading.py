@@ -103,11 +103,18 @@ def source_of(data: Data, options: TableOptions) -> Data:
         )
     if by_set and options.get("split") not in (None, "split"):
         raise InputError("Each set has its own source, so no column names the sets. Drop split=.")
-    if origin_of(data) == "pandas":  # An index is a column once a role names it.
-        named = [value for value in options.values() if isinstance(value, str)]
-        levels = [name for name in data.index.names if name in named and name not in data.columns]
-        data = data.reset_index(levels) if levels else data
-    return by_set or data
+    if by_set:
+        return {name: _with_index(source, options) for name, source in by_set.items()}
+    return _with_index(data, options)
+
+
+def _with_index(data: Data, options: TableOptions) -> Data:
+    """A level of a pandas index is a column once a role names it, or if it is the split."""
+    if origin_of(data) != "pandas":
+        return data
+    named = ["split", *(value for value in options.values() if isinstance(value, str))]
+    levels = [name for name in data.index.names if name in named and name not in data.columns]
+    return data.reset_index(levels) if levels else data
 
 
 def with_sets(gathered: Sheet, options: TableOptions) -> Table:

@@ -47,5 +47,4 @@ def without_pilots_that_fit(monkeypatch):
     from errorladder._advice.pilots.standalone import PILOTS
 
     free = [pilot for pilot in PILOTS if not pilot.fits]
-    for module in ("pilots.standalone", "advise"):
-        monkeypatch.setattr(f"errorladder._advice.{module}.PILOTS", free)
+    monkeypatch.setattr("errorladder._advice.pilots.standalone.PILOTS", free)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from errorladder._advice.attempts import Attempt, Status, cost_grid, outcome_grid
 from errorladder._advice.fits.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
 from errorladder._advice.pilots.forecast import LearningCurve, Reach
 from errorladder._core.advice import Step
@@ -13,42 +14,22 @@ from errorladder._core.estimate import (
     format_change,
     format_estimate,
     format_range,
-    format_value,
 )
 from errorladder._diagnosis.steps import step_cards
 from errorladder._models.learner import Learner
 from errorladder._render.blocks import (
     Answer,
-    Badge,
     Bar,
     Bars,
     Block,
     Curve,
     Curves,
-    Grid,
     Section,
     Text,
-    Tone,
 )
 from errorladder._render.result import NOT_IN_JSON, Result
 
 Verdict = Literal["helps", "nothing_helps", "cannot_tell", "unmeasured"]
-Status = Literal["done", "failed", "skipped", "planned", "waiting"]
-
-_TONES: dict[Status, Tone] = {"done": "good", "failed": "bad"}
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    """One thing tried or planned: its cost in fits of the user's model, and its dev loss."""
-
-    remedy: str
-    change: str
-    status: Status
-    fits: float | None = None
-    seconds: float | None = None
-    loss: float | None = None
-    error: str | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -98,7 +79,7 @@ class Advice(Result):
 
     def blocks(self) -> Sequence[Block]:
         if self.loss is None:
-            return [self._plan_answer(), self._attempt_grid()]
+            return [self._plan_answer(), cost_grid(self.tried)]
         return [self._answer(), *self._findings(), *self._cautions(), *self._details()]
 
     def _with(self, status: Status) -> list[Attempt]:
@@ -200,25 +181,10 @@ class Advice(Result):
             ]
             chart = Curves(lines, "Train rows", f"Dev {self.loss_title}", self.rate)
             yield Section("The learning curve", [chart], detail=True)
-        yield Section("All that was tried", [self._attempt_grid()], detail=True)
+        tried = outcome_grid(self.tried, rate=self.rate, loss_title=self.loss_title)
+        yield Section("All that was tried", [tried], detail=True)
         if self.notes:
             yield Section("What was settled", [*map(Text, self.notes)], detail=True)
-
-    def _attempt_grid(self) -> Grid:
-        if self.loss is None:
-            costs = [[a.change, a.remedy, _cost(a)] for a in self.tried]
-            return Grid(["Attempt", "Remedy", "Cost"], costs)
-        order = sorted(self.tried, key=lambda a: (a.loss is None, a.status == "skipped"))
-        rows = [
-            [
-                attempt.change + (f" ({attempt.error})" if attempt.error else ""),
-                attempt.remedy,
-                Badge(attempt.status, _TONES.get(attempt.status, "muted")),
-                "" if attempt.loss is None else format_value(attempt.loss, rate=self.rate),
-            ]
-            for attempt in order
-        ]
-        return Grid(["Attempt", "Remedy", "Status", f"Dev {self.loss_title}"], rows)  # type: ignore[arg-type]
 
 
 def hopeful(steps: Sequence[Step]) -> list[Step]:
@@ -240,11 +206,3 @@ def gain_bars(steps: Sequence[Step], *, rate: bool, loss_title: str) -> Bars:
         if step.gain
     ]
     return Bars(bars, rate, f"Fall in dev {loss_title}")
-
-
-def _cost(attempt: Attempt) -> str:
-    if attempt.seconds:
-        return format_duration(attempt.seconds)
-    if attempt.fits is None:
-        return "one fit of that model"
-    return f"{attempt.fits:.1f} fits" if attempt.fits else "no fit"

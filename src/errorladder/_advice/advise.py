@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from errorladder._advice.advice import Advice, Attempt, Status, Verdict
+from errorladder._advice.advice import Advice, Verdict
+from errorladder._advice.attempts import Attempt, attempted, pilot_attempt, planned
 from errorladder._advice.baseline import fitted_study
 from errorladder._advice.fits.budget import DEFAULT_FITS
 from errorladder._advice.fits.offline import PlanFolder
-from errorladder._advice.fits.running import Outcomes, expected_seconds, run_batches
+from errorladder._advice.fits.running import Outcomes, run_batches
 from errorladder._advice.fits.trials import Batch
 from errorladder._advice.pilots.changes import (
     CHANGES,
@@ -27,7 +28,12 @@ from errorladder._advice.pilots.curve import (
     propose_more_data,
     read_curve,
 )
-from errorladder._advice.pilots.standalone import PILOTS, Pilot, affordable_pilots, run_pilots
+from errorladder._advice.pilots.standalone import (
+    Pilot,
+    affordable_pilots,
+    run_pilots,
+    suitable_pilots,
+)
 from errorladder._advice.pilots.target import Pass, plan_target, propose_target_data, read_target
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
@@ -39,7 +45,6 @@ from errorladder._core.intervals import Z_POWER, Z, difference
 from errorladder._core.table import Table
 from errorladder._metrics import Metric, default_tolerance, estimate_loss, selection_corrected
 
-_REMEDIES = {"family": "capacity", "member": "capacity", "repeat": "more_data"}
 _UNDERFIT = 1 / 3  # With this share of its loss avoidable, a model is no judge of labels.
 
 
@@ -75,13 +80,8 @@ def plan_only(model: Any, table: Table, metric: Metric, settings: Settings) -> A
     timing = study.cache.get(study.cache.key(study.trial(study.learner), "time"))
     crossfits = plan_target(study, settings.target_rows)
     batches = [*plan_changes(study), *plan_curve(study), *plan_repeat(study), *crossfits]
-    attempts = [
-        replace(
-            _attempt(batch, "planned"), seconds=expected_seconds(batch, timing) if timing else None
-        )
-        for batch in sorted(batches, key=lambda batch: batch.rank)
-    ]
-    attempts += [_pilot_attempt(p, "planned") for p in PILOTS if p.applies(study.table)]
+    attempts = planned(batches, "planned", timing)
+    attempts += [pilot_attempt(pilot, "planned") for pilot in suitable_pilots(study)]
     return _unmeasured(study, attempts)
 
 
@@ -97,9 +97,9 @@ def advise_from_folder(
     folder.write()
     baseline, outcomes = folder.read()
     if baseline is None:
-        return _unmeasured(study, [_attempt(batch, "waiting") for batch in batches], path)
+        return _unmeasured(study, planned(batches, "waiting"), path)
     study.run = baseline
-    free = [pilot for pilot in PILOTS if not pilot.fits and pilot.applies(study.table)]
+    free = [pilot for pilot in suitable_pilots(study) if not pilot.fits]
     advice = read_advice(study, settings, batches, crossfits, outcomes, run_pilots(study, free))
     attempts = [replace(a, status="waiting") if a.status == "skipped" else a for a in advice.tried]
     return replace(advice, tried=attempts, plan=path)
@@ -148,7 +148,7 @@ def read_advice(
         )
     wanted = _wanted_loss(settings, study.metric)
     return replace(
-        _unmeasured(study, [*_attempts(study, batches, outcomes, candidates, piloted)]),
+        _unmeasured(study, [*attempted(study, batches, outcomes, candidates, piloted)]),
         verdict=verdict,
         steps=steps,
         loss=loss,
@@ -230,37 +230,6 @@ def _within(fits: float, batches: Sequence[Batch]) -> Iterator[Batch]:
         if batch.fits <= fits:
             fits -= batch.fits
             yield batch
-
-
-def _attempts(
-    study: Study,
-    batches: Sequence[Batch],
-    outcomes: Outcomes,
-    candidates: Sequence[Candidate],
-    piloted: Mapping[Pilot, Proposal | str | None],
-) -> Iterator[Attempt]:
-    scored = {candidate.words for candidate in candidates}
-    for batch in sorted(batches, key=lambda batch: batch.rank):
-        if batch in outcomes.failures:
-            yield replace(_attempt(batch, "failed"), error=outcomes.failures[batch])
-        elif batch.words not in scored:
-            yield _attempt(batch, "done" if batch in outcomes.runs else "skipped")
-    for candidate in sorted(candidates, key=lambda candidate: candidate.loss):
-        yield Attempt(candidate.remedy, candidate.words, "done", loss=candidate.loss)
-    for pilot in PILOTS:
-        if isinstance(error := piloted.get(pilot), str):
-            yield replace(_pilot_attempt(pilot, "failed"), error=error)
-        elif pilot not in piloted and pilot.applies(study.table):
-            yield _pilot_attempt(pilot, "skipped")
-
-
-def _attempt(batch: Batch, status: Status) -> Attempt:
-    remedy = _REMEDIES.get(batch.pilot, batch.pilot)
-    return Attempt(remedy, batch.words, status, batch.fits or None)
-
-
-def _pilot_attempt(pilot: Pilot, status: Status) -> Attempt:
-    return Attempt(pilot.remedy, f"Run the {pilot.remedy} pilot", status, pilot.fits)
 
 
 def _unmeasured(study: Study, tried: list[Attempt], plan: Path | None = None) -> Advice:

@@ -34,14 +34,17 @@ def can_mismatch(table: Table) -> bool:
     return "train_dev" in table.sizes() or has_media_or_text(table)
 
 
+def suitable_pilots(study: Study) -> list[Pilot]:
+    """The pilots that suit the table."""
+    return [pilot for pilot in PILOTS if pilot.applies(study.table)]
+
+
 def affordable_pilots(study: Study) -> tuple[list[Pilot], float]:
     """The pilots that suit the table and fit in half of the time left, and their seconds."""
     chosen, seconds = [], 0.0
-    for pilot in PILOTS:
+    for pilot in suitable_pilots(study):
         needed = pilot.fits * study.run.seconds
-        if pilot.applies(study.table) and (
-            not needed or seconds + needed < study.seconds_left() / 2
-        ):
+        if not needed or seconds + needed < study.seconds_left() / 2:
             chosen.append(pilot)
             seconds += needed
     return chosen, seconds

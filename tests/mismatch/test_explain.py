@@ -360,3 +360,11 @@ def test_no_drift_is_cleared_while_the_gap_is_unexplained(world):
     found = world.explain(world.frame(noisy))
     assert first(found) == (None, "unexplained")
     assert (found.harmless, [each.column for each in found.unmeasured]) == ([], ["decoy"])
+
+
+def test_a_models_results_are_no_cause(world):
+    frame = world.frame(world.rows(hard=1))
+    is_right = pl.col("label") == pl.col("prediction")
+    rival = pl.when(pl.col("hard") > 1).then(2).otherwise("label")
+    found = world.explain(frame.with_columns(is_correct=is_right, pred_b=rival))
+    assert found.to_dict() == world.explain(frame).to_dict()

@@ -103,3 +103,9 @@ def test_an_export_keeps_a_sheet_that_was_never_read_in(
     assert sheet.read_bytes() == filled
     el.review(notes, sheet=sheet, export=sheet, **options)
     assert {line[column] for line in lines_of(sheet)} == {said}
+
+
+def test_a_blind_sheet_shows_no_other_models_answers(notes, project, tmp_path):
+    sheet = tmp_path / "blind.csv"
+    el.review(notes.with_columns(pred_b="label"), mode="blind", project=project, export=sheet)
+    assert [*lines_of(sheet)[0]] == ["review row", "text", "size", "review label"]

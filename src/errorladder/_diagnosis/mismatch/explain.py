@@ -21,8 +21,15 @@ from errorladder._diagnosis.mismatch.readable import (
 from errorladder._diagnosis.mismatch.result import Cause, Difference, Mismatch
 from errorladder._diagnosis.mismatch.sides import Amount, Sides, two_sides
 from errorladder._diagnosis.mismatch.steps import steps_for
+from errorladder._diagnosis.output_columns import is_output
 from errorladder._io.outputs import answered
-from errorladder._metrics import Metric, UndefinedMetric, default_tolerance, estimate_loss
+from errorladder._metrics import (
+    Metric,
+    UndefinedMetric,
+    default_tolerance,
+    estimate_loss,
+    row_losses,
+)
 from errorladder._splits.drift import Drift, column_drift, some
 
 if TYPE_CHECKING:
@@ -30,6 +37,7 @@ if TYPE_CHECKING:
 
 _DRIFT_ROWS = 10_000
 _DECODED_ROWS = {True: 1_000, False: 200}  # With a gap to explain, and without.
+_GLANCE = 2_000
 _DRIFT_LEVEL = 0.01
 _LEAST_ROWS = 20
 _LARGE_GAP = 5  # Times the tolerance. Even if such a gap may be chance, it clears no input.
@@ -54,6 +62,8 @@ def explain_mismatch(
     if min(sizes.get(reference, 0), sizes.get("dev", 0)) < _LEAST_ROWS:
         return Mismatch()
     rng = np.random.default_rng(seed)
+    if fitted is None:  # A model that is given shows which columns it reads.
+        table = _without_outputs(table, metric)
     gap = gap or _gap(table, reference, metric, seed)
     tolerance = default_tolerance(metric, table) if tolerance is None else tolerance
     has_gap = gap is not None and gap.value > tolerance and gap.low > tolerance / 2
@@ -78,6 +88,15 @@ def explain_mismatch(
     if gap is None or gap.value > _LARGE_GAP * tolerance:
         return replace(result, unmeasured=[*differences.values()])
     return replace(result, harmless=[*differences.values()])
+
+
+def _without_outputs(table: Table, metric: Metric) -> Table:
+    """A column such as `is_correct` would account for any gap, and explain none."""
+    dev = table.rows("dev")
+    glance = table.take(dev[:: 1 + len(dev) // _GLANCE])
+    losses = np.nan_to_num(row_losses(metric, glance)[0])
+    kept = {n: kind for n, kind in table.inputs.items() if not is_output(glance, n, losses)}
+    return replace(table, inputs=kept)
 
 
 def _gap(table: Table, reference: SetName, metric: Metric, seed: int) -> Estimate | None:

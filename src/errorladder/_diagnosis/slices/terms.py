@@ -1,25 +1,15 @@
 """Which terms of a table may define a slice."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from errorladder._core.classes import class_names
 from errorladder._core.conditions import sql_name
 from errorladder._core.table import Array, Kind, Table
+from errorladder._diagnosis.output_columns import is_output, may_be_output
 from errorladder._diagnosis.slices.conditions import Term, cut, sql_terms, text_length
 
-_OUTPUT_NAME = re.compile(
-    r"(?i)(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|logits?|y_?hat)($|[\W_\d])"
-)
-# Inputs bear these names too, so such a column must also follow the label or the mistakes.
-_DOUBTFUL_NAME = re.compile(
-    r"(?i)(^|[\W_])(p|proba?|probs)($|[\W_\d])|^(is_|abs_|model_)?"
-    r"(correct|wrong|error|mistake|residual|loss|confidence|probability|score|margin)(_\w)?$"
-)
-_FOLLOWS = 0.25  # As a correlation.
 _GLANCE = 2000
 _ROWS_PER_CLUSTER = 40
 _MOST_CLUSTERS = 30
@@ -32,7 +22,7 @@ def input_terms(dev: Table, rows: Array, losses: Array) -> list[Term]:
     terms = (
         cut(column, term, _values(dev, column, term, rows), losses, ordered=kind != "category")
         for column, kind in dev.inputs.items()
-        if not _is_output(glance, column, kind, losses[::step])
+        if not (is_output(glance, column, losses[::step]) or may_be_output(glance, column))
         for term in sql_terms(column, kind, dev.frame[column].dtype)
     )
     return [term for term in terms if term]
@@ -83,56 +73,3 @@ def _clusters(embeddings: Array, dev_rows: Array, count: int, seed: int) -> Arra
     fitted_on = points[dev_rows[:: 1 + len(dev_rows) // 20_000]]
     count = min(count, len(np.unique(fitted_on, axis=0)))
     return KMeans(count, n_init=1, random_state=seed).fit(fitted_on).predict(points)
-
-
-def _is_output(dev: Table, column: str, kind: Kind, losses: Array) -> bool:
-    """Whether a column is named like a model's output, or itself answers the task."""
-    values = dev.frame[column]
-    if _OUTPUT_NAME.search(column):
-        return True
-    if kind not in ("number", "category", "text") or not values.count():
-        return False
-    is_doubtful = bool(_DOUBTFUL_NAME.search(column))
-    return (is_doubtful and _follows_the_results(values, dev, losses)) or _answers_the_task(
-        values, dev, kind
-    )
-
-
-def _follows_the_results(values: pl.Series, dev: Table, losses: Array) -> bool:
-    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
-        values = values.cast(pl.String).rank("dense")
-    numbers = values.cast(pl.Float64).fill_nan(None)
-    results = [losses]
-    if dev.is_classification and dev.truth is not None:
-        by_class = pl.Series(dev.truth)
-        results.append(numbers.to_frame("x").select(pl.mean("x").over(by_class))["x"].to_numpy())
-    return any(
-        abs(pl.select(pl.corr(each.rank(), pl.Series(result).rank())).item() or 0) > _FOLLOWS
-        for each in (numbers, numbers.abs())
-        for result in results
-    )
-
-
-def _answers_the_task(values: pl.Series, dev: Table, kind: Kind) -> bool:
-    if dev.truth is None:
-        return False
-    if dev.task == "regression" and values.dtype.is_numeric():
-        return bool(np.nanmean((values.to_numpy() - dev.truth) ** 2) < 0.5 * dev.truth.var())
-    if dev.task == "transcript" and kind == "text":
-        first_words = (
-            texts.cast(pl.String).str.to_lowercase().str.extract(r"(\w+)")
-            for texts in (values, dev.frame[dev.roles.labels[0]])
-        )
-        return bool(np.mean(next(first_words).eq_missing(next(first_words)).to_numpy()) > 0.4)
-    if not dev.is_classification:
-        return False
-    if values.n_unique() <= len(dev.classes) + 1:
-        right = (class_names(values).to_numpy() == np.array(dev.classes)[dev.truth]).astype(float)
-        recalls = np.bincount(dev.truth, right)[present := np.unique(dev.truth)]
-        recall = np.mean(recalls / np.bincount(dev.truth)[present])
-        return bool(recall > 0.4 + 0.6 / len(present))
-    if dev.task == "binary" and values.dtype.is_float() and values.is_between(0, 1).all():
-        chances = values.fill_null(0.5).to_numpy()
-        spread = dev.truth.var()
-        return any(np.mean((chances - (dev.truth == code)) ** 2) < 0.7 * spread for code in (0, 1))
-    return False

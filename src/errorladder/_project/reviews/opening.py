@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -13,6 +13,7 @@ from errorladder._core.table import Array, SetName, Table, set_title
 from errorladder._diagnosis.floor import Floor
 from errorladder._diagnosis.labels.check import LabelCheck, TooFewChecks
 from errorladder._diagnosis.labels.crossfit import out_of_sample, require_classes
+from errorladder._diagnosis.output_columns import is_named_an_output
 from errorladder._diagnosis.samples import draw_any, draw_for_checking, draw_mistakes
 from errorladder._diagnosis.tags import Tags
 from errorladder._metrics import Metric, UndefinedMetric
@@ -72,7 +73,9 @@ def open_review(
     else:
         if not (table.is_classification or table.task in ("regression", "transcript")):
             raise InputError("Blind mode needs one label a row: a class, number or transcript.")
-        if not table.inputs:
+        inputs = {n: kind for n, kind in rows.inputs.items() if not is_named_an_output(n)}
+        rows = replace(rows, inputs=inputs)
+        if not inputs:
             raise InputError("Blind mode shows only a row's inputs. Add them to the table.")
         drawn = draw_any(rows, seed)
     store = Store(project_folder(project, create=True))

@@ -132,7 +132,8 @@ def _is_tag(column: str) -> bool:
 
 
 def _context_names(review: Review) -> set[str]:
-    return {name for column in _context(review) for name in (column.name, as_text(column.name))}
+    names = [*review.table.frame.columns, "prediction"]
+    return {*names, *map(as_text, names)}
 
 
 def _change(place: int, cells: dict[str, str]) -> Change:

@@ -1,0 +1,90 @@
+"""Columns that came in as inputs, but hold some model's answers or results."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from errorladder._core.classes import class_names
+from errorladder._core.table import Array, Kind, Table
+
+_OUTPUT_NAME = re.compile(
+    r"(?i)(^|[\W_])(pred|preds|predicted|predictions?|hyp|hypothesis|logits?|y_?hat)($|[\W_\d])"
+)
+# Inputs bear these names too, so such a column must also follow the label or the mistakes.
+_DOUBTFUL_NAME = re.compile(
+    r"(?i)(^|[\W_])(p|proba?|probs)($|[\W_\d])|^(is_|abs_|model_)?"
+    r"(correct|wrong|error|mistake|residual|loss|confidence|probability|score|margin)(_\w)?$"
+)
+_FOLLOWS = 0.25  # As a correlation.
+_PLAIN = ("number", "category", "text")
+
+
+def is_named_an_output(column: str) -> bool:
+    """Whether the name leaves no doubt, as with `pred_b` or `hyp_google`."""
+    return bool(_OUTPUT_NAME.search(column))
+
+
+def is_output(table: Table, column: str, losses: Array) -> bool:
+    """Whether the name says so, or hints at it while the values follow the rows' losses."""
+    return is_named_an_output(column) or (
+        _is_doubtful(table, column) and _follows(_numbers(table.frame[column]), losses)
+    )
+
+
+def may_be_output(table: Table, column: str) -> bool:
+    """Whether a column answers the task, or has a doubtful name and follows the label."""
+    values, kind = table.frame[column], table.inputs[column]
+    if table.is_classification and _is_doubtful(table, column):
+        numbers = _numbers(values)
+        by_class = numbers.to_frame("x").select(pl.mean("x").over(pl.Series(table.truth)))
+        if _follows(numbers, by_class["x"].to_numpy()):
+            return True
+    return kind in _PLAIN and values.count() > 0 and _answers_the_task(values, table, kind)
+
+
+def _is_doubtful(table: Table, column: str) -> bool:
+    is_plain = table.inputs[column] in _PLAIN and table.frame[column].count() > 0
+    return is_plain and bool(_DOUBTFUL_NAME.search(column))
+
+
+def _numbers(values: pl.Series) -> pl.Series:
+    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+        values = values.cast(pl.String).rank("dense")
+    return values.cast(pl.Float64).fill_nan(None)
+
+
+def _follows(numbers: pl.Series, results: Array) -> bool:
+    return any(
+        abs(pl.select(pl.corr(each.rank(), pl.Series(results).rank())).item() or 0) > _FOLLOWS
+        for each in (numbers, numbers.abs())
+    )
+
+
+def _answers_the_task(values: pl.Series, table: Table, kind: Kind) -> bool:
+    if table.truth is None:
+        return False
+    if table.task == "regression" and values.dtype.is_numeric():
+        return bool(np.nanmean((values.to_numpy() - table.truth) ** 2) < 0.5 * table.truth.var())
+    if table.task == "transcript" and kind == "text":
+        first_words = (
+            texts.cast(pl.String).str.to_lowercase().str.extract(r"(\w+)")
+            for texts in (values, table.frame[table.roles.labels[0]])
+        )
+        return bool(np.mean(next(first_words).eq_missing(next(first_words)).to_numpy()) > 0.4)
+    if not table.is_classification:
+        return False
+    if values.n_unique() <= len(table.classes) + 1:
+        right = (class_names(values).to_numpy() == np.array(table.classes)[table.truth]).astype(
+            float
+        )
+        recalls = np.bincount(table.truth, right)[present := np.unique(table.truth)]
+        recall = np.mean(recalls / np.bincount(table.truth)[present])
+        return bool(recall > 0.4 + 0.6 / len(present))
+    if table.task == "binary" and values.dtype.is_float() and values.is_between(0, 1).all():
+        chances = values.fill_null(0.5).to_numpy()
+        spread = table.truth.var()
+        return any(
+            np.mean((chances - (table.truth == code)) ** 2) < 0.7 * spread for code in (0, 1)
+        )
+    return False

@@ -121,12 +121,15 @@ def notes(ladder: "Ladder", *, dev_like_test: bool | None) -> Iterator[str]:
         yield f"The floor changes by {size} from train to dev, which is not counted as a gap."
     if dev_like_test is False and "test" in rungs:
         yield "Dev and test differ, so a rise between them need not be overfitting."
-    for name, reason in _WHEN_NEGATIVE.items():
-        if size_found := gaps[name].size:
-            if size_found.high < 0:
-                yield f"{GAP_TITLES[name].capitalize()} is negative: {reason}."
-            elif size_found.value < 0:
-                yield f"{GAP_TITLES[name].capitalize()} is negative, but within chance of zero."
+    negative = [name for name in _WHEN_NEGATIVE if (gaps[name].value or 0) < 0]
+    by_chance = [name for name in negative if (gaps[name].high or 0) >= 0]
+    for name in negative:
+        if name not in by_chance:
+            yield f"{GAP_TITLES[name].capitalize()} is negative: {_WHEN_NEGATIVE[name]}."
+    if by_chance:
+        verb = "are" if len(by_chance) > 1 else "is"
+        names = _in_prose(by_chance, "and").capitalize()
+        yield f"{names} {verb} negative, but within chance of zero."
 
 
 def _in_prose(names: Sequence[GapName], joint: str) -> str:

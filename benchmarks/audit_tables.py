@@ -133,6 +133,18 @@ def sorted_by_label(rng):
     return at_random(any_rows(rng).sort("label"), rng), {}
 
 
+def partly_labelled(rng):
+    frame = at_random(any_rows(rng), rng)
+    is_blank = (frame["split"] == rng.choice(SETS)) & pl.Series(rng.random(frame.height) < 0.5)
+    return frame.with_columns(label=pl.when(~is_blank).then("label")), {}
+
+
+def with_synthetic_rows(rng):
+    real = own_split(any_rows(rng, (2_000, 5_000)), rng, add_train_dev=True)
+    made = el.synthesize(real, transforms={"x0": "number_noise=1"}, copies=1, measure=False)
+    return pl.concat([real, made.frame()], how="diagonal_relaxed"), {}
+
+
 HEALTHY = [
     plain,
     small,
@@ -144,6 +156,8 @@ HEALTHY = [
     coarse,
     texts,
     sorted_by_label,
+    partly_labelled,
+    with_synthetic_rows,
 ]
 
 
@@ -186,6 +200,10 @@ def close_embeddings(rng):
     dev, train = (np.flatnonzero(frame["split"] == name)[:15] for name in ("dev", "train"))
     vectors[dev] = vectors[train] + 0.1 * rng.normal(size=(15, 64))
     return frame, {"embeddings": vectors}
+
+
+def split_after_synthesis(rng):
+    return at_random(with_synthetic_rows(rng)[0], rng), {}
 
 
 def groups_across_sets(rng):
@@ -275,6 +293,7 @@ PLANTED = {
     copied_coarse_rows: "shared_rows",
     edited_texts: "near_duplicates",
     close_embeddings: "near_duplicates",
+    split_after_synthesis: "synthetic_leak",
     groups_across_sets: "shared_groups",
     unnamed_patients: "undeclared_group",
     groups_with_a_plain_name: "undeclared_group",

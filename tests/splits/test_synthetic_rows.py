@@ -35,8 +35,10 @@ def test_held_out_they_are_a_leak_and_nothing_else(rows, name):
 @pytest.mark.parametrize("ids", [{}, {"id": PLACE + 7}, {"id": pl.format("r{}", PLACE)}])
 def test_a_copy_of_a_held_out_row_is_a_leak(rows, ids):
     table = with_copies(el.split(rows(2_000, **ids)).sort("split", descending=True))
-    [finding] = el.audit(moved(table, PLACE < 40, "dev")).findings
-    assert "copies of held-out rows: 40 in dev" in finding.message
+    table = moved(table, PLACE < 40, "dev")
+    for given in (table, table.to_pandas()):
+        [finding] = el.audit(given).findings
+        assert "copies of held-out rows: 40 in dev" in finding.message
 
 
 def test_positions_are_not_trusted_once_rows_have_moved(rows):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
@@ -23,7 +24,7 @@ def synthetic_rows(table: Table) -> Array:
     """Which rows `synthesize` made."""
     if SEED not in table.frame.columns:
         return np.zeros(len(table), dtype=bool)
-    return table.frame[SEED].is_not_null().to_numpy()
+    return ~np.isnan(table.frame[SEED].cast(pl.Float64, strict=False).to_numpy())
 
 
 def labelled_rows(table: Table) -> Array:

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.advice import Finding
-from errorladder._core.classes import class_names
 from errorladder._core.provenance import ORIGINAL, SEED
 from errorladder._core.table import SETS, Array, Table, set_title
 from errorladder._splits.sets import DEV, TEST, TRAIN, TRAIN_DEV
@@ -43,14 +42,16 @@ def _homes(table: Table, is_copy: Array) -> Array:
     frame, nothing = table.frame, np.empty(0, dtype=np.intp)
     if ORIGINAL not in frame.columns:
         return nothing
+    originals = frame[ORIGINAL].filter(is_copy)
     if table.roles.id:
-        ids = class_names(frame[table.roles.id])
-        is_original = ids.is_in(class_names(frame[ORIGINAL].filter(is_copy)).implode())
+        ids = frame[table.roles.id]
+        ids = ids if ids.dtype.is_numeric() else ids.cast(pl.String)
+        is_original = ids.is_in(originals.cast(ids.dtype, strict=False).implode())
         # Where each file counts its ids from zero, the original is the one in train.
         is_trained = ids.is_in(ids.filter(table.sets == TRAIN).implode())
         return table.sets[(is_original & ~is_trained).fill_null(False).to_numpy()]
     # Positions hold only until rows are moved or dropped, which the labels then betray.
-    places = frame[ORIGINAL].filter(is_copy).cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+    places = originals.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
     if table.truth is None or not ((places >= 0) & (places < len(table))).all():
         return nothing
     copied = table.truth[is_copy]

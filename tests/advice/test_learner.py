@@ -230,6 +230,16 @@ def test_the_strings_of_a_file_are_categories_to_a_booster(rings, library, tmp_p
     assert error_of(model, load(tmp_path / "rows.csv")) < 0.01
 
 
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_a_pandas_category_of_numbers_stays_one(rings, library):
+    frame = rings().to_pandas()
+    towns = pd.Categorical(np.where(frame.index == 600, 9, frame["label"] == "in"))
+    table = load(frame.assign(town=towns))
+    fitted = as_learner(booster(library)).fit(table.part("train"))
+    assert fitted.feed.inputs(fitted.model, table)["town"].dtype == "category"
+    assert np.mean(fitted.predict(table).predicted != table.truth) < 0.01
+
+
 def test_lightgbm_takes_the_categories_of_a_polars_frame(rings):
     frame = with_towns(rings()).cast({"town": pl.Categorical})
     assert error_of(booster("lightgbm"), load(frame)) < 0.01

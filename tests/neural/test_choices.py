@@ -144,7 +144,7 @@ def test_a_task_with_few_labels_gains_from_its_kin(tmp_path):
     assert "Sharing helps 'scarce'" in saves_everywhere(found, tmp_path)
 
 
-def test_sharing_with_noise_does_not_help_a_task_with_few_labels():
+def test_sharing_with_noise_hurts_a_task_with_few_labels():
     pytest.importorskip("torch")
     row = pl.row_index()
     frame = points(1_500).with_columns(
@@ -154,8 +154,7 @@ def test_sharing_with_noise_does_not_help_a_task_with_few_labels():
     )
     network = el.Network(epochs=10, dropout=0.3, l2=1e-3)
     found = el.multitask(frame, label=["noise", "scarce"], model=network, repeats=2)
-    assert found.tasks[1].gain.value < 0.02
-    assert found.choice != "shared"
+    assert found.tasks[1].verdict == "loses"
 
 
 def test_a_network_too_small_to_share_keeps_tasks_apart():

@@ -202,6 +202,23 @@ def test_a_closing_sigmoid_is_not_applied_twice():
     assert dev_error(model, FRAME) < 0.2
 
 
+@pytest.mark.parametrize(
+    ("outputs", "squash"), [(1, lambda z: z.sigmoid().squeeze(1)), (2, lambda z: z.softmax(1))]
+)
+def test_nor_is_one_that_closes_forward(outputs, squash):
+    class Squashing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = net(4, outputs, 32)
+
+        def forward(self, batch):
+            return squash(self.layers(batch))
+
+    plain = el.Network(lambda: net(4, outputs, 32), epochs=5).fit(X, Y)
+    found = el.Network(Squashing, epochs=5).fit(X, Y).predict_proba(X)
+    np.testing.assert_allclose(found, plain.predict_proba(X), atol=1e-3)
+
+
 def test_a_column_of_numbers_is_not_taken_for_labels():
     said = el.Network(width=16, epochs=15).fit(X, 10 * X[:, :1]).predict(X)
     assert np.abs(said - 10 * X[:, 0]).mean() < 2

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError, require
-from errorladder._core.table import Array, Kind, Roles, Table
-from errorladder._io.media import decode_audio, decode_image, media_bytes
+from errorladder._core.table import Array, Kind, Table
+from errorladder._io.media import cell_bytes, decode_audio, decode_image
 
 MEDIA: tuple[Kind, ...] = ("image", "audio")
 ENCODED: tuple[Kind, ...] = ("text", *MEDIA)
@@ -24,8 +24,6 @@ class Samples:
         else:
             column = column.cast(pl.String).fill_null("")
         self.column, self.kind, self.folder = column, kind, folder
-        sets = np.zeros(len(column), np.int8)
-        self._table = Table(column.to_frame(), Roles(), "unlabelled", {}, sets, folder=folder)
 
     @classmethod
     def of(cls, table: Table, column: str) -> "Samples":
@@ -40,7 +38,7 @@ class Samples:
         if self.kind == "text":
             return self.column[int(row)].encode()
         try:
-            return media_bytes(self._table, self.column.name, row)
+            return cell_bytes(self.column[int(row)], self.column.name, self.folder)
         except InputError as error:
             return error
 

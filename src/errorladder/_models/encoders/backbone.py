@@ -12,7 +12,7 @@ import torch
 import transformers
 from torch import nn
 
-from errorladder._core.errors import InputError
+from errorladder._core.errors import InputError, first_line
 from errorladder._core.table import Array
 from errorladder._models.device import best_device, reduced_precision
 from errorladder._models.encoders.pretrained import (
@@ -144,10 +144,10 @@ def load_backbone(encoder: Pretrained) -> Backbone:
         with _quiet():
             return kinds[encoder.kind](encoder).eval()
     except Exception as error:  # Each architecture and file format fails in its own way.
-        cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"{encoder.name} cannot be loaded as an encoder of {encoder.kind}: {cause}. Name a "
-            "model that transformers supports with no code of its own, or pass a function."
+            f"{encoder.name} cannot be loaded as an encoder of {encoder.kind}: "
+            f"{first_line(error)}. Name a model that transformers supports with no code of its "
+            "own, or pass a function."
         ) from error
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from errorladder._core.errors import InputError, require
+from errorladder._core.errors import InputError, first_line, require
 from errorladder._core.table import Array, Kind
 from errorladder._models.encoders.base import Encoder
 from errorladder._models.features.audio import LONGEST_SECONDS
@@ -120,10 +120,10 @@ def _from_hub(name: str) -> Path:
             return Path(config).parent
         return Path(snapshot_download(name, allow_patterns=_FILES, ignore_patterns=["onnx/*"]))
     except Exception as error:  # The hub's client has many errors, and so does its transport.
-        cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"{name!r} is not a folder, and the Hugging Face hub did not supply it ({cause}). "
-            "Check the name and the network, or name a folder that holds the model."
+            f"{name!r} is not a folder, and the Hugging Face hub did not supply it "
+            f"({first_line(error)}). Check the name and the network, or name a folder that holds "
+            "the model."
         ) from error
 
 

@@ -18,26 +18,31 @@ from errorladder._models.estimators.parts import first_steps, library, takes_tex
 class Feed:
     """How a model gets a table: as a frame, or else `as_array`.
 
-    `columns` are those that it was once fitted on, if known. `levels` turn strings into categories.
+    `columns` are those that it was once fitted on, if known. `levels` names the columns to make
+    categories of, each with its levels or else None.
     """
 
     columns: tuple[str, ...] = ()
-    levels: Mapping[str, Any] = field(default_factory=dict)
+    levels: Mapping[str, list[Any] | None] = field(default_factory=dict)
     as_array: bool = False
 
     def with_levels(self, model: Any, table: Table) -> "Feed":
-        """The feed for a model that reads categories, where strings must stand for those.
+        """The feed for a model that reads categories, some of which come as strings or codes.
 
-        A file cannot mark a column as a category, and a fitted model shows that it had one.
+        Strings count where a file could not mark them, or the model was fitted on them.
         """
-        if not _takes_categories(model) or not (table.origin == "file" or self._fits(table)):
+        if not _takes_categories(model):
             return self
-        names = [name for name in self._names(table) if table.inputs[name] == "category"]
-        strings = table.frame.select(names).select(pl.col(pl.String))
-        if "xgboost" not in map(library, first_steps(model)):
-            return replace(self, levels=dict.fromkeys(strings.columns, pl.Categorical))
+        strings_too = table.origin == "file" or self._fits(table)
+        columns = [table.frame[n] for n in self._names(table) if table.inputs[n] == "category"]
         # XGBoost refuses a level that train lacks, so such a one becomes null.
-        return replace(self, levels={column.name: _levels(column) for column in strings})
+        is_strict = "xgboost" in map(library, first_steps(model))
+        levels = {
+            column.name: column.drop_nulls().unique().sort().to_list() if is_strict else None
+            for column in columns
+            if column.dtype.is_integer() or (strings_too and column.dtype == pl.String)
+        }
+        return replace(self, levels=levels)
 
     def inputs(self, model: Any, table: Table) -> Any:
         """The input columns."""
@@ -48,15 +53,24 @@ class Feed:
             return np.column_stack([_as_array(column) for column in frame])
         if frame.width == 1 and takes_texts(model):
             return frame.to_series().fill_null("").to_list()
-        frame = frame.with_columns(frame[n].cast(to, strict=False) for n, to in self.levels.items())
-        # LightGBM reads only numbers from Polars, and anything else ends the whole process.
+        # LightGBM reads only numbers from Polars, and anything else can end the whole process.
         is_fatal = "lightgbm" in map(library, first_steps(model)) and not _all_numbers(frame)
         wants_polars = table.origin == "polars" or getattr(model, "reads_polars", False)
-        if find_spec("pandas") and (is_fatal or not wants_polars):
-            return _as_pandas(frame, table.origin == "pandas" or _takes_categories(model))
+        if find_spec("pandas") and (is_fatal or self.levels or not wants_polars):
+            return self._as_pandas(frame, table.origin == "pandas" or _takes_categories(model))
         if is_fatal:
             raise InputError("LightGBM needs pandas for columns other than numbers. Install it.")
         return frame
+
+    def _as_pandas(self, frame: pl.DataFrame, sorts_levels: bool) -> Any:
+        """Sorted levels are unordered too, as pandas makes them, whichever rows come first."""
+        converted = frame.to_pandas()
+        for name in self.levels:
+            converted[name] = converted[name].astype("category")
+        for name in converted.select_dtypes("category") if sorts_levels else ():
+            levels = self.levels.get(name) or sorted(converted[name].cat.categories)
+            converted[name] = converted[name].cat.set_categories(levels, ordered=False)
+        return converted
 
     def _fits(self, table: Table) -> bool:
         return bool(self.columns) and all(name in table.inputs for name in self.columns)
@@ -70,7 +84,8 @@ def with_all_levels(table: Table) -> Table:
     if table.origin != "pandas":
         return table
     columns = table.frame.select(list(table.inputs)).select(pl.col(pl.Categorical))
-    return replace(table, frame=table.frame.with_columns(c.cast(_levels(c)) for c in columns))
+    fixed = [c.cast(pl.Enum(c.cast(pl.String).drop_nulls().unique().sort())) for c in columns]
+    return replace(table, frame=table.frame.with_columns(fixed))
 
 
 def model_labels(table: Table) -> Array:
@@ -93,10 +108,6 @@ def _takes_categories(model: Any) -> bool:
     )
 
 
-def _levels(column: pl.Series) -> pl.Enum:
-    return pl.Enum(column.cast(pl.String).drop_nulls().unique().sort())
-
-
 def _all_numbers(frame: pl.DataFrame) -> bool:
     return all(kind.is_integer() or kind.is_float() or kind == pl.Boolean for kind in frame.dtypes)
 
@@ -104,12 +115,3 @@ def _all_numbers(frame: pl.DataFrame) -> bool:
 def _as_array(column: pl.Series) -> Array:
     """A column of lists, such as embeddings, takes one place for each of its numbers."""
     return np.array(column.to_list()) if column.dtype == pl.List else column.to_numpy()
-
-
-def _as_pandas(frame: pl.DataFrame, sorted_levels: bool) -> Any:
-    """Sorted levels are unordered too, as pandas makes them, whichever rows come first."""
-    converted = frame.to_pandas()
-    for name in converted.select_dtypes("category") if sorted_levels else ():
-        levels = sorted(converted[name].cat.categories)
-        converted[name] = converted[name].cat.reorder_categories(levels, ordered=False)
-    return converted

@@ -106,11 +106,13 @@ class Network(TorchEstimator):
         return make_reader(inputs, self.read, _LARGEST_SIDE["own" if self.module else "built in"])
 
     def _learn(self, frame: Any, examples: Any) -> None:
-        from errorladder._models.network.training import Recipe, train
+        from errorladder._models.network.training import Recipe, train, undo_squashing
 
         self._check_numbers()
         shape = tuple(getattr(examples.batches(np.arange(1)), "shape", ())[1:])
         module = self._make(shape, examples.targets)
+        if examples.targets.task != "number":
+            undo_squashing(module, examples)
         recipe = Recipe(
             self.epochs,
             self.batch_size or int(np.clip(len(examples) // 100, 32, 1024)),

@@ -14,7 +14,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-from errorladder._core.errors import InputError
+from errorladder._core.errors import InputError, first_line
 from errorladder._core.progress import progress
 from errorladder._core.table import Array
 from errorladder._models.device import best_device
@@ -29,6 +29,7 @@ OPTIMIZERS = {
 }
 PATIENCE = 5
 _SCORED_AT_ONCE = 128
+_RESHAPING = "Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice"
 _THREADS = torch.get_num_threads()
 _random_state = threading.RLock()
 
@@ -150,6 +151,25 @@ def outputs(module: nn.Module, batches: Batches, rows: Any, shape: Callable) -> 
         return torch.cat([shape(_call(module, _moved(batches(p), device))).cpu() for p in parts])
 
 
+def undo_squashing(module: nn.Module, examples: Examples) -> None:
+    """Make the module give logits, if its own `forward` ends in a sigmoid or a softmax.
+
+    Read as a logit, a sigmoid would call every row positive.
+    """
+    device = best_device()
+    answer = _call(module.to(device).eval(), _moved(examples.batches(np.arange(2)), device))
+    step = getattr(answer, "grad_fn", None)
+    while step is not None and step.name().startswith(_RESHAPING):
+        step = step.next_functions[0][0]
+    if step is not None and step.name().startswith(("Sigmoid", "Softmax")):
+        is_yes_or_no = step.name().startswith("Sigmoid") or answer.numel() == len(answer)
+        module.register_forward_hook(partial(_as_logits, is_yes_or_no))
+
+
+def _as_logits(is_yes_or_no: bool, _module: Any, _inputs: Any, chances: Any) -> torch.Tensor:
+    return torch.logit(chances, 1e-7) if is_yes_or_no else chances.clamp(min=1e-30).log()
+
+
 class Bundle:
     """Samples that a module takes whole and moves to its device itself."""
 
@@ -170,10 +190,9 @@ def _call(module: nn.Module, inputs: Any) -> Any:
         return module(*inputs) if isinstance(inputs, list | tuple) else module(inputs)
     except (RuntimeError, IndexError) as error:
         given = f" on a batch of shape {tuple(inputs.shape)}" if torch.is_tensor(inputs) else ""
-        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"The module failed{given}: {cause}. Let its factory take `inputs` or `shape`, pass "
-            "read= to shape each row yourself, or lower batch_size if memory ran out."
+            f"The module failed{given}: {first_line(error)}. Let its factory take `inputs` or "
+            "`shape`, pass read= to shape each row yourself, or lower batch_size if memory ran out."
         ) from error
 
 

@@ -117,6 +117,12 @@ def test_files_may_differ_in_types_spelling_and_columns(agree, written, scored, 
     agree(el.evaluate, tmp_path / "part-*.parquet", where="file = 'part-1.parquet'")
 
 
+def test_the_callers_own_categories_do_not_matter(agree, written, scored):
+    held = pl.Series(["dev", *map(str, range(70_000))], dtype=pl.Categorical)  # Codes are shared.
+    agree(el.evaluate, written(scored()))
+    del held
+
+
 def test_one_file_for_each_set(agree, written, scored, tmp_path):
     parts = scored().cast({"city": pl.Categorical}).partition_by("split", as_dict=True)
     paths = {

@@ -88,8 +88,9 @@ def _distinct(series: pl.Series) -> tuple[Array, list[Any]]:
         return positions, [*map(bool, numbers)]
     if series.dtype.is_numeric() and (dense := _distinct_whole_numbers(series)):
         return dense
-    if isinstance(series.dtype, pl.Enum | pl.Categorical):
-        positions, used = _distinct(series.to_physical())
+    is_coded = isinstance(series.dtype, pl.Enum | pl.Categorical)
+    if is_coded and (dense := _distinct_whole_numbers(series.to_physical())):
+        positions, used = dense
         levels = pl.Series(used, dtype=series.to_physical().dtype).cat.to(series.dtype)
         return positions, levels.to_list()
     return _distinct_text(series.cast(pl.String))

@@ -21,6 +21,7 @@ Task = Literal[
 ]
 # "embedding": a list or array of floats on each row, all of one length.
 Kind = Literal["number", "category", "date", "text", "image", "audio", "embedding"]
+Origin = Literal["file", "pandas", "polars", "arrow"]
 
 MISSING = -1  # The class code of an unknown label or an absent prediction.
 
@@ -87,7 +88,7 @@ class Table:
     groups: Array | None = None  # Codes from 0 up, not all of which need occur.
     notes: tuple[str, ...] = ()  # What was settled or left out on the way in.
     cautions: tuple[str, ...] = ()  # The notes that the user should not miss.
-    origin: Literal["file", "pandas", "polars", "arrow"] = "polars"
+    origin: Origin = "polars"
     sources: tuple[Path, ...] = ()  # The files that were read, never to be written over.
     folder: Path = Path()  # Where relative paths of images and audio start.
     text_dates: frozenset[str] = frozenset()  # Columns of dates that came as ISO text.

@@ -94,9 +94,9 @@ def columns_from_paths(
 
 def _partitions(paths: list[Path]) -> dict[str, list[str | None]]:
     """The columns that Spark, pandas and Polars store as folders, such as `split=dev`."""
+    pairs = ([part.partition("=") for part in path.parent.parts] for path in paths)
     by_file = [
-        dict(map(unquote, part.split("=", 1)) for part in path.parent.parts if "=" in part[1:])
-        for path in paths
+        {unquote(key): unquote(cell) for key, mark, cell in own if key and mark} for own in pairs
     ]
     columns = {key: [own.get(key) for own in by_file] for key in by_file[0]}
     return {

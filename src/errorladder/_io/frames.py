@@ -5,17 +5,15 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import accumulate, starmap
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError, first_line, listing
-from errorladder._core.table import Table
+from errorladder._core.table import Origin, Table
 from errorladder._io.limits import check_columns
 from errorladder._io.task import PROSE_WORDS, mean_words
-
-Origin = Literal["file", "pandas", "polars", "arrow"]
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _LONG, _GLANCE, _MOST_LEVELS = 50_000, 1_000, 255

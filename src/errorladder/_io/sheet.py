@@ -5,8 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from errorladder._core.table import Array
-from errorladder._io.frames import Origin
+from errorladder._core.table import Array, Origin
 
 
 @dataclass

@@ -167,8 +167,8 @@ def _as_set(sheet: Sheet, name: object) -> Sheet:
 
 
 def _with_constants(frame: pl.DataFrame, cells: Mapping[str, str | None]) -> pl.DataFrame:
-    repeated = {n: pl.repeat(cell, frame.height, dtype=pl.String) for n, cell in cells.items()}
-    return with_columns(frame, *pl.select(**repeated))
+    repeated = (pl.Series(name, [cell], pl.String) for name, cell in cells.items())
+    return with_columns(frame, *(one.new_from_index(0, frame.height) for one in repeated))
 
 
 def _stacked(sheets: list[Sheet]) -> Sheet:

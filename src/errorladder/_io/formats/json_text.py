@@ -35,18 +35,23 @@ def read_json(content: bytes, source: str) -> Sheet:
 
 def _read_regular(content: bytes) -> pl.DataFrame | None:
     """Many plain lines. Python's reader is slower, but names a bad line and takes mixed types."""
-    if not _MANY_LINES.match(content) or (b"\r" in content and re.search(rb"\r[^\n]", content)):
+    head = _MANY_LINES.match(content)
+    if not head or (b"\r" in content and re.search(rb"\r[^\n]", content)):
         return None
-    # Types from the first lines save a pass. A late type raises, but a late key is lost unsaid.
     with suppress(*POLARS_ERRORS):
-        frame = pl.read_ndjson(content, infer_schema_length=1000)
-        values = sum(column.count() for column in frame)
-        nulls = content.count(b"null") if values < frame.height * frame.width else 0
-        if content.count(b'":') == values + nulls:
+        if _in_one_pass(head[0]) is not None and (frame := _in_one_pass(content)) is not None:
             return frame
     with suppress(*POLARS_ERRORS):
         return pl.read_ndjson(content, infer_schema_length=None)
     return None
+
+
+def _in_one_pass(content: bytes) -> pl.DataFrame | None:
+    """With the first lines' types. A later type raises, but only a count shows a later key."""
+    frame = pl.read_ndjson(content, infer_schema_length=1000)
+    values = sum(column.count() for column in frame)
+    nulls = content.count(b"null") if values < frame.height * frame.width else 0
+    return frame if content.count(b'":') == values + nulls else None
 
 
 def _records(text: str, source: str) -> list[Record]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from errorladder._core.conditions import CODED
 from errorladder._core.errors import InputError
 from errorladder._core.parallel import map_in_order
 from errorladder._core.progress import progress
@@ -159,7 +160,7 @@ def _cell(
 
 
 def _as_column(original: pl.Series, cells: tuple[Any, ...]) -> pl.Series:
-    dtype = pl.String if original.dtype in (pl.Categorical, pl.Enum) else original.dtype
+    dtype = pl.String if original.dtype in CODED else original.dtype
     try:
         return pl.Series(original.name, cells, dtype)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:

@@ -7,6 +7,7 @@ import polars as pl
 from scipy.special import fdtrc
 
 from errorladder._core.advice import Finding
+from errorladder._core.conditions import TEXT
 from errorladder._core.estimate import format_value
 from errorladder._core.table import Array
 from errorladder._splits.auditing.names import names_entity, names_identifier, names_time
@@ -15,6 +16,7 @@ from errorladder._splits.bins import Bins
 from errorladder._splits.sets import DEV, TEST, TRAIN, group_overlap
 
 _INPUTS_READ = 12
+_REPEATED_SHARE = 0.3  # Of the whole table. A sample of it shows fewer repeats.
 _LARGEST_SHARE = 0.2  # One value that holds more, such as an amount of zero, is no group.
 
 
@@ -85,14 +87,12 @@ def _repeating(sample: Sample, *, with_dates: bool = False) -> Iterator[tuple[st
     """The columns of whole numbers or names that recur, with their codes and count of levels."""
     for name, dtype in _free_columns(sample).items():
         kind = sample.table.inputs.get(name, "number")
-        is_coded = dtype.is_integer() or isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+        is_coded = dtype.is_integer() or dtype in TEXT
         is_coded |= dtype.is_float() and (names_entity(name) or names_identifier(name))
         if (is_coded and kind in ("number", "category")) or (with_dates and kind == "date"):
             codes, levels = sample.levels(name)
-            repeats = len(codes) - codes.max() - 1
-            if levels > 2 and repeats >= min(
-                0.3 * len(codes), max(30, 0.3 * sample.share * len(codes))
-            ):
+            repeats, many = len(codes) - codes.max() - 1, _REPEATED_SHARE * len(codes)
+            if levels > 2 and repeats >= min(many, max(30, many * sample.share)):
                 yield name, codes, levels
 
 

@@ -134,7 +134,7 @@ def _could_be_chance(columns: Sequence[pl.Series], twins: float) -> bool:
         # Keeping some values of one column, with all their rows, leaves the halo as dense.
         # With too few kept, the halo along that column would be lost.
         counts = np.array([column.hash().approx_n_unique() for column in columns])
-        varied = columns[counts.clip(max=_VALUES_KEPT * step).argmax()]
+        varied = columns[int(counts.clip(max=_VALUES_KEPT * step).argmax())]
         values = row_hashes([varied], stable_words)
         kept = np.flatnonzero(one_in(step, values) | (values == values.min()))
         columns, twins = [column.gather(kept) for column in columns], twins * len(kept) / total

@@ -11,6 +11,7 @@ from errorladder._core.errors import InputError, listing
 from errorladder._core.table import SETS, Table
 from errorladder._io import write_frame
 from errorladder._io.files import suffix_of
+from errorladder._io.folders import is_address
 from errorladder._io.writing import WRITABLE, staged_frame
 
 
@@ -45,7 +46,7 @@ def _with_paths_from(folder: Path, frame: pl.DataFrame, table: Table) -> pl.Data
         return frame
 
     def followed(cell: str | None) -> str | None:
-        return (way / cell).as_posix() if cell and "://" not in cell else cell
+        return (way / cell).as_posix() if cell and not is_address(cell) else cell
 
     return frame.with_columns(
         pl.Series(name, [*map(followed, frame[name])], pl.String)

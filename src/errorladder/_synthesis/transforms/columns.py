@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from errorladder._core.table import Array
-from errorladder._splits.bins import as_floats
+from errorladder._diagnosis.mismatch.bins import as_numbers
 
 _LEAST_EXCESS = 0.02
 _LEAST_VALUES = 30
@@ -24,12 +24,12 @@ def missing(values: pl.Series, strengths: Array, draws: Array) -> pl.Series:
 
 def number_noise(values: pl.Series, spreads: Array, draws: Array) -> pl.Series:
     """Add Gaussian noise, whose spread is in the column's units."""
-    return _like(values, _finite(values) + spreads * ndtri(draws))
+    return _like(values, as_numbers(values) + spreads * ndtri(draws))
 
 
 def rounding(values: pl.Series, steps: Array, draws: Array) -> pl.Series:
     """Round to the nearest multiple of a step."""
-    multiples = pl.Series(np.round(_finite(values) / steps) * steps)
+    multiples = pl.Series(np.round(as_numbers(values) / steps) * steps)
     return _like(values, multiples.round_sig_figs(15).to_numpy())  # 0.3, not 0.30000000000000004.
 
 
@@ -39,7 +39,7 @@ def read_off(train: pl.Series, dev: pl.Series, level: float) -> Iterator[tuple[s
     if not train.dtype.is_numeric():
         blanks = [values.is_null().to_numpy() for values in (train, dev)]
     else:
-        numbers = [_finite(values) for values in (train, dev)]
+        numbers = [as_numbers(values) for values in (train, dev)]
         blanks = [np.isnan(side) for side in numbers]
         before, after = (side[~np.isnan(side)] for side in numbers)
         if min(len(before), len(after)) >= _LEAST_VALUES and before.std() > 0:
@@ -90,11 +90,6 @@ def _added_spread(train: Array, dev: Array, from_rounding: float, z: float) -> f
     added = squares[1].mean() - squares[0].mean() - from_rounding
     error = np.sqrt(sum(side.var() / len(side) for side in squares))
     return float(f"{np.sqrt(added):.3g}") if added > max(z * error, 0.05 * train.var()) else 0.0
-
-
-def _finite(values: pl.Series) -> Array:
-    numbers = as_floats(values)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _like(values: pl.Series, numbers: Array) -> pl.Series:

@@ -253,6 +253,12 @@ def test_marks_within_text_are_no_separator(saved, header, line, cell, rows):
     assert (frame.height, frame.columns[-1], frame[0, 0]) == (rows, "label", cell)
 
 
+@pytest.mark.parametrize("cell", ["Drama|Comedy", "this; that"])
+def test_a_stray_mark_does_not_cut_a_lone_column(saved, cell):
+    cells = ["plain", cell, "words"] * 50
+    assert read_frame(saved("\n".join(["text", *cells])))["text"].to_list() == cells
+
+
 @pytest.mark.parametrize("last", ['{"a": 1, "b": 2, "new": 3}', '{"a": 1, "new": 3}'])
 def test_a_late_key_alone_is_kept(saved, last):
     content = '{"a": 1, "b": 2}\n{"a": null, "b": 2}\n' * 700 + last

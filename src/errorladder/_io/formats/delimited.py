@@ -66,11 +66,14 @@ def _text(content: bytes) -> io.TextIOWrapper:
 def _separator(sample: str) -> str:
     """The sniffer sees only the marks outside quotes, since it misreads the text between them."""
     marks = _FIELD_TEXT.sub("", sample)
+    rows = _FIELD_TEXT.sub("x", sample).splitlines()
+    if rows.count("x") > len(rows) * 0.6:  # One column, in whose text a mark may stray.
+        return ","
     sniffer = csv.Sniffer()
     sniffer.preferred = [*_SEPARATORS]
     try:
         return sniffer.sniff("\n".join(marks.splitlines()[:HEAD_ROWS]), _SEPARATORS).delimiter
-    except csv.Error:  # One column, or a few rows below a title.
+    except csv.Error:  # A few rows below a title.
         return max(reversed(_SEPARATORS), key=marks.count)
 
 

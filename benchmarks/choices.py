@@ -129,5 +129,5 @@ if __name__ == "__main__":
         for name, result in jobs[job]():
             print(f"== {name}: {time.process_time() - start:.0f} s of CPU", result, sep="\n")
             for part in ("fits", "tasks", "curve"):
-                print(*getattr(result, part, ()), sep="\n", end="")
+                print(*(f"{each}\n" for each in getattr(result, part, ())), sep="", end="")
             start = time.process_time()

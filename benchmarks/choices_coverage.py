@@ -15,7 +15,8 @@ import polars as pl
 import errorladder as el
 from errorladder._advice.choices import multitask as tasks
 from errorladder._advice.choices.pipeline import stage_costs
-from errorladder._advice.choices.stages import fit_stages, settle_stages
+from errorladder._advice.choices.staged import fit_stages
+from errorladder._advice.choices.stages import settle_stages
 from errorladder._advice.pilots.picking import pick_best
 from errorladder._io import load
 from errorladder._metrics import UndefinedMetric, choose_metric, loss_value
@@ -140,7 +141,6 @@ def pipeline(rng):
             }
             return claims | {"no wrong stage named": weakest in (None, worst)}
 
-        print(name, [round(stage.cost.value, 3) for stage in costs], file=sys.stderr)
         shares(f"pipeline, {name}", trial, rng)
 
 

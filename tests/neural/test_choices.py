@@ -160,8 +160,8 @@ def test_sharing_with_noise_hurts_a_task_with_few_labels():
 def test_a_network_too_small_to_share_keeps_tasks_apart():
     pytest.importorskip("torch")
     frame = with_sets(points(600).with_columns((pl.col("a", "b", "c") > 0).name.suffix("_up")))
-    narrow = el.Network(_bottleneck, learning_rate=0.05)
-    found = el.multitask(frame, label=["a_up", "b_up", "c_up"], model=narrow.set_params(epochs=5))
+    narrow = el.Network(_bottleneck, learning_rate=0.05, epochs=5)
+    found = el.multitask(frame, label=["a_up", "b_up", "c_up"], model=lambda: narrow)
     assert found.choice == "separate"
 
 

@@ -23,7 +23,7 @@ from errorladder._models.embed import cautioned, embed_table, embeddings, readab
 from errorladder._models.encoders.base import Light
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained
 from errorladder._models.encoders.run import embed
-from errorladder._models.learner_function import model_named
+from errorladder._models.learner_function import as_estimator, model_named
 from errorladder._models.network.base import TorchEstimator
 from errorladder._models.network.estimator import Network
 from errorladder._models.samples import MEDIA, Samples, encoded_column
@@ -78,18 +78,15 @@ def transfer(
             "transfer from. Pass a network of your own as pretrained=."
         )
     sources = _titled(DEFAULTS[table.inputs[column or ""]] if pretrained is None else pretrained)
-    encoders: dict[str, Pretrained] = {}
+    encoders = _encoders(sources, Samples.of(table, column)) if column else {}
     pictures = None
-    if column:
-        samples = Samples.of(table, column)
-        names = {title: one for title, one in sources.items() if isinstance(one, str | os.PathLike)}
-        encoders = {title: Pretrained.of(os.fspath(one), samples) for title, one in names.items()}
-    if column and (encoders or samples.kind in MEDIA):
-        encoder = next(iter(encoders.values()), None) or Light(samples.kind)
-        table = readable(table, column, encoder, executor)
-        alone = replace(table, inputs={column: samples.kind})
-        if samples.kind == "image" and not table.roles.split:
-            pictures = embeddings(embed_table(alone, encoder))
+    if column and (encoders or table.inputs[column] in MEDIA):
+        kind = table.inputs[column]
+        first = next(iter(encoders.values()), Light(kind))
+        table = readable(table, column, first, executor)
+        alone = replace(table, inputs={column: kind})
+        if kind == "image" and not table.roles.split:
+            pictures = embeddings(embed_table(alone, first))
         reads_rows = read or any(getattr(one, "read", None) for one in sources.values())
         if not reads_rows and len(table.inputs) > 1:
             table = replace(alone, notes=(*table.notes, f"Every approach reads {column!r} alone."))
@@ -146,9 +143,9 @@ def multitask(
             f"multitask needs two or more label columns of 0, 1 and null, but there is only "
             f"{listing(table.roles.labels)}. Name each with label= (--label)."
         )
-    network = Network(dropout=0.3, l2=1e-3) if model is None else _imported(model)
-    if not isinstance(network, TorchEstimator):
-        network = Network(network)
+    model = Network(dropout=0.3, l2=1e-3) if model is None else _imported(model)
+    if not isinstance(network := as_estimator(model, ()), TorchEstimator):
+        network = Network(model)
     table = _for_fitting(_with_sets(readable_media(table, executor), target, seed))
     chosen = choose_metric("roc_auc" if metric == "auto" else metric, table)
     return multitask_table(table, chosen, network, repeats=repeats, executor=executor, seed=seed)
@@ -265,6 +262,12 @@ def _titled(pretrained: Any) -> dict[str, Any]:
     if not titled:
         raise InputError("pretrained is empty. Name a model, or leave it out for the default.")
     return titled
+
+
+def _encoders(sources: dict[str, Any], samples: Samples) -> dict[str, Pretrained]:
+    """The models that are named, set up once for every fit. A bad name fails before the work."""
+    named = {title: one for title, one in sources.items() if isinstance(one, str | os.PathLike)}
+    return {title: Pretrained.of(os.fspath(name), samples) for title, name in named.items()}
 
 
 def _source(one: Any) -> Any:

@@ -131,7 +131,9 @@ def _clearly_better(model: Any, other: Any, table: Table, seed: int) -> bool:
     rows = table.take(rng.permutation(table.rows("train"))[: _TRIAL_ROWS[1]])
     if len(rows) < _TRIAL_ROWS[0]:
         return False
-    is_held = held_out(len(rows), rows.groups, rng, parts=3)  # Or trees win by knowing a group.
+    is_held = np.arange(len(rows)) < len(rows) // 3
+    if rows.groups is not None:  # Trees would win by knowing a group.
+        is_held = held_out(len(rows), rows.groups, rng, parts=3)
     held, fitted_on = (rows.take(np.flatnonzero(mask)) for mask in (is_held, ~is_held))
     if not len(held) or len(np.unique(np.asarray(fitted_on.truth))) < 2:
         return False

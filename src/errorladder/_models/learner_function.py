@@ -12,6 +12,7 @@ import numpy as np
 
 from errorladder._core.errors import InputError
 
+_OFFERED = {"inputs", "shape", "outputs", "width", "depth", "dropout", "batch_norm"}
 _FORMS = (
     "Pass an estimator with fit and predict, a function of no arguments that returns one, or a "
     "function fit(X, y) that returns a fitted model or a predict function."
@@ -130,7 +131,7 @@ def _makes_modules(function: Callable[..., Any]) -> bool:
     """Whether it asks for what a Network offers. A fit function may use two of those names."""
     required = _required(function)
     if required != {"inputs", "outputs"}:
-        return bool(required) and required <= {"inputs", "shape", "outputs"}
+        return bool(required) and required <= _OFFERED
     with contextlib.suppress(Exception):
         return hasattr(function(inputs=2, outputs=2), "state_dict")
     return False

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from errorladder._advice.fits.running import results_of
 from errorladder._advice.fits.trials import cause_of
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate
 from errorladder._core.folds import folds, with_every_class
-from errorladder._core.parallel import Item, Outcome, map_in_order
+from errorladder._core.parallel import Item, Outcome
 from errorladder._core.progress import progress
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.comparing.comparison import rows_to_tell
@@ -117,17 +118,9 @@ def carried_out(
     """`work` on each job: on the executor, or else here in turn, each with every core."""
     outcomes = []
     with progress(title, len(jobs)) as advance:
-        try:
-            for outcome in map_in_order(work, jobs, executor) if executor else map(work, jobs):
-                outcomes.append(outcome)
-                advance(1)
-        except Exception as error:
-            if executor is None or isinstance(error, InputError):
-                raise
-            raise InputError(
-                f"The executor could not run a fit ({cause_of(error)}). The model must pickle, "
-                "and its code must be importable on every worker."
-            ) from error
+        for outcome in results_of(work, jobs, executor) if executor else map(work, jobs):
+            outcomes.append(outcome)
+            advance(1)
     return outcomes
 
 

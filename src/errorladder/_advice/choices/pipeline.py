@@ -17,10 +17,9 @@ from errorladder._advice.choices.contest import (
     reverse,
     setting,
 )
+from errorladder._advice.choices.staged import FittedPipeline, fit_stages
 from errorladder._advice.choices.stages import (
-    FittedPipeline,
     Stage,
-    fit_stages,
     has_truth,
     known,
     raw_inputs,

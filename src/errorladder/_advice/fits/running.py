@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ from errorladder._advice.fits.trials import (
 )
 from errorladder._advice.study import Study
 from errorladder._core.errors import InputError
-from errorladder._core.parallel import Outcome, cores, map_in_order
+from errorladder._core.parallel import Item, Outcome, cores, map_in_order
 from errorladder._core.progress import progress
 from errorladder._core.table import Outputs
 from errorladder._models.learner import Fitted
@@ -109,7 +109,7 @@ def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) ->
         progress("Trying remedies", count) as advance,
         warnings.catch_warnings(action="ignore"),
         few_threads(threads, "blas"),
-        closing(_results(work, admitted(), study.executor)) as results,
+        closing(results_of(work, admitted(), study.executor)) as results,
     ):
         for result in results:
             batch, key, known, _ = begun.popleft()
@@ -127,15 +127,14 @@ def run_batches(study: Study, batches: Sequence[Batch], reserve: float = 0.0) ->
     return outcomes
 
 
-def _results(
-    work: Callable[[Trial | None], Outcome],
-    trials: Iterator[Trial | None],
-    executor: Executor | None,
+def results_of(
+    work: Callable[[Item], Outcome], fits: Iterable[Item], executor: Executor | None
 ) -> Generator[Outcome, None, None]:
+    """`work` on each fit, in order. A fault of the executor's own is told with its usual cure."""
     try:
-        yield from map_in_order(work, trials, executor)
+        yield from map_in_order(work, fits, executor)
     except Exception as error:
-        if executor is None:
+        if executor is None or isinstance(error, InputError):
             raise
         raise InputError(
             f"The executor could not run a fit ({cause_of(error)}). The model must pickle, "

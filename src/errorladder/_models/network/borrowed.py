@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections import UserList
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,7 @@ from errorladder._models.network.inputs import (
     column_of,
     make_reader,
 )
-from errorladder._models.network.training import Bundle, Examples, outputs
+from errorladder._models.network.training import Examples, outputs
 from errorladder._models.samples import Samples, encoded_column
 
 _LARGEST_SIDE = 1_024
@@ -47,9 +48,9 @@ class BorrowedEncoder:
         return np.nan_to_num(embedded(self.encoder, self.folder, column_of(frame, self.column)))
 
     def reader(self, frame: Any) -> Batches:
-        """The batches that `body` takes."""
+        """The batches that `body` takes. A plain list would be spread over its arguments."""
         samples = Samples(column_of(frame, self.column), self.encoder.kind, self.folder)
-        return lambda rows: Bundle([self.encoder.prepare(samples[row]) for row in rows])
+        return lambda rows: UserList([self.encoder.prepare(samples[row]) for row in rows])
 
     def body(self) -> nn.Module:
         """A copy to train."""

@@ -170,19 +170,6 @@ def _as_logits(is_yes_or_no: bool, _module: Any, _inputs: Any, chances: Any) -> 
     return torch.logit(chances, 1e-7) if is_yes_or_no else chances.clamp(min=1e-30).log()
 
 
-class Bundle:
-    """Samples that a module takes whole and moves to its device itself."""
-
-    def __init__(self, samples: list[Any]) -> None:
-        self.samples = samples
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, row: int) -> Any:
-        return self.samples[row]
-
-
 def _call(module: nn.Module, inputs: Any) -> Any:
     try:
         if isinstance(inputs, Mapping):

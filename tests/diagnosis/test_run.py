@@ -151,3 +151,11 @@ def test_an_input_that_is_the_whole_task_is_kept():
     a, b = np.random.default_rng(0).normal(size=(2, 1500))
     found = el.run(pl.DataFrame({"a": a, "b": b, "label": a > 0}), advise=False)
     assert found.rungs["dev"].value < 0.02
+
+
+def test_rows_that_the_split_leaves_unused_are_told_at_once():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    rows = {"x": x, "label": x > 0, "customer": rng.integers(100, size=2000), "day": range(2000)}
+    found = el.run(pl.DataFrame(rows), group="customer", time="day", advise=False)
+    assert "groups-return" in str(found)

@@ -13,13 +13,13 @@ from errorladder._advice.choices.pipeline import PipelineStudy, is_pair, pipelin
 from errorladder._advice.choices.stages import Stage, settle_stages, without_unreadable
 from errorladder._advice.choices.transfer import Transfer, transfer_table
 from errorladder._core.arguments import checked
-from errorladder._core.errors import InputError, listing, not_found, require
+from errorladder._core.errors import InputError, listing, require
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import MISSING, SETS, Array, Table
-from errorladder._io import load, require_dev
+from errorladder._io import load, require_dev, require_labels
 from errorladder._io.media import with_whole_paths
 from errorladder._metrics import choose_metric
-from errorladder._models.embed import cautioned, embed_table, embeddings, readable, readable_media
+from errorladder._models.embed import embed_table, embeddings, readable, readable_media
 from errorladder._models.encoders.base import Light
 from errorladder._models.encoders.pretrained import DEFAULTS, Pretrained
 from errorladder._models.encoders.run import embed
@@ -70,7 +70,7 @@ def transfer(
         **options: Role columns and how to read the table.
     """
     require("torch", extra="neural", feature="transfer")
-    table = _labelled(load(data, **options))
+    table = require_labels(load(data, **options))
     column = encoded_column(table)
     if pretrained is None and column is None:
         raise InputError(
@@ -137,7 +137,7 @@ def multitask(
     require("torch", extra="neural", feature="multitask")
     if repeats < 1:
         raise InputError(f"repeats must be at least 1, got {repeats}.")
-    table = _labelled(load(data, **options))
+    table = require_labels(load(data, **options))
     if table.task != "multilabel":
         raise InputError(
             f"multitask needs two or more label columns of 0, 1 and null, but there is only "
@@ -183,7 +183,7 @@ def pipeline(
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
-    table = with_whole_paths(_labelled(load(data, keep_unlabelled=True, **options)))
+    table = with_whole_paths(require_labels(load(data, keep_unlabelled=True, **options)))
     steps, end_to_end = settle_stages(_imported(stages), table), _imported(end_to_end)
     models = [end_to_end, *(stage.model for stage in steps)]
     if any(model is None or isinstance(model, TorchEstimator) for model in models):
@@ -209,30 +209,23 @@ def pipeline(
     )
 
 
-def _labelled(table: Table) -> Table:
-    if table.truth is None:
-        raise not_found("column", "label", table.frame.columns, "Name yours with label= (--label).")
-    return table
-
-
 def _with_sets(table: Table, target: str | None, seed: int, pictures: Array | None = None) -> Table:
     if not table.roles.split:
         pictures = embeddings_for(table) if pictures is None else pictures
         split = split_table(table, Plan(target), pictures, seed)
-        table = replace(split.table, notes=(*split.table.notes, split.why))
-        table = cautioned(table, *split.warnings)
+        table = split.table.noted(split.why).noted(*split.warnings, caution=True)
     elif target:
         raise InputError("target= chooses dev for a table with no sets, but this one has them.")
     return require_dev(table)
 
 
 def _for_fitting(table: Table) -> Table:
-    """The sets below test, with paths that hold whatever a worker's own folder is."""
+    """The sets below test, which must include train."""
     if "train" not in table.sizes():
         raise InputError(
             "The table has no train rows to fit on. Add some, or drop its split column."
         )
-    return replace(table.sealed(), folder=table.folder.absolute())
+    return table.sealed()
 
 
 def _around(table: Table, rows: Array, split: Table) -> Array:

@@ -16,11 +16,11 @@ from errorladder._advice.fits.budget import Duration
 from errorladder._advice.settings import Settings
 from errorladder._core.arguments import checked
 from errorladder._core.atomic import refuse_overwrite, refuse_unwritable
-from errorladder._core.errors import InputError, listing, not_found
+from errorladder._core.errors import InputError, listing
 from errorladder._core.options import Data, TableOptions
 from errorladder._core.table import Array, Table
 from errorladder._diagnosis.diagnosis import Diagnosis
-from errorladder._io import like_input, require_dev
+from errorladder._io import like_input, require_dev, require_labels
 from errorladder._io.media import with_whole_paths
 from errorladder._io.outputs import outputs_frame
 from errorladder._io.remembered import options_metadata
@@ -87,7 +87,7 @@ def run(
     for path in written:
         refuse_overwrite(path, job.table.sources)
         refuse_unwritable(path)
-    table, settings = _labelled(job.table), Settings(budget=budget, seed=seed)
+    table, settings = _learnable(job.table), Settings(budget=budget, seed=seed)
     metadata = options_metadata(table, options.get("weight"))
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
 
@@ -137,14 +137,12 @@ def _with_sets(table: Table, target: str | None, pictures: Array | None, seed: i
     """Later rows are a distribution of their own, so a new split by time gets a train-dev set."""
     by_time = bool(table.roles.time and not table.roles.split)
     split = split_table(table, Plan(target, add_train_dev=by_time), pictures, seed)
-    notes = (*split.table.notes, split.why, split.power, *split.warnings, *split.notes)
-    return require_dev(replace(split.table, notes=notes))
+    table = split.table.noted(split.why, split.power, *split.notes)
+    return require_dev(table.noted(*split.warnings, caution=True))
 
 
-def _labelled(table: Table) -> Table:
-    if table.truth is None:
-        raise not_found("column", "label", table.frame.columns, "Name yours with label= (--label).")
-    if table.task == "transcript":
+def _learnable(table: Table) -> Table:
+    if require_labels(table).task == "transcript":
         raise InputError(
             f"{listing(table.roles.labels)} holds transcripts, which a first model cannot learn. "
             "Give your own model's output to `diagnose`, or set task='classification'."

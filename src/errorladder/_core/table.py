@@ -149,6 +149,11 @@ class Table:
         """The same rows, as another model answered them."""
         return replace(self, outputs=outputs)
 
+    def noted(self, *notes: str, caution: bool = False) -> "Table":
+        """The table with more notes. A `caution` is one that the user should not miss."""
+        cautions = (*self.cautions, *notes) if caution else self.cautions
+        return replace(self, notes=(*self.notes, *notes), cautions=cautions)
+
     def without_columns(self) -> "Table":
         """The arrays alone, which are cheap to take rows from when only scores are needed."""
         return replace(self, frame=pl.select(blank=pl.repeat(None, len(self))), inputs={})

@@ -62,7 +62,8 @@ def with_inputs(
         )
     table = replace(table, frame=frame.with_columns(dates) if dates else frame, inputs=inputs)
     text_dates = table.text_dates | {column.name for column in dates if are_iso(frame[column.name])}
-    return replace(table, folder=_media_folder(table), notes=tuple(notes), text_dates=text_dates)
+    folder = _media_folder(table).absolute()  # Workers have folders of their own.
+    return replace(table, folder=folder, notes=tuple(notes), text_dates=text_dates)
 
 
 def _media_folder(table: Table) -> Path:

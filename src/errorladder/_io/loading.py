@@ -183,7 +183,7 @@ def _with_task(
     if not (task := leant_task(guessed, leaning)):
         return guessed, coded
     if leaning == "ratings":
-        table = replace(table, notes=(*table.notes, _RATING))
+        table = table.noted(_RATING)
     return with_truth(table, {**options, "task": task}, sealed)
 
 

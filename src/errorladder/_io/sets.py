@@ -105,6 +105,13 @@ def with_test_as_dev(sets: Array) -> Array:
     return np.where(sets == TEST, DEV, sets).astype(sets.dtype)
 
 
+def require_labels(table: Table) -> Table:
+    """The table, if it has labels to fit on."""
+    if table.truth is None:
+        raise not_found("column", "label", table.frame.columns, "Name yours with label= (--label).")
+    return table
+
+
 def require_dev(table: Sized) -> Sized:
     """The table, if it has the dev set that choices are made on."""
     sizes = table.sizes()

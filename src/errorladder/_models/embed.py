@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def embed_table(
             continue  # The user's own embeddings stand for the column.
         chosen, why = _choose(choice, samples, executor)
         note = f"{name!r} is read through {chosen.title if chosen else 'its words'}{why}."
-        table = cautioned(table, note) if why else replace(table, notes=(*table.notes, note))
+        table = table.noted(note, caution=bool(why))
         if chosen:
             encoders[name] = chosen
             table = readable(table, name, chosen, executor)
@@ -73,7 +73,7 @@ def readable(
     note = unreadable_note(samples, reasons)
     if len(reasons) == len(table):
         raise InputError(note)
-    return cautioned(table.take(np.delete(np.arange(len(table)), list(reasons))), note)
+    return table.take(np.delete(np.arange(len(table)), list(reasons))).noted(note, caution=True)
 
 
 def readable_media(table: Table, executor: Executor | None = None) -> Table:
@@ -81,11 +81,6 @@ def readable_media(table: Table, executor: Executor | None = None) -> Table:
     for name, encoder in encoders_of(table).items():
         table = readable(table, name, encoder, executor)
     return table
-
-
-def cautioned(table: Table, *notes: str) -> Table:
-    """The table with more notes that the user should not miss."""
-    return replace(table, notes=(*table.notes, *notes), cautions=(*table.cautions, *notes))
 
 
 def encoders_of(table: Table) -> dict[str, Encoder]:

@@ -115,7 +115,7 @@ class Goal:
             if not matches(table.frame, where).any()
         ]
         weights = emphasis if table.weights is None else emphasis * table.weights
-        return replace(table, weights=weights, notes=(*table.notes, *notes))
+        return replace(table, weights=weights).noted(*notes)
 
     def unweighted(self, table: Table) -> Table:
         """A weighted table with only its own weights, for limits, which count plain rows."""

@@ -15,7 +15,7 @@ from errorladder._core.options import Data
 from errorladder._core.table import Array, Table
 from errorladder._io import load, read_frame
 from errorladder._io.media import with_whole_paths
-from errorladder._models.embed import cautioned, encoders_of, unreadable_note
+from errorladder._models.embed import encoders_of, unreadable_note
 from errorladder._models.encoders.run import embed
 from errorladder._models.samples import Samples
 
@@ -138,7 +138,7 @@ def without_unreadable(
     stages = [
         s if s.data is None else replace(s, data=s.data[readable_rows(s.data)]) for s in stages
     ]
-    return cautioned(kept, *notes), stages
+    return kept.noted(*notes, caution=True), stages
 
 
 def _own_rows(data: Data) -> pl.DataFrame:

@@ -28,6 +28,12 @@ def test_any_condition_gives_rows_or_an_input_error(condition):
     assert outcome == (3,)
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["Lima", "Oslo"])])
+def test_a_null_can_be_filled_with_a_value_that_is_no_category(dtype):
+    met = matches(FRAME.cast({"city": dtype}), "COALESCE(city, 'none') <> 'Oslo'")
+    assert met.tolist() == [False, True, True]
+
+
 @given(
     st.text(min_size=1, max_size=8).filter(lambda n: n != "*" and n[0] != "^"), st.text(max_size=8)
 )

@@ -225,6 +225,7 @@ STARTS = [b"", b"label,prediction\n", b'{"label": ', b"PAR1", b"PK\x03\x04", b"\
     st.sampled_from([1, 120]),
     st.sampled_from([".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"]),
 )
+@example(start=b"", rest=b"'r\x7f", repeats=1, suffix=".csv")
 def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, rest, repeats, suffix):
     path = tmp_path_factory.getbasetemp() / f"any{suffix}"
     path.write_bytes(start + rest * repeats)
@@ -244,6 +245,9 @@ def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, start, rest,
         ("tags,label", "\"['a'; 'b']\",x", "['a'; 'b']"),
         ("tags;label", "['a', 'b'];x", "['a', 'b']"),
         ("genres,label", "Drama|Comedy,x", "Drama|Comedy"),
+        ("home|away,town,label", "Ajax|PSV,Breda,x", "Ajax|PSV"),
+        ("lat;lon,size,label", "1.5;2.5,3,x", "1.5;2.5"),
+        ("size,\tmass,\tlabel", "1,\t2,\tx", 1),
         ("size, cm;mass, kg;label", "1,5;2,25;x", 1.5),
         ("Report, May\n\nsize;mass;label", "1,5;2,25;x", 1.5),
     ],
@@ -253,13 +257,28 @@ def test_marks_within_text_are_no_separator(saved, header, line, cell, rows):
     assert (frame.height, frame.columns[-1], frame[0, 0]) == (rows, "label", cell)
 
 
+@pytest.mark.parametrize(
+    ("line", "cells"),
+    [("7,Drama|Comedy,x", (7, "Drama|Comedy", "x")), ("1,5;2,5;3,5", (1.5, 2.5, 3.5))],
+)
+def test_the_separator_of_a_file_with_no_header(saved, line, cells):
+    assert read_frame(saved(f"{line}\n" * 30), ["a", "b", "c"]).row(0) == cells
+
+
 @pytest.mark.parametrize("cell", ["Drama|Comedy", "this; that"])
 def test_a_stray_mark_does_not_cut_a_lone_column(saved, cell):
     cells = ["plain", cell, "words"] * 50
     assert read_frame(saved("\n".join(["text", *cells])))["text"].to_list() == cells
 
 
-@pytest.mark.parametrize("last", ['{"a": 1, "b": 2, "new": 3}', '{"a": 1, "new": 3}'])
+@pytest.mark.parametrize(
+    "last", ['{"a": 1, "b": 2, "new": 3}', '{"a": 1, "new": 3}', '{"new": 3, "why": "null null"}']
+)
 def test_a_late_key_alone_is_kept(saved, last):
     content = '{"a": 1, "b": 2}\n{"a": null, "b": 2}\n' * 700 + last
     assert read_frame(saved(content, "t.jsonl"))["new"][-1] == 3
+
+
+def test_lists_that_are_empty_at_first_keep_their_late_values(saved):
+    content = '{"tags": []}\n' * 1500 + '{"tags": ["late"]}'
+    assert read_frame(saved(content, "t.jsonl"))["tags"][-1].to_list() == ["late"]

@@ -1,5 +1,8 @@
 """Conditions on rows, written as SQL expressions."""
 
+import re
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -9,6 +12,7 @@ from errorladder._core.errors import InputError, first_line, not_found, wrong_ki
 CODED = (pl.Categorical, pl.Enum)
 TEXT = (pl.String, *CODED)  # The types that hold text.
 
+_FILLS_NULLS = re.compile(r"(?i)(coalesce|ifnull)\s*\(")  # An Enum drops a value that it lacks.
 _EXAMPLE = "Write it like: source = 'phone' AND age > 30"
 
 
@@ -40,10 +44,10 @@ def evaluated(frame: pl.DataFrame, sql: str) -> pl.Series:
             return frame.sql(f"SELECT {sql}\nFROM self").to_series()
         return frame.select(expression).to_series()
 
-    try:
-        return over(frame)
-    except pl.exceptions.PolarsError:
-        return over(frame.cast({c.name: pl.String for c in named if c.dtype in TEXT}))
+    if not _FILLS_NULLS.search(sql):
+        with suppress(pl.exceptions.PolarsError):
+            return over(frame)
+    return over(frame.cast({c.name: pl.String for c in named if c.dtype in TEXT}))
 
 
 def matches(frame: pl.DataFrame, condition: str) -> NDArray[np.bool_]:

@@ -107,7 +107,7 @@ def _read(path: Path, columns: Sequence[str] | None, encoding: str | None) -> Sh
     else:
         sheet = read_delimited(content, source, columns, tabs=suffix in (".tsv", ".tab"))
     sheet.is_ascii = used == "ascii" and b"\\" not in content
-    if used == "cp1252" and not encoding:
+    if used == "cp1252" and not (encoding or content.isascii()):
         sheet.cautions.append(_code_page_caution(content, source))
     return sheet
 

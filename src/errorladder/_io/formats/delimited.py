@@ -19,6 +19,8 @@ from errorladder._io.sheet import Sheet
 
 _SEPARATORS = "\t;|,"  # A comma is the likeliest to be regular without being the separator.
 _FIELD_TEXT = re.compile(r'(?<![^\t;|,\r\n]) *(?:"[^"]*")+|[^\t;|,\r\n]+')
+# A comma in prose or in a decimal, and a tab that pads.
+_IDLE_MARKS = re.compile(r", |(?<![^\t;|])-?\d+,\d+(?![^\t;|])|(?<=,)\t")
 _SAMPLE_CHARACTERS = 200_000
 _BATCH_CELLS = 1_000_000
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})([eE][+-]?[0-9]+)?")
@@ -69,8 +71,9 @@ def _separator(sample: str) -> str:
     rows = _FIELD_TEXT.sub("x", sample).splitlines()
     if rows.count("x") > len(rows) * 0.6:  # One column, in whose text a mark may stray.
         return ","
-    sniffer = csv.Sniffer()
-    sniffer.preferred = [*_SEPARATORS]
+    first = _IDLE_MARKS.sub("", "".join(sample.strip().splitlines()[:1]))
+    sniffer = csv.Sniffer()  # Of marks that are as regular as each other, it takes the preferred.
+    sniffer.preferred = sorted(_SEPARATORS, key=first.count, reverse=True)
     try:
         return sniffer.sniff("\n".join(marks.splitlines()[:HEAD_ROWS]), _SEPARATORS).delimiter
     except csv.Error:  # A few rows below a title.

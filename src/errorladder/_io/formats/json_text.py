@@ -50,8 +50,10 @@ def _in_one_pass(content: bytes) -> pl.DataFrame | None:
     """With the first lines' types. A later type raises, but only a count shows a later key."""
     frame = pl.read_ndjson(content, infer_schema_length=1000)
     values = sum(column.count() for column in frame)
-    nulls = content.count(b"null") if values < frame.height * frame.width else 0
-    return frame if content.count(b'":') == values + nulls else None
+    if values < frame.height * frame.width:
+        values += content.count(b'":null') + content.count(b'": null')
+    is_flat = not any(dtype.is_nested() for dtype in frame.dtypes)  # Empty lists show no type.
+    return frame if is_flat and content.count(b'":') == values else None
 
 
 def _records(text: str, source: str) -> list[Record]:

@@ -1,6 +1,7 @@
 """Models and tables as users bring them."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
@@ -73,6 +74,25 @@ def test_every_fit_sees_the_same_levels_of_a_category(rings):
     seen = set()
     el.advise(fit, with_town(rings()), cache=False, **AMPLE)
     assert seen == {("a", "b", "c", "z", False)}
+
+
+@quick
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_category_keeps_its_levels_in_their_order(rings, ordered):
+    def fit(X, y):
+        seen.add((*X["size"].cat.categories, X["size"].cat.ordered))
+        return lambda X: np.where(X["size"].cat.codes > 1, "out", "in")
+
+    seen, frame = set(), rings().to_pandas()
+    names = ["small", "medium", "large", "unseen"]
+    frame["size"] = pd.cut(
+        frame["x"] ** 2 + frame["y"] ** 2, [0, 1, 1.4, 99, 100], labels=names, ordered=ordered
+    )
+    sets = {name: frame[frame["split"] == name].drop(columns="split") for name in ("train", "dev")}
+    assert el.advise(fit, frame, **AMPLE).loss.value < 0.1
+    assert el.advise(fit, cache=False, **sets, **AMPLE).loss.value < 0.1
+    assert seen == {(*names, ordered)}
+    assert el.split(frame.drop(columns="split"))["size"].dtype == frame["size"].dtype
 
 
 @quick

@@ -17,7 +17,6 @@ from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array, Kind, Outputs, SetName, Table
 from errorladder._io import require_dev, require_labels
 from errorladder._metrics import Metric, UndefinedMetric, loss_value
-from errorladder._models.estimators.feed import with_all_levels
 from errorladder._models.estimators.parts import named_columns
 from errorladder._models.knobs_known import model_turns
 from errorladder._models.learner import Knobs, Learner, as_learner
@@ -61,7 +60,7 @@ class Study:
                 "Remedies are tried by fitting on train and scoring on dev, and the table has no "
                 "train rows. Make the sets with `split`, or name their column with split=."
             )
-        table = with_all_levels(require_dev(require_labels(table)).sealed().with_outputs(Outputs()))
+        table = require_dev(require_labels(table)).sealed().with_outputs(Outputs())
         learner = as_learner(model, seed=settings.seed, knobs=settings.knobs)
         unread = _unread_inputs(learner, table)  # They may be left out for a reason, as a leak is.
         table = replace(table, inputs={n: k for n, k in table.inputs.items() if n not in unread})

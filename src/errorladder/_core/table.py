@@ -1,6 +1,6 @@
 """The one validated table that everything past the edge works on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -29,6 +29,18 @@ MISSING = -1  # The class code of an unknown label or an absent prediction.
 def set_title(name: str) -> str:
     """A set's name in prose."""
     return name.replace("_", "-")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Levels:
+    """What a pandas category knows and a Polars one does not: all of its names, and their order."""
+
+    names: Sequence[object]
+    ordered: bool
+
+    def __or__(self, other: "Levels") -> "Levels":
+        names = [*dict.fromkeys([*self.names, *other.names])]
+        return Levels(names, self.ordered and other.ordered)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +99,12 @@ class Table:
     weights: Array | None = None
     groups: Array | None = None  # Codes from 0 up, not all of which need occur.
     notes: tuple[str, ...] = ()  # What was settled or left out on the way in.
-    cautions: tuple[str, ...] = ()  # The notes that the user should not miss.
     origin: Origin = "polars"
     sources: tuple[Path, ...] = ()  # The files that were read, never to be written over.
     folder: Path = Path()  # Where relative paths of images and audio start.
     text_dates: frozenset[str] = frozenset()  # Columns of dates that came as ISO text.
+    cautions: tuple[str, ...] = ()  # The notes that the user should not miss.
+    categories: Mapping[str, Levels] = field(default_factory=dict)  # As pandas declared them.
 
     def __len__(self) -> int:
         return len(self.sets)

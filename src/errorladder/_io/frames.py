@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError, first_line, listing
-from errorladder._core.table import Origin, Table
+from errorladder._core.table import Levels, Origin, Table
 from errorladder._io.limits import check_columns
 from errorladder._io.task import PROSE_WORDS, mean_words
 
@@ -52,10 +52,14 @@ def to_polars(data: Any, compact: bool = False) -> pl.DataFrame:
     return data
 
 
-def declared_categories(data: Any) -> set[str]:
-    """A pandas frame's unordered categories. Polars keeps that mark only on text."""
+def declared_categories(data: Any) -> dict[str, Levels]:
+    """The levels of each of a pandas frame's categories."""
     dtypes = data.dtypes.items() if origin_of(data) == "pandas" else ()
-    return {str(name) for name, dtype in dtypes if dtype.name == "category" and not dtype.ordered}
+    return {
+        str(name): Levels(dtype.categories, dtype.ordered)
+        for name, dtype in dtypes
+        if dtype.name == "category"
+    }
 
 
 def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:

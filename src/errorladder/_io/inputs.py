@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +25,7 @@ _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM", b"II*\0", b"MM\0*"
 _AUDIO_STARTS = (b"fLaC", b"OggS", b"ID3", b"FORM", b"\xff\xfb", b"\xff\xf3", b"\xff\xf2")
 
 
-def with_inputs(
-    table: Table, names: Iterable[str], sealed: Array | None, categories: Collection[str] = ()
-) -> Table:
+def with_inputs(table: Table, names: Iterable[str], sealed: Array | None) -> Table:
     """The table with these columns as inputs, less those that no model could use."""
     frame = table.frame
     leader = frame.columns[0] if frame.width > 6 else None
@@ -36,7 +34,8 @@ def with_inputs(
     notes = list(table.notes)
     for name in names:
         column = frame[name]
-        is_code = name in categories and column.dtype.is_integer()
+        levels = table.categories.get(name)
+        is_code = levels and not levels.ordered and column.dtype.is_integer()
         kind = "category" if is_code else _kind(column, sealed)
         if kind == "date" and not column.dtype.is_temporal():
             try:

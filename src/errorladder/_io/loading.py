@@ -66,7 +66,7 @@ def load(
     sealed = sealed_rows(table)
     table = with_outputs(*_with_task(table, options, sealed, leaning), options)
     table = _with_weights_groups_and_time(table, options.get("weight"))
-    table = with_inputs(table, input_names(table, options, sheet.added), sealed, sheet.categories)
+    table = with_inputs(table, input_names(table, options, sheet.added), sealed)
     left_out: list[str] = []
     if not keep_unlabelled:
         refuse_unnamed_split(table)
@@ -144,6 +144,7 @@ def with_sets(gathered: Sheet, options: TableOptions) -> Table:
         sources=tuple(gathered.sources),
         folder=gathered.folder,
         text_dates=gathered.text_dates,
+        categories=gathered.categories,
     )
 
 

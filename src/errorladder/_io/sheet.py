@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from errorladder._core.table import Array, Origin
+from errorladder._core.table import Array, Levels, Origin
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Sheet:
     is_ascii: bool = False
     doubts: dict[str, str] = field(default_factory=dict)  # Why a column is not to be relied on.
     added: set[str] = field(default_factory=set)  # Columns that were not in the source.
-    categories: set[str] = field(default_factory=set)  # Declared so, though they may be numbers.
+    categories: dict[str, Levels] = field(default_factory=dict)  # As a table's.
     text_dates: frozenset[str] = frozenset()  # Columns of dates that came as ISO text.
 
     def place(self, row: int) -> str:

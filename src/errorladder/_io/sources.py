@@ -196,6 +196,9 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
     notes = [note for sheet in sheets for note in sheet.notes]
     if uneven := [name for name in frame.columns if name not in everywhere]:
         notes.append(f"Only some of the sources have the columns {listing(uneven)}.")
+    categories = dict(first.categories)
+    for name, levels in (pair for sheet in sheets[1:] for pair in sheet.categories.items()):
+        categories[name] = categories.get(name, levels) | levels
     return replace(
         first,
         frame=frame,
@@ -208,7 +211,7 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
             for sheet in sheets
             for s in sheet.stretches or [("row {}", range(1, sheet.frame.height + 1))]
         ],
-        categories={name for sheet in sheets for name in sheet.categories},
+        categories=categories,
         untyped={name for sheet in sheets for name in sheet.untyped},
         has_nulls=all(sheet.has_nulls for sheet in sheets),
         is_ascii=all(sheet.is_ascii for sheet in sheets),

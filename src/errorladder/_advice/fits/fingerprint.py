@@ -70,6 +70,7 @@ def table_digest(table: Table) -> str:
         None if a is None else a.tolist() if a.dtype == object else a.tobytes() for a in arrays
     ]
     settled = [str(frame.schema), dict(table.inputs), table.task, table.classes, table.positive]
+    settled.append(str({name: ([*it.names], it.ordered) for name, it in table.categories.items()}))
     versions = [sys.version, _own_code(), *map(_version, _FOUNDATIONS)]
     return str(Fingerprint(contents, settled, table.origin, [*_media_files(table)], versions))
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from errorladder._core.errors import InputError
-from errorladder._core.table import MISSING, Array, Table
+from errorladder._core.table import MISSING, Array, Levels, Table
 from errorladder._io.media import with_whole_paths
 from errorladder._models.estimators.parts import first_steps, library, takes_texts
 
@@ -57,19 +57,26 @@ class Feed:
         is_fatal = "lightgbm" in map(library, first_steps(model)) and not _all_numbers(frame)
         wants_polars = table.origin == "polars" or getattr(model, "reads_polars", False)
         if find_spec("pandas") and (is_fatal or self.levels or not wants_polars):
-            return self._as_pandas(frame, table.origin == "pandas" or _takes_categories(model))
+            return self._as_pandas(
+                frame, table, table.origin == "pandas" or _takes_categories(model)
+            )
         if is_fatal:
             raise InputError("LightGBM needs pandas for columns other than numbers. Install it.")
         return frame
 
-    def _as_pandas(self, frame: pl.DataFrame, sorts_levels: bool) -> Any:
-        """Sorted levels are unordered too, as pandas makes them, whichever rows come first."""
+    def _as_pandas(self, frame: pl.DataFrame, table: Table, sorts_levels: bool) -> Any:
+        """Levels are as the user declared them, or else sorted, whichever rows come first."""
         converted = frame.to_pandas()
         for name in self.levels:
             converted[name] = converted[name].astype("category")
         for name in converted.select_dtypes("category") if sorts_levels else ():
-            levels = self.levels.get(name) or sorted(converted[name].cat.categories)
-            converted[name] = converted[name].cat.set_categories(levels, ordered=False)
+            column = converted[name].cat
+            levels = Levels(self.levels.get(name) or sorted(column.categories), ordered=False)
+            if name not in self.levels and (own := table.categories.get(name)):
+                levels = Levels(
+                    [*dict.fromkeys(map(str, [*own.names, *levels.names]))], own.ordered
+                )
+            converted[name] = column.set_categories(levels.names, ordered=levels.ordered)
         return converted
 
     def _fits(self, table: Table) -> bool:
@@ -77,15 +84,6 @@ class Feed:
 
     def _names(self, table: Table) -> list[str]:
         return list(self.columns if self._fits(table) else table.inputs)
-
-
-def with_all_levels(table: Table) -> Table:
-    """The table, in which any subset of a pandas category column knows all of its levels."""
-    if table.origin != "pandas":
-        return table
-    columns = table.frame.select(list(table.inputs)).select(pl.col(pl.Categorical))
-    fixed = [c.cast(pl.Enum(c.cast(pl.String).drop_nulls().unique().sort())) for c in columns]
-    return replace(table, frame=table.frame.with_columns(fixed))
 
 
 def model_labels(table: Table) -> Array:

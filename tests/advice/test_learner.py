@@ -210,6 +210,18 @@ def test_a_booster_stops_early_on_rows_of_train(rings, library, capfd):
     assert not capfd.readouterr().out
 
 
+def test_xgboost_stops_early_by_a_callback_that_was_used_before(rings):
+    xgboost, table = pytest.importorskip("xgboost"), load(rings())
+    stop = xgboost.callback.EarlyStopping(rounds=3, data_name="validation_1", save_best=True)
+    model = xgboost.XGBClassifier(n_estimators=500, callbacks=[stop])
+    fresh = as_learner(model).fit(table.part("train")).model.estimator
+    rows = table.frame.select("x", "y", "idle").to_pandas(), table.truth
+    model.fit(*rows, eval_set=[rows, rows], verbose=False)
+    again = as_learner(model).fit(table.part("train")).model.estimator
+    assert 0 < fresh.best_iteration == again.best_iteration < 100
+    assert stop.data == "validation_1"
+
+
 def with_towns(frame):
     """The label follows the town, one of which is in dev alone."""
     town = pl.when(pl.col("label") == "in").then(pl.lit("Oslo")).otherwise(pl.lit("Lima"))

@@ -60,7 +60,7 @@ def fitted_copy(
     if groups is not None and (keyword := groups_keyword(model)):
         keywords[keyword] = groups
     fitted, final = model, final_step(model)[1]
-    stops = library(final) in _BOOSTERS and any(map(final.get_params().get, _STOPPING))
+    stops = library(final) in _BOOSTERS and _stops_early(final)
     # XGBoost refuses labels other than 0, 1, 2..., and LightGBM misreads them in rows to stop on.
     needs_codes = library(final) == "xgboost" or (library(final) == "lightgbm" and stops)
     if needs_codes and hasattr(final, "predict_proba") and np.ndim(y) == 1:
@@ -102,6 +102,16 @@ def held_out(rows: int, groups: Array | None, rng: np.random.Generator, parts: i
     return np.isin(groups, units[: -(-len(units) // parts)]) & (len(units) > 1)
 
 
+def _stops_early(booster: Any) -> bool:
+    return any(map(booster.get_params().get, _STOPPING)) or bool(_stopping_callbacks(booster))
+
+
+def _stopping_callbacks(booster: Any) -> list[Any]:
+    """XGBoost alone takes its callbacks as a setting."""
+    callbacks = booster.get_params().get("callbacks") or ()
+    return [callback for callback in callbacks if hasattr(callback, "stopping_history")]
+
+
 def _fit_stopping_early(
     model: Any, X: Any, y: Array, weights: Array | None, groups: Array | None
 ) -> None:
@@ -122,6 +132,8 @@ def _fit_stopping_early(
         stopping = {"eval_X": checked, "eval_y": y[held]}
     elif library(final) == "xgboost":
         stopping["verbose"] = False
+        for callback in _stopping_callbacks(final):  # A copy remembers its owner's fit.
+            callback.data, callback.stopping_history, callback.current_rounds = None, {}, 0
     shares = None if weights is None else np.asarray(weights)[~held]
     final.fit(inputs, y[~held], sample_weight=shares, **stopping)
 

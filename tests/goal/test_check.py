@@ -231,3 +231,13 @@ def test_a_repeated_id_names_what_tells_the_rows_apart():
     both = pl.concat([BASELINE.with_columns(trial=pl.lit(name)) for name in "ab"])
     with pytest.raises(el.InputError, match="differ in 'trial'"):
         el.check(both, baseline=both)
+
+
+@pytest.mark.parametrize("others", [{}, {"label": [0, 1] * 200}, {"prediction": [0, 1] * 200}])
+def test_limits_on_columns_need_nothing_to_score(cli, tmp_path, others):
+    timings = pl.DataFrame({"latency_ms": np.linspace(10, 50, 400), **others})
+    timings.write_parquet(path := tmp_path / "timings.parquet")
+    assert el.check(timings, limits=["p95(latency_ms) <= 100"]).summary().verdict == "pass"
+    assert cli("check", path, "--limit", "latency_ms <= 20").exit_code == 1
+    with pytest.raises(el.InputError):
+        el.check(timings, limits=["p95(latency_ms) <= 100", "error <= 5%"])

@@ -20,6 +20,7 @@ from errorladder._diagnosis.comparing.check import (
 from errorladder._diagnosis.comparing.comparison import Comparison, compare_models
 from errorladder._diagnosis.comparing.lineup import line_up
 from errorladder._diagnosis.comparing.pairing import pair_up
+from errorladder._diagnosis.limits import parse_limit
 from errorladder._io import require_dev
 from errorladder._io.rows import Rows
 from errorladder._project.folder import Project
@@ -97,6 +98,10 @@ def check(
         raise InputError("There is nothing to check against. Give a baseline, or some limits.")
     sources = {NEW: data} if baseline is None else {BASELINE: baseline, NEW: data}
     jobs = open_jobs(sources, options, goal, Streaming(is_paired=baseline is not None))
+    new = replace(jobs[NEW], seed=seed)
+    if baseline is None and _is_only_measured(new):
+        table = require_dev(new.rows).outline
+        return replace(decide(None, 0.0, None, new.limits()), sources=table.sources)
     rows = {
         name: answering_rows(name, require_dev(job.rows).part("dev")) for name, job in jobs.items()
     }
@@ -115,11 +120,17 @@ def check(
             allowed = parse_figure(goal.tolerance, name="The tolerance", rate=metric.is_rate)
         change = judge_change(paired, metric, allowed, seed)
     return replace(
-        decide(metric, allowed, change, replace(jobs[NEW], seed=seed).limits()),
+        decide(metric, allowed, change, new.limits()),
         disagreement=lost,
         notes=(*notes, *filter(None, [metric.reason]), *rows[NEW].outline.notes),
         sources=tuple(path for each in rows.values() for path in each.outline.sources),
     )
+
+
+def _is_only_measured(job: Job) -> bool:
+    """Whether the table has nothing to score, and the limits ask only of its columns."""
+    on_columns = not any(parse_limit(limit).metric for limit in job.goal.limits)
+    return on_columns and (job.table.task == "unlabelled" or not job.rows.answering())
 
 
 def _with_limits(goal: Goal, limits: Sequence[str]) -> Goal:

@@ -206,7 +206,7 @@ def judge_change(paired: Paired, metric: Metric, tolerance: float, seed: int = 0
 
 
 def decide(
-    metric: Metric, tolerance: float, change: Change | None, limits: Sequence[LimitCheck]
+    metric: Metric | None, tolerance: float, change: Change | None, limits: Sequence[LimitCheck]
 ) -> Check:
     """Any failure fails the gate, and it passes only when every part does."""
     reasons: dict[Outcome, list[str]] = {"fail": [], "unclear": [], "pass": []}
@@ -223,9 +223,9 @@ def decide(
         verdict=verdict,
         exit_code=_EXIT_CODES[verdict],
         answer=f"{_HEADS[verdict]}: the new model {' and '.join(reasons[verdict])}.",
-        metric=metric.name,
-        metric_title=metric.title,
-        rate=metric.is_rate,
+        metric=metric.name if metric else "",
+        metric_title=metric.title if metric else "",
+        rate=bool(metric and metric.is_rate),
         tolerance=tolerance,
         change=change,
         limits=tuple(limits),

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -51,3 +53,15 @@ def test_a_plan_needs_ids(rings, tmp_path):
     with pytest.raises(el.InputError, match="id="):
         el.advise(None, rings(), plan=tmp_path / "plan")
     assert not (tmp_path / "plan").exists()
+
+
+def test_a_plan_of_the_first_release_is_taken_up_again(tmp_path):
+    """Never regenerate it. Its digests pin each fit's train rows, whose files are left out."""
+    stored = shutil.copytree(Path(__file__).parent / "plan_format_1", tmp_path / "stored")
+    table, knobs = stored / "table.csv", {"max_depth": [1, 6]}
+    advice = el.advise(None, table, knobs=knobs, plan=stored / "plan")
+    assert advice.steps[0].action == "Set max_depth to 6"
+    assert "waiting" in {attempt.status for attempt in advice.tried}
+    el.advise(None, table, knobs=knobs, plan=tmp_path / "new")
+    for name in ("plan.json", "score.csv"):
+        assert (tmp_path / "new" / name).read_text() == (stored / "plan" / name).read_text()

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 from errorladder._core.atomic import atomic_path, refuse_overwrite
 
@@ -60,7 +60,7 @@ def advise(
     """Try each remedy on your model, and rank them by what they gain."""
     return el.advise(
         model,
-        data,
+        given_files(data),
         more_data=more_data,
         target_rows=target_rows,
         reach=reach,
@@ -100,11 +100,11 @@ def improve(
 ) -> "el.Improvement":
     """Keep applying the best remedy until no gain is sure."""
     if save_model:
-        named = data, goal, (model or "").rpartition(":")[0], *options.values()
+        named = *(data or ()), goal, (model or "").rpartition(":")[0], *options.values()
         refuse_overwrite(save_model, [Path(name) for name in named if isinstance(name, str | Path)])
     improved = el.improve(
         model,
-        data,
+        given_files(data),
         more_data=more_data,
         target_rows=target_rows,
         metric=metric,

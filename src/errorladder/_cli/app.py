@@ -28,7 +28,8 @@ app = typer.Typer(
 Panel = Literal["Start here", "Sets", "From predictions", "Remedies", "Several tasks", "The record"]
 
 DataArgument = Annotated[
-    str | None, typer.Argument(metavar="DATA", help="A file, glob or folder.", show_default=False)
+    list[str] | None,
+    typer.Argument(metavar="DATA...", help="Files, a glob or a folder.", show_default=False),
 ]
 MetricOption = Annotated[str, typer.Option(help="The metric; auto suits the task.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
@@ -60,6 +61,11 @@ _TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "encoding": (str | None, _READING, "A text file's code page, such as cp1251."),
     "test_as_dev": (bool, _READING, "Treat test as dev, when there is no dev set."),
 }
+
+
+def given_files(files: list[str] | None) -> str | list[str] | None:
+    """One path, or the several that a shell made of a glob."""
+    return files[0] if files and len(files) == 1 else files or None
 
 
 def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "Result"]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
 
 _Sizes = Annotated[
     list[int] | None, typer.Option("--size", help="Train rows to try before all. Repeatable.")
@@ -33,7 +33,7 @@ def transfer(
 ) -> "el.Transfer":
     """Compare from scratch, a frozen pretrained network and fine-tuning, at several sizes."""
     return el.transfer(
-        data,
+        given_files(data),
         pretrained=pretrained or None,
         scratch=scratch,
         sizes=sizes or None,
@@ -61,7 +61,7 @@ def multitask(
 ) -> "el.Multitask":
     """Compare one shared network for several labels against one network for each."""
     return el.multitask(
-        data,
+        given_files(data),
         model=model,
         repeats=repeats,
         target=target,
@@ -89,7 +89,7 @@ def pipeline(
 ) -> "el.PipelineStudy":
     """Find the stage that costs most, and whether end-to-end would beat the pipeline."""
     return el.pipeline(
-        data,
+        given_files(data),
         stages=stages,
         end_to_end=False if end_to_end == "skip" else end_to_end,
         sizes=sizes or None,

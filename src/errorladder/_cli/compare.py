@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command
-from errorladder._cli.diagnose import source
+from errorladder._cli.app import MetricOption, SeedOption, command, given_files
 from errorladder._cli.project import GoalOption, ProjectOption
 from errorladder._core.atomic import refuse_unwritable
 from errorladder._core.errors import InputError, listing
@@ -43,7 +42,7 @@ def compare(
 ) -> "el.Comparison":
     """Rank models on dev, and name the best if the rows can tell."""
     return el.compare(
-        source(data),
+        given_files(data),
         predictions=predictions,
         model=model,
         where=where,
@@ -93,7 +92,7 @@ def check(
     for page in pages:
         refuse_unwritable(page)
     found = el.check(
-        source(tables),
+        given_files(tables),
         baseline=baseline,
         metric=metric,
         limits=limits or (),

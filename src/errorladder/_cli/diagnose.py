@@ -5,14 +5,10 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 from errorladder._core.errors import InputError
 
-FilesArgument = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="DATA...", help="Files, a glob or a folder.", show_default=False),
-]
 FloorOption = Annotated[
     list[str] | None,
     typer.Option(help="The best possible, such as 2% or a saved floor.json. Repeatable."),
@@ -28,11 +24,6 @@ _Figure = Annotated[str | None, typer.Option(metavar="FIGURE", help="Such as 1.5
 _Tolerance = Annotated[str | None, typer.Option(help="The largest gap not worth work, such as 1%.")]
 
 
-def source(files: list[str] | None) -> str | list[str] | None:
-    """One path, or the several that a shell made of a glob."""
-    return files[0] if files and len(files) == 1 else files or None
-
-
 def floors(floor: list[str] | None, target_floor: list[str] | None) -> Any:
     """The two floor options as the one argument that the functions take."""
     return {"train": floor, "target": target_floor} if target_floor else floor
@@ -40,7 +31,7 @@ def floors(floor: list[str] | None, target_floor: list[str] | None) -> Any:
 
 @command("From predictions")
 def diagnose(
-    data: FilesArgument = None,
+    data: DataArgument = None,
     metric: MetricOption = "auto",
     floor: FloorOption = None,
     target_floor: TargetFloorOption = None,
@@ -58,7 +49,7 @@ def diagnose(
 ) -> "el.Diagnosis":
     """Find where the error comes from, and what to do next."""
     return el.diagnose(
-        source(data),
+        given_files(data),
         metric=metric,
         floor=floors(floor, target_floor),
         tolerance=tolerance,
@@ -119,7 +110,7 @@ def _sizes(given: list[str], sets: list[str]) -> dict[str, int]:
 
 @command("From predictions")
 def evaluate(
-    data: FilesArgument = None,
+    data: DataArgument = None,
     metric: MetricOption = "auto",
     on: Annotated[str, typer.Option(help="The set to score.")] = "dev",
     where: WhereOption = None,
@@ -133,7 +124,7 @@ def evaluate(
 ) -> "el.Evaluation":
     """Score one set, with a 95% interval."""
     return el.evaluate(
-        source(data),
+        given_files(data),
         metric=metric,
         on=on,
         where=where,

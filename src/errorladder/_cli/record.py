@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command
-from errorladder._cli.diagnose import FilesArgument, FloorOption, TargetFloorOption, floors, source
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.diagnose import FloorOption, TargetFloorOption, floors
 from errorladder._cli.project import PANEL, GoalOption, NameOption
 from errorladder._project.folder import DEFAULT_PROJECT
 
@@ -22,7 +22,7 @@ def history(project: _Record = DEFAULT_PROJECT, seed: SeedOption = 0) -> "el.His
 
 @command("The record")
 def final(
-    data: FilesArgument = None,
+    data: DataArgument = None,
     metric: MetricOption = "auto",
     floor: FloorOption = None,
     target_floor: TargetFloorOption = None,
@@ -34,4 +34,4 @@ def final(
 ) -> "el.Final":
     """Open the test set, record the look, and complete the ladder."""
     settings = {"metric": metric, "floor": floors(floor, target_floor), "goal": goal, "name": name}
-    return el.final(source(data), project=project, seed=seed, **settings, **options)
+    return el.final(given_files(data), project=project, seed=seed, **settings, **options)

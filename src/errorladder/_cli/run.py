@@ -6,15 +6,13 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
 from errorladder._cli.diagnose import (
-    FilesArgument,
     FloorOption,
     MuteOption,
     TargetFloorOption,
     TargetOption,
     floors,
-    source,
 )
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 
@@ -24,7 +22,7 @@ _OutOption = Annotated[Path, typer.Option(help="The folder for the report and th
 
 @command("Start here")
 def run(
-    data: FilesArgument = None,
+    data: DataArgument = None,
     target: TargetOption = None,
     metric: MetricOption = "auto",
     floor: FloorOption = None,
@@ -45,7 +43,7 @@ def run(
 ) -> "el.Diagnosis":
     """Split a labelled table, train a first model, diagnose it and try the remedies."""
     return el.run(
-        source(data),
+        given_files(data),
         target=target,
         metric=metric,
         floor=floors(floor, target_floor),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, SeedOption, command
+from errorladder._cli.app import DataArgument, SeedOption, command, given_files
 from errorladder._cli.audit import EmbeddingsOption
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def split(
 ) -> "Result":
     """Make train, train-dev, dev and test sets that aim at the target."""
     made = el.explain_split(
-        data,
+        given_files(data),
         target=target,
         sizes=sizes,
         gain=gain,

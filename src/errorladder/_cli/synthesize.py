@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
 
 _Model = Annotated[
     str | None,
@@ -37,7 +37,7 @@ def synthesize(
 ) -> "el.Synthesis":
     """Make train rows that look like dev, and measure what they gain."""
     return el.synthesize(
-        data,
+        given_files(data),
         model=model,
         noise=noise,
         transforms=transforms,
@@ -66,7 +66,7 @@ def ingredients(
 ) -> "el.IngredientCheck":
     """Check whether synthetic rows come from too few sources."""
     return el.check_ingredients(
-        data,
+        given_files(data),
         source=source,
         model=model,
         measure=measure,
@@ -90,7 +90,7 @@ def pick(
 ) -> "el.Picked":
     """Pick the pool rows most like the dev rows that fail."""
     return el.pick_rows(
-        data, pool=pool, rows=rows, on=on, out=out, metric=metric, seed=seed, **options
+        given_files(data), pool=pool, rows=rows, on=on, out=out, metric=metric, seed=seed, **options
     )
 
 
@@ -103,4 +103,4 @@ def weights(
     **options: Any,
 ) -> "el.TargetWeights":
     """Weigh the train rows so that they match dev."""
-    return el.target_weights(data, on=on, out=out, seed=seed, **options)
+    return el.target_weights(given_files(data), on=on, out=out, seed=seed, **options)

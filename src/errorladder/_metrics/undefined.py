@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from errorladder._core.errors import listing
 from errorladder._core.table import Table, set_title
 from errorladder._metrics.metric import Lacking, Metric, UndefinedMetric
 from errorladder._metrics.outcomes import positive_of
@@ -25,9 +26,10 @@ _SUGGESTED = {
 def check_task(metric: Metric, table: Table) -> None:
     """Refuse a metric that does not suit the table's task."""
     if table.task == "unlabelled":
+        columns = listing(table.frame.columns, most=24)
         raise UndefinedMetric(
             "There are no labels to score against. Name their column with label=, or a column "
-            "of per-example results with loss=."
+            f"of per-example results with loss=. The columns are {columns}."
         )
     if table.task not in metric.tasks:
         raise UndefinedMetric(

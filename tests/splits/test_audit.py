@@ -158,3 +158,20 @@ def test_the_command(rows, cli, tmp_path):
     assert json.loads(cli("audit", path, "--json").stdout)["findings"][0]["code"] == "label_leak"
     assert "No fault" in cli("audit", path, "--mute", "label_leak").stdout
     assert "Did you mean 'label_leak'" in cli("audit", path, "--mute", "labelleak").stderr
+
+
+def test_a_renamed_label_of_many_classes_is_a_leak_and_no_group(rng):
+    label = rng.integers(40, size=4000)
+    queue = np.where(rng.random(4000) < 0.97, label, 0)
+    table = {"label": [f"c{n}" for n in label], "queue": [f"Q{n}" for n in queue]}
+    table |= {"x": rng.normal(size=4000), "split": rng.choice(["train", "dev"], 4000)}
+    assert codes(pl.DataFrame(table)) == ["label_leak"]
+
+
+def test_the_command_takes_a_file_for_each_set(cli, rng, tmp_path):
+    files = [tmp_path / "train.csv", tmp_path / "valid.csv"]
+    for file in files:
+        pl.DataFrame({"x": rng.normal(size=300), "label": rng.integers(2, size=300)}).write_csv(
+            file
+        )
+    assert json.loads(cli("audit", *files, "--json").stdout)["checks"]["no_dev"] == "passed"

@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 from errorladder._core.advice import Finding
 from errorladder._core.conditions import TEXT
 from errorladder._core.estimate import format_value
-from errorladder._core.table import Array
+from errorladder._core.table import Array, Table
 from errorladder._splits.auditing.names import names_entity, names_identifier, names_time
 from errorladder._splits.auditing.sample import Sample
 from errorladder._splits.bins import Bins
@@ -55,7 +55,7 @@ def implied_group(sample: Sample) -> tuple[str, Array] | None:
 def undeclared_group(sample: Sample, level: float) -> tuple[Finding, Array] | None:
     """A column whose values span the sets and mark rows that are unusually alike, and its codes."""
     table = sample.table
-    candidates = [each for each in _repeating(sample) if each[2] >= _fewest_levels(each[0])]
+    candidates = [each for each in _repeating(sample) if each[2] >= _fewest_levels(each[0], table)]
     candidates.sort(key=lambda each: (not names_entity(each[0]), each[2]))
     for name, codes, levels in candidates:
         evidence = _likeness(sample, name, codes, levels, level / len(candidates))
@@ -71,8 +71,11 @@ def undeclared_group(sample: Sample, level: float) -> tuple[Finding, Array] | No
     return None
 
 
-def _fewest_levels(name: str) -> int:
-    return 4 if names_entity(name) else 20 if names_identifier(name) else 30
+def _fewest_levels(name: str, table: Table) -> int:
+    """A column with about one value for each class may be the label by another name."""
+    if names_entity(name):
+        return 4
+    return max(20 if names_identifier(name) else 30, 2 * len(table.classes))
 
 
 def _free_columns(sample: Sample) -> dict[str, pl.DataType]:

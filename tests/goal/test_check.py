@@ -241,3 +241,9 @@ def test_limits_on_columns_need_nothing_to_score(cli, tmp_path, others):
     assert cli("check", path, "--limit", "latency_ms <= 20").exit_code == 1
     with pytest.raises(el.InputError):
         el.check(timings, limits=["p95(latency_ms) <= 100", "error <= 5%"])
+
+
+def test_results_with_no_labels_show_no_empty_label_column():
+    shown = repr(el.check({"loss": [1, 0] * 50}, baseline={"loss": [0] * 100}))
+    assert "Row" in shown
+    assert "Label" not in shown

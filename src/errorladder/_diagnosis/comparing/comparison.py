@@ -242,7 +242,8 @@ def _answer(result: Comparison, tied: Sequence[Standing], lacking: int) -> str:
 
 def _support(result: Comparison) -> str:
     score = format_estimate(result.ranking[0].score, rate=result.rate)
-    support = f"Its {result.metric_title} is {score} on {result.rows:,} dev rows."
+    whose = "Its" if result.best else "The leader's"
+    support = f"{whose} {result.metric_title} is {score} on {result.rows:,} dev rows."
     corrected = format_estimate(result.corrected or result.ranking[0].score, rate=result.rate)
     if corrected.partition(" ")[0] != score.partition(" ")[0]:
         support += f" Less the luck of being picked, expect {corrected}."

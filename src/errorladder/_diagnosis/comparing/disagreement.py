@@ -71,11 +71,12 @@ class Disagreement:
             (Code(s.where), f"{s.rows:,}", format_estimate(s.excess, rate=rate, change=True))
             for s in self.slices
         ]
-        examples = [(e.row, e.label, e.leader, e.other) for e in self.examples]
+        labelled = any(e.label for e in self.examples)
+        examples = [[e.row, *[e.label] * labelled, e.leader, e.other] for e in self.examples]
         return [
             Text(f"{counts}, and worse on {self.lost:,}.{none}"),
             *([Grid(("Slice", "Rows", f"{self.leader} is worse by"), slices)] if slices else []),
-            Grid(("Row", "Label", self.leader, self.other), examples),
+            Grid(["Row", *["Label"] * labelled, self.leader, self.other], examples),
         ]
 
 

@@ -261,3 +261,33 @@ def test_the_command(rings, cli, tmp_path, monkeypatch):
     done = cli("improve", "rows.csv", "--model", "my_stump:make", "--save-model", "model.pkl")
     assert "fell from" in done.stdout
     assert pickle.loads((tmp_path / "model.pkl").read_bytes()).get_depth() > 1
+
+
+@quick
+@pytest.mark.parametrize("job", [el.advise, el.improve])
+def test_faults_in_the_sets_are_said_beside_the_gains(rings, job):
+    frame = rings()
+    assert job(STUMP, frame).findings == ()
+    leaking = job(STUMP, frame.with_columns(refund=(pl.col("label") == "in") * 1.0))
+    assert [found.code for found in leaking.findings] == ["label_leak"]
+    assert "'refund' alone gives the label" in repr(leaking)
+    shifted = job(STUMP, frame.with_columns(x=pl.col("x") + 5 * (pl.col("split") == "dev")))
+    assert [found.code for found in shifted.findings] == ["no_train_dev"]
+
+
+@quick
+def test_wrong_labels_in_train_are_not_taken_for_bias(rings):
+    frame = pl.concat([rings(1500, 0, 0, noise=0.3), rings(0, 1500, 0, noise=0, seed=1)])
+    advice = el.advise(DecisionTreeClassifier(max_depth=3, random_state=0), frame, **AMPLE)
+    assert advice.floor_at_most is not None
+    assert advice.bias_at_least is None
+
+
+@quick
+def test_gains_of_next_to_nothing_are_not_given_as_steps():
+    from sklearn.linear_model import LinearRegression
+
+    x, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    advice = el.advise(LinearRegression(), el.split(pl.DataFrame({"x": x, "label": x + noise})))
+    assert "Merely repeating" not in advice.step("more_data").why
+    assert "What to do next" not in repr(advice)

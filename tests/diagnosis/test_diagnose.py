@@ -248,3 +248,39 @@ def test_synthetic_rows_are_left_out_of_the_train_rung(streamed, tmp_path):
         found = el.diagnose(path, floor=0.01, executor=pool if streamed else None)
     assert found.rungs == el.diagnose(real).rungs
     assert found.focus == "variance"
+
+
+def test_a_model_that_does_worse_on_train_is_told_to_check_its_labels():
+    found = el.diagnose(predictions(train=0.3, dev=0.15))
+    assert "worse on its train rows" in found.answer
+    assert [step.remedy for step in found.steps] == ["fix_labels", "capacity"]
+    assert el.ladder(train="15%", dev="14%").steps[0].remedy == "capacity"
+
+
+def test_a_threshold_that_flags_too_few_comes_first_with_its_gain():
+    rng = np.random.default_rng(0)
+    label = rng.random(20_000) < 0.03
+    p_true = 1 / (1 + np.exp(4.5 - 3 * label - rng.normal(size=20_000)))
+    step = el.diagnose({"label": label, "p_true": p_true}).steps[0]
+    cut = float(step.action.split()[-1])
+    assert step.remedy == "threshold"
+    gain = f1_score(label, p_true >= cut) - f1_score(label, p_true > 0.5)
+    assert step.gain.value == pytest.approx(gain)
+    tuned = el.diagnose({"label": label, "p_true": p_true, "prediction": p_true >= cut})
+    assert "threshold" not in [step.remedy for step in tuned.steps]
+
+
+def test_labels_with_a_digit_too_many_are_noted_in_a_large_regression():
+    rng = np.random.default_rng(0)
+    truth = rng.uniform(50, 400, 5000)
+    slipped = truth * np.where(rng.random(5000) < 0.02, 10, 1)
+    table = {"label": slipped, "prediction": truth + rng.normal(0, 15, 5000)}
+    assert "of the loss on dev" in el.diagnose(table).notes[0]
+    assert "of the loss on dev" not in el.diagnose({**table, "label": truth}).notes[0]
+
+
+def test_results_may_be_yes_and_no():
+    table = {"Passed?": ["Yes", "no", "YES", "yes"]}
+    assert el.evaluate(table, loss="Passed?").value == 0.75
+    with pytest.raises(el.InputError, match="The columns are 'Passed"):
+        el.diagnose(table)

@@ -159,3 +159,11 @@ def test_rows_that_the_split_leaves_unused_are_told_at_once():
     rows = {"x": x, "label": x > 0, "customer": rng.integers(100, size=2000), "day": range(2000)}
     found = el.run(pl.DataFrame(rows), group="customer", time="day", advise=False)
     assert "groups-return" in str(found)
+
+
+def test_a_broken_input_is_named_under_the_headline_with_no_train_dev():
+    rng = np.random.default_rng(0)
+    area, split = rng.uniform(30, 200, 2000), np.repeat(["train", "dev"], 1000)
+    price = area + rng.normal(0, 15, 2000)
+    table = {"area": np.where(split == "dev", 11 * area, area), "label": price, "split": split}
+    assert "One cause is known: area" in el.run(table, advise=False).blocks()[0].support

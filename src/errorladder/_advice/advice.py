@@ -8,7 +8,7 @@ from typing import Literal
 from errorladder._advice.attempts import Attempt, Status, cost_grid, outcome_grid
 from errorladder._advice.fits.budget import DEFAULT_FITS, DEFAULT_SECONDS, format_duration
 from errorladder._advice.pilots.forecast import LearningCurve, Reach
-from errorladder._core.advice import Step
+from errorladder._core.advice import Finding, Step
 from errorladder._core.estimate import (
     Estimate,
     format_change,
@@ -31,6 +31,8 @@ from errorladder._render.result import NOT_IN_JSON, Result
 
 Verdict = Literal["helps", "nothing_helps", "cannot_tell", "unmeasured"]
 
+_NEGLIGIBLE = 0.01  # Of the loss.
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Advice(Result):
@@ -42,7 +44,8 @@ class Advice(Result):
     `loss` is the model's own on dev. `floor_at_most` is the best held-out loss of any model tried,
     and `bias_at_least` is how far the train loss lies above that, where it surely does.
     `target_weight` is the weight for added target rows. `tried` lists each pilot's fits.
-    `left_out` tells of any columns that the model could not take.
+    `left_out` tells of any columns that the model could not take, and `findings` of the faults in
+    the sets that bear on the gains.
     """
 
     title = "Advice"
@@ -64,6 +67,7 @@ class Advice(Result):
     plan: Path | None = None
     caveat: str = ""
     left_out: str = ""
+    findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     learners: dict[str, Learner] = field(default_factory=dict, metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
@@ -78,9 +82,10 @@ class Advice(Result):
         return self._with("failed")
 
     def blocks(self) -> Sequence[Block]:
+        faults = fault_warnings(self.findings)
         if self.loss is None:
-            return [self._plan_answer(), cost_grid(self.tried)]
-        return [self._answer(), *self._findings(), *self._cautions(), *self._details()]
+            return [self._plan_answer(), *faults, cost_grid(self.tried)]
+        return [self._answer(), *faults, *self._gains(), *self._cautions(), *self._details()]
 
     def _with(self, status: Status) -> list[Attempt]:
         return [attempt for attempt in self.tried if attempt.status == status]
@@ -139,12 +144,12 @@ class Advice(Result):
             f"{span} {now} The best step whose gain is sure: {sure.action}.",
         )
 
-    def _findings(self) -> Iterator[Block]:
+    def _gains(self) -> Iterator[Block]:
         if not self.steps:
             return
         yield gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
         order = "What to do next" + ", by gain per cost" * bool(self.costs)
-        if worth := hopeful(self.steps):
+        if worth := hopeful(self.steps, self.loss):
             yield Section(order, [step_cards(worth, rate=self.rate)])
         if self.reach:
             yield Text(self.reach.words(rate=self.rate))
@@ -170,8 +175,8 @@ class Advice(Result):
         if skipped := self._with("skipped"):
             untried = sorted({a.remedy for a in skipped} - {a.remedy for a in self._with("done")})
             whole = f", among them all of {' and '.join(untried)}" if untried else ""
-            said = f"The budget left {len(skipped)} attempts out{whole}. A larger one tries more."
-            yield Text(said, "warning" if untried else "muted")
+            said = f"The budget left out {len(skipped)} of the attempts{whole}."
+            yield Text(f"{said} A larger one tries more.", "warning" if untried else "muted")
 
     def _details(self) -> Iterator[Block]:
         if curve := self.curve:
@@ -187,9 +192,17 @@ class Advice(Result):
             yield Section("What was settled", [*map(Text, self.notes)], detail=True)
 
 
-def hopeful(steps: Sequence[Step]) -> list[Step]:
-    """The steps, less those that were measured and gained nothing."""
-    return [step for step in steps if step.gain is None or step.gain.value > 0]
+def hopeful(steps: Sequence[Step], loss: Estimate | None) -> list[Step]:
+    """The steps, less those whose measured gain is both unsure and next to nothing."""
+    least = _NEGLIGIBLE * abs(loss.value) if loss else 0
+    return [s for s in steps if s.gain is None or s.gain.low > 0 or s.gain.value > least]
+
+
+def fault_warnings(findings: Sequence[Finding]) -> list[Text]:
+    """What the audit found, and what it means for the gains."""
+    leak = "If that is a leak, these figures flatter the model. `audit` gives the cure."
+    drift = "Before you collect rows, see with `diagnose` whether an input is simply broken."
+    return [Text(f"{f.message} {leak if f.leak else drift}", "warning") for f in findings]
 
 
 def gain_bars(steps: Sequence[Step], *, rate: bool, loss_title: str) -> Bars:

@@ -43,6 +43,7 @@ from errorladder._core.estimate import Estimate
 from errorladder._core.figures import parse_figure
 from errorladder._core.intervals import Z_POWER, Z, difference
 from errorladder._core.table import Table
+from errorladder._diagnosis.ladder.result import MUCH_WORSE
 from errorladder._metrics import Metric, default_tolerance, estimate_loss, selection_corrected
 
 _UNDERFIT = 1 / 3  # With this share of its loss avoidable, a model is no judge of labels.
@@ -213,9 +214,12 @@ def _floor_and_bias(
         best, corrected = selection_corrected(study.metric, held_out[0], outputs, seed=study.seed)
         seen = estimate_loss(study.metric, held_out[0].with_outputs(outputs[best]), study.seed)
         floor = replace(seen, value=corrected.value, high=seen.high + corrected.value - seen.value)
-        bias = difference(estimate_loss(study.metric, train, study.seed), floor)
+        trained, own = (estimate_loss(study.metric, t, study.seed) for t in (train, held_out[0]))
+        bias = difference(trained, floor)
     except InputError:  # The sample of train may lack a class that the metric needs.
         return None, None
+    if difference(trained, own).low > MUCH_WORSE * abs(trained.value):
+        return floor, None  # Train is harder or worse labelled, which is no bias.
     return floor, bias if best and bias.low > 0 else None
 
 

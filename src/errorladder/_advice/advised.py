@@ -20,5 +20,5 @@ def advised(found: Diagnosis, advice: Advice) -> Diagnosis:
     if advice.bias_at_least and found.gaps["avoidable_bias"].verdict == "unknown":
         least = format_change(advice.bias_at_least.low, rate=found.rate)
         notes = (f"A better model was found, so avoidable bias is at least {least}.", *notes)
-    steps = (*faults, *hopeful(advice.steps), *untried)
+    steps = (*faults, *hopeful(advice.steps, advice.loss), *untried)
     return replace(found, advice=advice, steps=steps, notes=notes)

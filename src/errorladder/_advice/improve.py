@@ -18,12 +18,13 @@ from errorladder._advice.pilots.changes import Candidate, best_change, plan_chan
 from errorladder._advice.pilots.curve import plan_curve, plan_repeat
 from errorladder._advice.pilots.standalone import Pilot, affordable_pilots, run_pilots
 from errorladder._advice.pilots.target import plan_target
-from errorladder._advice.pilots.threshold import cut_at, decided, positive_scores, thresholded
+from errorladder._advice.pilots.threshold import thresholded
 from errorladder._advice.settings import Settings
 from errorladder._advice.study import Proposal, Study
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Table
+from errorladder._diagnosis.threshold import cut_at, decided, positive_scores
 from errorladder._metrics import Metric, estimate_loss, loss_value, paired_gain
 from errorladder._models.learner import Fitted
 from errorladder._models.thresholded import Thresholded

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from errorladder._advice.advice import gain_bars, hopeful
-from errorladder._core.advice import Step
+from errorladder._advice.advice import fault_warnings, gain_bars, hopeful
+from errorladder._core.advice import Finding, Step
 from errorladder._core.estimate import Estimate, format_estimate, format_value
 from errorladder._diagnosis.steps import step_cards
 from errorladder._models.learner import Fitted
@@ -44,12 +44,13 @@ class Improvement(Result):
     failures: list[str]
     caveat: str = ""
     left_out: str = ""
+    findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     fitted: Fitted = field(metadata=NOT_IN_JSON)
     sources: tuple[Path, ...] = field(default=(), metadata=NOT_IN_JSON)
 
     def blocks(self) -> Sequence[Block]:
-        return [self._answer(), *self._sections()]
+        return [self._answer(), *fault_warnings(self.findings), *self._sections()]
 
     def _answer(self) -> Answer:
         before, after = (format_value(e.value, rate=self.rate) for e in (self.before, self.loss))
@@ -68,7 +69,8 @@ class Improvement(Result):
             yield Section("What was done", [step_cards(self.trail, rate=self.rate)])
         if self.steps:
             bars = gain_bars(self.steps, rate=self.rate, loss_title=self.loss_title)
-            cards = [step_cards(worth, rate=self.rate)] if (worth := hopeful(self.steps)) else []
+            worth = hopeful(self.steps, self.loss)
+            cards = [step_cards(worth, rate=self.rate)] if worth else []
             yield Section("What only you can do", [bars, *cards])
         else:
             yield Text("No time was left to measure what more rows would gain.", "muted")

@@ -14,6 +14,7 @@ from errorladder._advice.fits.offline import fitted_elsewhere
 from errorladder._advice.improve import improve_table
 from errorladder._advice.improvement import Improvement
 from errorladder._advice.settings import Settings
+from errorladder._core.advice import Finding
 from errorladder._core.arguments import checked
 from errorladder._core.figures import Figure
 from errorladder._core.options import Data, TableOptions
@@ -24,6 +25,7 @@ from errorladder._models.learner_function import as_estimator, model_named, task
 from errorladder._models.network.base import TorchEstimator
 from errorladder._project.folder import Project
 from errorladder._project.job import Job, open_job
+from errorladder._splits.auditing.audit import audit_table
 
 
 @checked
@@ -93,12 +95,13 @@ def advise(
     if plan is None or dry_run:
         chosen, job = _model(model, job)
         asked = chosen, job.table, job.metric, settings
-        return plan_only(*asked) if dry_run else advise_table(*asked, executor=executor)
-    chosen = fitted_elsewhere if model is None else _model(model, job)[0]
-    advice = advise_from_folder(chosen, job.table, job.metric, settings, Path(plan))
-    if model is None:
-        return replace(advice, steps=[replace(step, model=None) for step in advice.steps])
-    return advice
+        advice = plan_only(*asked) if dry_run else advise_table(*asked, executor=executor)
+    else:
+        chosen = fitted_elsewhere if model is None else _model(model, job)[0]
+        advice = advise_from_folder(chosen, job.table, job.metric, settings, Path(plan))
+        if model is None:
+            advice = replace(advice, steps=[replace(step, model=None) for step in advice.steps])
+    return replace(advice, findings=_faults(job))
 
 
 @checked
@@ -148,7 +151,13 @@ def improve(
     if project:
         sealed = job.table.sealed()
         job.on(sealed.with_outputs(improved.fitted.predict(sealed))).record("improve")
-    return improved
+    return replace(improved, findings=_faults(job))
+
+
+def _faults(job: Job) -> tuple[Finding, ...]:
+    """What would make the gains mislead: a leak below test, or a dev that is unlike train."""
+    findings = audit_table(job.table.sealed(), job.seed).findings
+    return tuple(found for found in findings if found.leak or found.code == "no_train_dev")
 
 
 def _made(model: Any, settings: Settings) -> Any:

@@ -14,6 +14,7 @@ from errorladder._metrics import Metric
 _UNANSWERED_SHARE = 0.01
 _MOST_OUTLIERS = 5
 _ROWS_PER_OUTLIER = 200
+_ROWS_PER_SLIP = 100
 
 
 def unanswered_steps(table: Table) -> Iterator[Step]:
@@ -39,13 +40,15 @@ def outlier_note(table: Table, name: SetName, metric: Metric) -> str | None:
         return None
     masses = loss_masses(table.part(name), metric)
     most = min(_MOST_OUTLIERS, len(masses) // _ROWS_PER_OUTLIER)
+    if table.task == "regression":  # Slips of unit or of a digit come at a rate, however many rows.
+        most = len(masses) // _ROWS_PER_SLIP
     if not most or np.count_nonzero(masses) < len(masses) / 2:
         return None
     shares = np.sort(np.partition(masses, -most)[-most:])[::-1].cumsum() / masses.sum()
     if shares[-1] <= 0.5:
         return None
     count = int(np.argmax(shares > 0.5)) + 1
-    rows = f"{count} rows hold" if count > 1 else "One row holds"
+    rows = f"{count:,} rows hold" if count > 1 else "One row holds"
     return (
         f"{rows} {shares[count - 1]:.0%} of the loss on {set_title(name)}. Check the labels and "
         "inputs of its worst rows before you act on the gaps."

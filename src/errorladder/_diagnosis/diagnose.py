@@ -33,6 +33,7 @@ from errorladder._diagnosis.slices.blocks import slice_step
 from errorladder._diagnosis.slices.confirm import SEARCHED_ROWS
 from errorladder._diagnosis.slices.find import Embed, find_slices
 from errorladder._diagnosis.streamed import recounted, sample_notes
+from errorladder._diagnosis.threshold import with_threshold
 from errorladder._io import require_dev
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
@@ -96,10 +97,11 @@ def diagnose_table(
 
     answered = table.without_columns().part(*answering)
     worthwhile = [weak for weak in slices if weak.ceiling_high > ladder.tolerance]
+    remedies = [_for_groups(step, table) for step in _with_causes(ladder, mismatch)]
     steps = [
         *_leak_steps(audit.findings),
         *unanswered_steps(answered),
-        *(_for_groups(step, table) for step in _with_causes(ladder, mismatch)),
+        *with_threshold(remedies, answered.part("dev"), metric, ladder.tolerance, seed),
         *(slice_step(weak, rate=ladder.rate) for weak in worthwhile[:1]),
     ]
     outliers = filter(None, (outlier_note(answered, name, metric) for name in answering))

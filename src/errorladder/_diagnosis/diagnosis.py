@@ -70,8 +70,11 @@ class Diagnosis(Ladder):
     def _support(self) -> str:
         said = [words.support(self)]
         if any(found.leak for found in self.findings):
-            said.insert(0, "The audit found a leak, so mend that before you trust these figures.")
-        if self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
+            said.insert(0, "The audit found a leak, so read step 1 before you trust these figures.")
+        broken = [cause for cause in self.mismatch.causes if cause.kind == "broken"]
+        if self.needs_train_dev and broken:
+            said.append(f"One cause is known: {broken[0].title}.")
+        elif self.gaps["data_mismatch"].verdict == "present" and self.mismatch.causes:
             cause = self.mismatch.causes[0]
             said.append(
                 "No one input explains the mismatch."

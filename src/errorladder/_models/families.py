@@ -59,7 +59,7 @@ def families(model: Any, table: Table, seed: int) -> list[Family]:
     width = sum(_WIDTHS.get(kind, _WIDE) for kind in table.inputs.values())
     outputs = 1 if table.task in ("binary", "regression") else len(table.classes)
     boosted = "lightgbm" in {library(part) for _, part in estimators(strong)}
-    name = "gradient-boosted trees" if boosted else f"a {type(strong).__name__}"
+    name = "gradient-boosted trees" if boosted else f"the {type(strong).__name__} family"
     cost = outputs * (5e-6 + 3e-7 * width if boosted else 2e-7 * width)
     own = _own_pipeline(model, table)
     has_steps, front = own is not None, own or first

@@ -27,6 +27,7 @@ from errorladder._splits.drift import column_drift, some
 _PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))
 _REPEATS, _MOST_REPEATED_CELLS = 4, 10_000_000
 _LEAST_ROWS = 12
+_WORTH_SAYING = 0.005  # Of the loss. An exact solver gains a rounding error from repeated rows.
 _DRAWS = 300
 _DRIFT_ROWS = 3_000
 _ALIKE = 0.6  # Dev is unlike train if held-out train rows have less than this share of its loss.
@@ -108,8 +109,9 @@ def propose_more_data(study: Study, curve: LearningCurve, factor: float) -> Prop
     if curve.backtest_miss is not None:
         miss = format_change(abs(curve.backtest_miss), rate=study.metric.is_rate)
         why += f" Followed on from a quarter of the rows, the curve was off by {miss}."
-    if curve.repeat_gain and curve.repeat_gain.low > 0:
-        free = format_change(curve.repeat_gain.value, rate=study.metric.is_rate)
+    repeated = curve.repeat_gain
+    if repeated and repeated.low > 0 and repeated.value > _WORTH_SAYING * curve.losses[-1].value:
+        free = format_change(repeated.value, rate=study.metric.is_rate)
         why += (
             f" Merely repeating your rows gains {free}, so first train longer or regularize less."
         )

@@ -56,6 +56,13 @@ def method_steps(ladder: "Ladder") -> Iterator[Step]:
         yield from _remedies(name, f"It works on {GAP_TITLES[name]}, which is {size}.")
 
     if ladder.focus is None and gaps["avoidable_bias"].verdict == "unknown":
+        if ladder.train_is_worse and not ladder.barely_fits:
+            yield Step(
+                "fix_labels",
+                "Check train's labels, and how train was scored",
+                "Wrong labels, dropout or augmentation raise train's loss without any bias. "
+                "`errorladder suspects` ranks the labels that are likeliest to be wrong.",
+            )
         if ladder.barely_fits:
             yield from _remedies("avoidable_bias", "The model barely fits even its train rows.")
         elif gaps["variance"].verdict == "absent" and _bias_may_lead(ladder):

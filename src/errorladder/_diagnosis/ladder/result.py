@@ -16,6 +16,7 @@ from errorladder._render.blocks import Answer, Block, Section, Text
 from errorladder._render.result import Result
 
 _BARELY = 0.8
+MUCH_WORSE = 0.1  # The share of train's loss by which it must pass the held-out loss.
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -72,6 +73,12 @@ class Ladder(Result):
         """Whether train's loss is too small to hold a bias worth work, whatever the floor."""
         train = self.rungs.get("train")
         return bool(train and train.low >= 0 and train.high <= self.tolerance)
+
+    @property
+    def train_is_worse(self) -> bool:
+        """Whether train's loss is surely well above that of held-out rows."""
+        train, most = self.rungs.get("train"), self.gaps["variance"].high or 0
+        return bool(train and -most > max(self.tolerance, MUCH_WORSE * abs(train.value)))
 
     @property
     def largest_joined(self) -> Combined | None:

@@ -26,7 +26,7 @@ MEANINGS: dict[GapName, str] = {
 }
 _WHEN_NEGATIVE: dict[GapName, str] = {
     "variance": "held-out rows do better than trained ones. Train may be scored with dropout or "
-    "augmentation on, or hold harder rows; otherwise look for a leak",
+    "augmentation on, or hold harder rows or more wrong labels; otherwise look for a leak",
     "data_mismatch": "dev is easier for this model than rows like its training data",
     "dev_overfitting": "test is easier than dev, which hints that they are not drawn alike",
     "real_world": "production is easier than test",
@@ -65,6 +65,8 @@ def answer(ladder: "Ladder") -> str:
         if ladder.no_better_than_guessing:
             return f"{standing}, and the model does little better on train."
         return f"{standing}, and even on train the model gains little on a constant guess."
+    if ladder.train_is_worse and gaps["avoidable_bias"].verdict == "unknown":
+        return f"{standing}, and the model does worse on its train rows than on new ones."
     if unclear := by_size(gaps, "unclear"):
         return f"{standing}, and it cannot be told yet whether {GAP_TITLES[unclear[0]]} matters."
     if gaps["variance"].verdict == "absent":

@@ -1,0 +1,80 @@
+"""Deciding between two classes at another threshold, which takes no fit."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+
+from errorladder._core.advice import Step
+from errorladder._core.estimate import Estimate
+from errorladder._core.table import Array, Outputs, Table
+from errorladder._metrics import Metric, paired_gain
+
+_LOPSIDED = 1.5  # The ratio of positives to flagged rows, either way, that is worth a trial.
+
+
+def with_threshold(
+    steps: list[Step], dev: Table, metric: Metric, tolerance: float, seed: int
+) -> list[Step]:
+    """The steps and any better threshold: right after the faults if its gain is sure, else last."""
+    step = _matching_cut(dev, metric, seed)
+    if step is None or step.gain is None or step.gain.value <= tolerance:
+        return steps
+    faults = takewhile(lambda other: other.remedy in ("fix_split", "fix_input"), steps)
+    at = len([*faults]) if step.gain.low > 0 else len(steps)
+    return [*steps[:at], step, *steps[at:]]
+
+
+def _matching_cut(dev: Table, metric: Metric, seed: int) -> Step | None:
+    """The step to flag as many rows as are positive.
+
+    Only that one threshold is tried, so the gain holds no luck of picking.
+    """
+    before = dev.outputs
+    if dev.task != "binary" or not metric.uses_threshold or before.predicted is None:
+        return None
+    scores = positive_scores(dev, before)
+    real, flagged = (np.mean(codes == dev.positive) for codes in (dev.truth, before.predicted))
+    if scores is None or real / _LOPSIDED <= flagged <= real * _LOPSIDED or np.isnan(scores).any():
+        return None
+    if (cut := cut_at(scores, 1 - real)) is None:
+        return None
+    after = decided(dev, before, cut)
+    gain = paired_gain(metric, dev, before, after, seed)
+    return cut_step(dev, before, after, cut, gain, "It needs no new fit.")
+
+
+def cut_step(
+    dev: Table, before: Outputs, after: Outputs, cut: float, gain: Estimate, remark: str
+) -> Step:
+    """The step to decide at `cut`, in words."""
+    kind = "score" if before.probabilities is None else "probability"
+    then, now = (np.mean(outputs.predicted == dev.positive) for outputs in (before, after))
+    action = f"Predict {dev.classes[dev.positive or 0]!r} when its {kind} is at least {cut:g}"
+    return Step("threshold", action, f"It flags {now:.1%} of dev, not {then:.1%}. {remark}", gain)
+
+
+def positive_scores(table: Table, outputs: Outputs) -> Array | None:
+    """What ranks the rows for the positive class."""
+    if outputs.probabilities is None:
+        return outputs.score
+    return outputs.probabilities[:, table.positive]
+
+
+def decided(table: Table, outputs: Outputs, cut: float) -> Outputs:
+    """The outputs, with the positive class predicted from this score up."""
+    scores = positive_scores(table, outputs)
+    assert scores is not None
+    assert table.positive is not None
+    return replace(outputs, predicted=np.where(scores >= cut, table.positive, 1 - table.positive))
+
+
+def cut_at(scores: Array, share: float) -> float | None:
+    """A short number between the score at this quantile and the next one up."""
+    below = np.nanquantile(scores, share, method="lower")
+    higher = scores[scores > below]
+    if not len(higher):
+        return None
+    middle = float(below + higher.min()) / 2
+    short = (float(f"{middle:.{digits}g}") for digits in range(2, 17))
+    return next((cut for cut in short if below < cut <= higher.min()), middle)

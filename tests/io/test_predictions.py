@@ -111,3 +111,10 @@ def test_an_earlier_model_leaves_no_probabilities_behind():
     first = el.predictions(LogisticRegression().fit(inputs, NAMES[CODES]), frame)
     second = el.predictions(RidgeClassifier().fit(inputs, NAMES[CODES]), first)
     assert second.columns == [*frame.columns, "prediction"]
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_a_model_fitted_on_arrays_keeps_an_input_that_is_named_like_a_probability():
+    frame = pl.DataFrame(X, schema=["p_1", "p_2", "p_3"]).with_columns(label=CODES)
+    model = LogisticRegression().fit(X, CODES)
+    assert (el.predictions(model, frame)["prediction"] == model.predict(X)).all()

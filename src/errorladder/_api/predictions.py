@@ -169,9 +169,8 @@ def _earlier_probabilities(model: Any, labels: Sequence[str], columns: list[str]
     """Another model's columns, which would be scored as this one's if it gave none."""
     known = labels if len(labels) > 1 else getattr(model, "classes_", ())
     classes = [class_name(name) or "" for name in known]
-    inputs = {*getattr(model, "feature_names_in_", ())}
     found = columns_by_class(columns, classes, "p_")
-    return [column for name, column in found.items() if name in classes and column not in inputs]
+    return [column for name, column in found.items() if name in classes]
 
 
 def _parted(
@@ -183,7 +182,7 @@ def _parted(
         require_column("label", frame.columns, "Name it with label=."),
     )
     others = frame.drop(labels)
-    others = others.drop(_earlier_probabilities(model, labels, others.columns))
+    earlier = _earlier_probabilities(model, labels, others.columns)
     if (names := getattr(model, "feature_names_in_", None)) is not None:
         features = [
             require_column(name, others.columns, "The model was fitted on it.") for name in names
@@ -191,5 +190,8 @@ def _parted(
     else:
         roles = {find_column(role, others.columns) for role in ("split", "id", "prediction")}
         features = [name for name in others.columns if name not in roles]
+        if len(features) != getattr(model, "n_features_in_", None):
+            features = [name for name in features if name not in earlier]
+    others = others.drop({*earlier} - {*features})
     own = table.rename(columns=str) if origin_of(table) == "pandas" else frame
     return own[features], frame[list(labels)] if len(labels) > 1 else frame[labels[0]], others

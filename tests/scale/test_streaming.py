@@ -306,6 +306,16 @@ def test_rows_that_were_streamed_as_dev_are_no_test(written, scored, project):
     assert "were dev rows" in el.final(split_again, project=project).doubts[0]
 
 
+def test_sets_that_are_sorted_alike_are_not_taken_for_the_same_rows(written, project):
+    rows = {"split": ["dev"] * 1_000 + ["test"] * 1_000, "label": ([0] * 500 + [1] * 500) * 2}
+    table = pl.DataFrame(rows).with_columns(prediction=pl.col("label").shuffle(0))
+    el.evaluate(written(table), project=project)
+    assert el.final(table, project=project).unbiased
+    assert not el.final(
+        table.head(1_000).with_columns(split=pl.lit("test")), project=project
+    ).unbiased
+
+
 @pytest.mark.parametrize("sets", [["train", "train_dev", "dev", "test"], ["train", "test"]])
 def test_final_streams_only_what_does_not_fit(written, scored, request, sets):
     path, goal = written(scored().filter(pl.col("split").is_in(sets))), el.Goal(limits=LIMITS)

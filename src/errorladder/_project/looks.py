@@ -65,6 +65,7 @@ def once_dev(store: Store, look: Run, job: Job) -> int:
             _same_labels(kept, store.rows(run.dev_rows))
             for run in dev_sets.values()
             if run.fingerprints["dev"]["rows"] == test["rows"]
+            and not _same_labels(kept, store.rows(look.dev_rows))  # Sorted sets can be alike.
         )
         return test["rows"] if is_same else 0
     unseen = kept

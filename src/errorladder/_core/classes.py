@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from errorladder._core.conditions import CODED
 from errorladder._core.table import MISSING, Array
 
 Coded = tuple[Array, list[str]]  # Each row's code, and the names that the codes point into.
@@ -88,8 +89,7 @@ def _distinct(series: pl.Series) -> tuple[Array, list[Any]]:
         return positions, [*map(bool, numbers)]
     if series.dtype.is_numeric() and (dense := _distinct_whole_numbers(series)):
         return dense
-    is_coded = isinstance(series.dtype, pl.Enum | pl.Categorical)
-    if is_coded and (dense := _distinct_whole_numbers(series.to_physical())):
+    if series.dtype in CODED and (dense := _distinct_whole_numbers(series.to_physical())):
         positions, used = dense
         levels = pl.Series(used, dtype=series.to_physical().dtype).cat.to(series.dtype)
         return positions, levels.to_list()

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from errorladder._core.conditions import sql_name, sql_value
+from errorladder._core.conditions import CODED, sql_name, sql_value
 from errorladder._core.table import Array, Kind
 
 MIN_ROWS = 10
@@ -147,7 +147,7 @@ def _round_cuts(seen: Array, *, whole: bool) -> list[float]:
 
 def _levels(values: pl.Series, losses: Array) -> tuple[Array, int, dict[str, list[int]], int]:
     """A bin for each level that stands out most and one for the others, whose count is last."""
-    if isinstance(values.dtype, pl.Categorical | pl.Enum):
+    if values.dtype in CODED:
         values = values.cast(pl.String)
     stand_out = (pl.col("loss").mean() - losses.mean()) * pl.len().sqrt()
     common = (

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from errorladder._core.conditions import parse_condition
+from errorladder._core.conditions import CODED, TEXT, parse_condition
 from errorladder._core.errors import InputError
 from errorladder._core.options import TableOptions
 from errorladder._core.table import Array, Roles, Table
@@ -144,7 +144,7 @@ def settle(files: Files, survey: Survey, options: TableOptions) -> Terms:
     dates = {
         name: glance[name].cast(pl.String).drop_nulls().unique(maintain_order=True)
         for name in (*timed, *filter(None, [table.roles.time]))
-        if isinstance(schema[name], pl.String | pl.Categorical | pl.Enum)
+        if schema[name] in TEXT
     }
     return Terms(replace(seen, frame=table.frame), options, schema, dates)
 
@@ -153,7 +153,7 @@ def lasting_groups(column: pl.Series, first: int) -> Array:
     """Group codes that mean the same in every chunk. A row with no group is a group of its own."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    elif isinstance(column.dtype, pl.Categorical | pl.Enum | pl.Null):
+    elif column.dtype in (*CODED, pl.Null):
         column = column.cast(pl.String)
     codes = (column.hash().to_numpy() >> np.uint64(1)).astype(np.int64)
     alone = np.flatnonzero(column.is_null().to_numpy())

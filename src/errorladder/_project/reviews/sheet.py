@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from errorladder._core.atomic import atomic_path
+from errorladder._core.atomic import atomic_path, local_path
 from errorladder._core.errors import InputError, listing
 from errorladder._diagnosis.examples import shown_answers
 from errorladder._io import write_frame
@@ -75,7 +75,7 @@ def export_sheet(review: Review, path: str | os.PathLike[str]) -> None:
     """Write the review's sheet, but not over an earlier one that was filled in and never read."""
     said: dict[str, dict[str, str]] = {}
     with suppress(InputError):
-        said = _filled_lines(review, read_file(Path(path), None).frame)
+        said = _filled_lines(review, read_file(local_path(path), None).frame)
     entries = zip(_references(review), review.state()[1], strict=True)
     untouched = (row for row, entry in entries if not (entry.done or entry.tags or entry.comment))
     changes = (_change(0, said[row]) for row in untouched if row in said)
@@ -89,7 +89,7 @@ def export_sheet(review: Review, path: str | os.PathLike[str]) -> None:
 
 def from_sheet(review: Review, path: str | os.PathLike[str]) -> int:
     """Take in a filled sheet as one batch, and count its lines. Blank lines change nothing."""
-    sheet = read_file(Path(path), None).frame  # Untyped, so "007" and "NA" stay as written.
+    sheet = read_file(local_path(path), None).frame  # Untyped, so "007" and "NA" stay as written.
     lines = _filled_lines(review, sheet)
     known = {ROW, *_said_columns(review, sheet), *_context_names(review)}
     if strange := [name for name in sheet.columns if name not in known]:

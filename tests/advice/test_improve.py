@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import precision_recall_fscore_support
 from sklearn.tree import DecisionTreeClassifier
 
 import errorladder as el
@@ -86,3 +87,27 @@ def test_a_far_slower_model_must_gain_more_than_a_trifle(noise, is_applied, monk
         improved = el.improve(fit, frame, metric="rmse", **asked)
     declined = [step for step in improved.steps if "not applied" in step.why]
     assert (len(improved.trail), len(declined)) == (is_applied, not is_applied)
+
+
+def test_no_threshold_or_change_gains_by_breaking_a_limit():
+    """Recall alone is best served by flagging every row."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    frame = pl.DataFrame(
+        {"x": x, "label": x + rng.normal(size=4000) > 1.8, "split": ["train", "dev"] * 2000}
+    )
+    dev, goal = frame.filter(split="dev"), el.Goal("recall", limits=["precision >= 0.55"])
+
+    def scores(model):
+        return precision_recall_fscore_support(dev["label"], model.predict(dev.select("x")))
+
+    free = el.improve(LogisticRegression(), frame, metric="recall", budget="1m")
+    held = el.improve(LogisticRegression(), frame, goal=goal, budget="1m")
+    assert scores(free.model)[0][1] < 0.5 < 0.55 <= scores(held.model)[0][1]
+    assert held.gain.value > 0
+
+    fitted = LogisticRegression().fit(dev.select("x"), dev["label"])
+    scored = el.predictions(fitted, frame)
+    strict = el.Goal("recall", limits=["precision >= 0.65"])
+    assert "threshold" in [step.remedy for step in el.diagnose(scored, metric="recall").steps]
+    assert "threshold" not in [step.remedy for step in el.diagnose(scored, goal=strict).steps]

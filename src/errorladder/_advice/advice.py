@@ -137,12 +137,22 @@ class Advice(Result):
         gain = format_change(first.gain.value, rate=self.rate)
         span = f"The range is {format_range(first.gain.low, first.gain.high, rate=self.rate)}."
         if first.gain.low > 0:
-            return Answer(f"{first.action}: it gains {gain}.", f"{span} {now}")
+            return Answer(f"{first.action}: it gains {gain}.", f"{span} {now}{self._for_free()}")
         sure = next(step for step in self.steps if step.gain and step.gain.low > 0)
         return Answer(
             f"{first.action}: it may gain {gain}.",
             f"{span} {now} The best step whose gain is sure: {sure.action}.",
         )
+
+    def _for_free(self) -> str:
+        """Where the first step takes new rows, the best sure one that takes only another fit."""
+        free = next(
+            (s for s in self.steps if s.model is not None and s.gain and s.gain.low > 0), None
+        )
+        if not (free and free.gain and self.steps[0].remedy in ("more_data", "target_data")):
+            return ""
+        gain = format_change(free.gain.value, rate=self.rate)
+        return f" With no new rows you can gain {gain}: {free.action}."
 
     def _gains(self) -> Iterator[Block]:
         if not self.steps:

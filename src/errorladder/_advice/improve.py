@@ -151,6 +151,7 @@ class _Search:
                 yield found, None
         # The winner has yet to be fitted on all of train.
         left = self._seconds_left()
+        candidates = [c for c in candidates if not study.broken_limit(study.on_dev(c.run))]
         if candidates := [c for c in candidates if c.seconds < left]:
             winner, proposal = best_change(study, candidates)
             if self._is_slow(winner) and _gain(proposal.step) < _WORTH_SLOWING * abs(

@@ -10,6 +10,7 @@ from errorladder._advice.fits.budget import Duration
 from errorladder._core.advice import Remedy
 from errorladder._core.errors import InputError, not_found
 from errorladder._core.figures import Figure
+from errorladder._diagnosis.limits import Breaks
 from errorladder._models.learner import Knobs
 
 
@@ -26,6 +27,7 @@ class Settings:
     noise: Any = None
     cache: bool = True
     seed: int = 0
+    breaks: Breaks | None = None  # From the goal.
 
     def __post_init__(self) -> None:
         if not isinstance(self.more_data, Real) or not 1 < self.more_data <= 1e6:

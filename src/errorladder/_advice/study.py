@@ -15,6 +15,7 @@ from errorladder._advice.settings import Settings
 from errorladder._core.advice import Step
 from errorladder._core.errors import InputError
 from errorladder._core.table import SETS, Array, Kind, Outputs, SetName, Table
+from errorladder._diagnosis.limits import Breaks
 from errorladder._io import require_dev, require_labels
 from errorladder._metrics import Metric, UndefinedMetric, loss_value
 from errorladder._models.estimators.parts import named_columns
@@ -47,6 +48,7 @@ class Study:
     executor: Executor | None = None
     noise: Any = None
     unread: dict[str, Kind] = field(default_factory=dict)  # Inputs that no fit gets.
+    breaks: Breaks | None = None
     left_out: str = ""  # Names the columns that the model could not take.
     run: Run = field(default_factory=lambda: Run(Outputs()))
 
@@ -68,7 +70,8 @@ class Study:
         model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
         cache = FitCache(table, settings.seed, enabled=settings.cache)
         seed, knobs, noise = settings.seed, settings.knobs, settings.noise
-        return cls(table, metric, learner, cache, seed, knobs, budget, executor, noise, unread)
+        study = cls(table, metric, learner, cache, seed, knobs, budget, executor, noise, unread)
+        return replace(study, breaks=settings.breaks)
 
     @cached_property
     def train(self) -> Table:
@@ -110,6 +113,10 @@ class Study:
     def caveat(self) -> str:
         """What a model that only stands in for the user's says about itself."""
         return getattr(self.learner.model, "caveat", "")
+
+    def broken_limit(self, after: Outputs) -> str | None:
+        """The goal's limit that these outputs on dev would break, where the model's do less."""
+        return self.breaks(self.dev.with_outputs(self.baseline), after) if self.breaks else None
 
     def seconds_left(self) -> float:
         """The time that a pilot may still take."""

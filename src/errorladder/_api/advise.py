@@ -74,7 +74,7 @@ def advise(
             under audio.
         executor: Runs the fits, in place of this machine's threads.
         cache: Keep each fit's predictions, so that a repeated or interrupted call resumes.
-        goal: A goal file, for its metric, weights and table options.
+        goal: A goal file, for its metric, weights, table options and limits on metrics.
         seed: Fixes every random choice.
         **options: Role columns and how to read the table.
     """
@@ -92,6 +92,7 @@ def advise(
     model = _made(model, settings)
     reading = {**options, "leaning": task_of(model)}
     job = open_job(data, reading, goal=goal, metric=metric, seed=seed)
+    settings = replace(settings, breaks=job.breaks)
     if plan is None or dry_run:
         chosen, job = _model(model, job)
         asked = chosen, job.table, job.metric, settings
@@ -146,6 +147,7 @@ def improve(
     model = _made(model, settings)
     reading = {**options, "leaning": task_of(model)}
     job = open_job(data, reading, goal=goal, metric=metric, project=project, name=name, seed=seed)
+    settings = replace(settings, breaks=job.breaks)
     chosen, job = _model(model, job)
     improved = improve_table(chosen, job.table, job.metric, settings, executor)
     if project:

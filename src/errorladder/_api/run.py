@@ -87,7 +87,7 @@ def run(
     for path in written:
         refuse_overwrite(path, job.table.sources)
         refuse_unwritable(path)
-    table, settings = _learnable(job.table), Settings(budget=budget, seed=seed)
+    table, settings = _learnable(job.table), Settings(budget=budget, seed=seed, breaks=job.breaks)
     metadata = options_metadata(table, options.get("weight"))
     _ = job.floor  # A mistake in the floor or the metric fails before the work.
 

@@ -27,6 +27,7 @@ from errorladder._diagnosis.ladder.rungs import (
     summarize_labels,
     summarize_sets,
 )
+from errorladder._diagnosis.limits import Breaks
 from errorladder._diagnosis.mismatch import Mismatch, explain_mismatch
 from errorladder._diagnosis.row_losses import set_losses
 from errorladder._diagnosis.slices.blocks import slice_step
@@ -59,6 +60,7 @@ def diagnose_table(
     audit: Audit | None = None,
     embed: Embed | None = None,
     tolerance: float | None = None,
+    breaks: Breaks | None = None,
 ) -> Diagnosis:
     """Diagnose the model whose outputs the table holds. With `embed`, clusters are slices too."""
     given_floor, rows = as_floor(floor, metric), require_dev(as_rows(table))
@@ -101,7 +103,7 @@ def diagnose_table(
     steps = [
         *_leak_steps(audit.findings),
         *unanswered_steps(answered),
-        *with_threshold(remedies, answered.part("dev"), metric, ladder.tolerance, seed),
+        *with_threshold(remedies, table, metric, ladder.tolerance, breaks, seed),
         *(slice_step(weak, rate=ladder.rate) for weak in worthwhile[:1]),
     ]
     outliers = filter(None, (outlier_note(answered, name, metric) for name in answering))

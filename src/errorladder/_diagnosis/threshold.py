@@ -8,16 +8,22 @@ import numpy as np
 from errorladder._core.advice import Step
 from errorladder._core.estimate import Estimate
 from errorladder._core.table import Array, Outputs, Table
+from errorladder._diagnosis.limits import Breaks
 from errorladder._metrics import Metric, paired_gain
 
 _LOPSIDED = 1.5  # The ratio of positives to flagged rows, either way, that is worth a trial.
 
 
 def with_threshold(
-    steps: list[Step], dev: Table, metric: Metric, tolerance: float, seed: int
+    steps: list[Step],
+    table: Table,
+    metric: Metric,
+    tolerance: float,
+    breaks: Breaks | None,
+    seed: int,
 ) -> list[Step]:
     """The steps and any better threshold: right after the faults if its gain is sure, else last."""
-    step = _matching_cut(dev, metric, seed)
+    step = _matching_cut(table, metric, breaks, seed)
     if step is None or step.gain is None or step.gain.value <= tolerance:
         return steps
     faults = takewhile(lambda other: other.remedy in ("fix_split", "fix_input"), steps)
@@ -25,11 +31,12 @@ def with_threshold(
     return [*steps[:at], step, *steps[at:]]
 
 
-def _matching_cut(dev: Table, metric: Metric, seed: int) -> Step | None:
+def _matching_cut(table: Table, metric: Metric, breaks: Breaks | None, seed: int) -> Step | None:
     """The step to flag as many rows as are positive.
 
     Only that one threshold is tried, so the gain holds no luck of picking.
     """
+    dev = table.without_columns().part("dev")
     before = dev.outputs
     if dev.task != "binary" or not metric.uses_threshold or before.predicted is None:
         return None
@@ -40,6 +47,8 @@ def _matching_cut(dev: Table, metric: Metric, seed: int) -> Step | None:
     if (cut := cut_at(scores, 1 - real)) is None:
         return None
     after = decided(dev, before, cut)
+    if breaks and breaks(table.part("dev"), after):
+        return None
     gain = paired_gain(metric, dev, before, after, seed)
     return cut_step(dev, before, after, cut, gain, "It needs no new fit.")
 

@@ -17,6 +17,7 @@ def diagnose_job(job: Job, **choices: Any) -> Diagnosis:
     """Diagnose the job's table. `choices` are those of `diagnose_table`."""
     choices |= {
         "seed": job.seed,
+        "breaks": job.breaks,
         "tolerance": None if job.goal.tolerance is None else job.tolerance,
     }
     if not job.project or choices.get("where"):

@@ -8,9 +8,9 @@ from typing import Any
 from errorladder._core.atomic import refuse_unwritable
 from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data
-from errorladder._core.table import SetName, Table
+from errorladder._core.table import Outputs, SetName, Table
 from errorladder._diagnosis.floor import Floor, as_floor
-from errorladder._diagnosis.limits import LimitCheck, check_limit, parse_limit
+from errorladder._diagnosis.limits import LimitCheck, broken_by, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
@@ -99,6 +99,13 @@ class Job:
         rows = (self.attempted.where(where) if where else self.attempted).part(on)
         rows = rows.mapped(self.goal.unweighted) if self.goal.weight_conditions else rows
         return tuple(check_limit(limit, rows, self.seed) for limit in limits)
+
+    def breaks(self, dev: Table, after: Outputs) -> str | None:
+        """The limit on a metric that these outputs would break, in place of dev's own."""
+        limits = [limit for limit in map(parse_limit, self.goal.limits) if limit.metric]
+        if limits and self.goal.weight_conditions:
+            dev = self.goal.unweighted(dev)
+        return broken_by(limits, dev, after)
 
     def record(self, command: str, result: Any = None, *, opened_test: bool = False) -> Run | None:
         """Add the run to the project's record, if there is a project."""

@@ -90,7 +90,9 @@ def propose_changes(study: Study, candidates: Sequence[Candidate]) -> Iterator[P
 
 
 def best_change(study: Study, rivals: Sequence[Candidate]) -> tuple[Candidate, Proposal]:
-    """The best of these candidates, and the step to it."""
+    """The best of these candidates, and the step to it. Those within the limits come first."""
+    broken = {rival: study.broken_limit(study.on_dev(rival.run)) for rival in rivals}
+    rivals = [rival for rival in rivals if not broken[rival]] or rivals
     outputs = [study.on_dev(candidate.run) for candidate in rivals]
     best, gain = pick_best(study.metric, study.dev, study.baseline, outputs, study.seed)
     winner = rivals[best]
@@ -103,6 +105,8 @@ def best_change(study: Study, rivals: Sequence[Candidate]) -> tuple[Candidate, P
         gain = replace(
             gain, high=gain.high + 0.1 * math.log2(1 / winner.fitted_share) * winner.loss
         )
+    if broken[winner]:
+        why += f" It would break your limit {broken[winner]}."
     step = Step(winner.remedy, winner.words, why, gain, winner.learner.model)
     return winner, Proposal(step, winner.learner)
 

@@ -15,14 +15,18 @@ _SHARES = 1 / (1 + np.exp(-np.linspace(-6, 6, 49)))  # Finer at the ends, for a 
 
 
 def pilot(study: Study) -> Proposal | None:
-    """The best of about 50 thresholds, for a metric that depends on one."""
+    """The best of about 50 thresholds, for a metric that depends on one, within any limits."""
     dev, before = study.dev, study.baseline
     scores = positive_scores(dev, before)
     if not study.metric.uses_threshold or scores is None or before.predicted is None:
         return None
     cuts = {cut for share in _SHARES if (cut := cut_at(scores, share)) is not None}
     tried = {cut: decided(dev, before, cut) for cut in sorted(cuts)}
-    tried = {cut: made for cut, made in tried.items() if np.any(made.predicted != before.predicted)}
+    tried = {
+        cut: made
+        for cut, made in tried.items()
+        if np.any(made.predicted != before.predicted) and not study.broken_limit(made)
+    }
     if not tried:
         return None
     best, gain = pick_best(study.metric, dev, before, [*tried.values()], study.seed)

@@ -2,7 +2,9 @@
 
 from errorladder._diagnosis.limits.parsing import Limit, parse_limit
 from errorladder._diagnosis.limits.verdicts import (
+    Breaks,
     LimitCheck,
+    broken_by,
     check_limit,
     limit_badge,
     limits_grid,
@@ -10,8 +12,10 @@ from errorladder._diagnosis.limits.verdicts import (
 )
 
 __all__ = [
+    "Breaks",
     "Limit",
     "LimitCheck",
+    "broken_by",
     "check_limit",
     "limit_badge",
     "limits_grid",

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -11,7 +11,7 @@ import numpy as np
 
 from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_estimate, format_value
-from errorladder._core.table import Table
+from errorladder._core.table import Outputs, Table
 from errorladder._diagnosis.limits.columns import (
     events_per,
     statistic_of,
@@ -30,6 +30,8 @@ from errorladder._metrics.formulas.means import Given
 from errorladder._render.blocks import Badge, Cell, Code, Grid, Tone
 
 LimitVerdict = Literal["met", "broken", "unclear"]
+# Given dev and other outputs for it, the limit that those would break, if any.
+Breaks = Callable[[Table, Outputs], str | None]
 
 _HOLDS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _TONES: dict[str, Tone] = {"met": "good", "broken": "bad", "unclear": "warning"}
@@ -80,6 +82,22 @@ def check_limit(limit: Limit, on: Table | Rows, seed: int = 0) -> LimitCheck:
         note = f"{lacking:,} rows have no value. Fill them in, or leave them out with `where`."
         return replace(checked, verdict="unclear", note=note)
     return checked
+
+
+def broken_by(limits: Sequence[Limit], dev: Table, after: Outputs) -> str | None:
+    """The first limit that these outputs miss, and by more than dev's own do."""
+
+    def miss(limit: Limit, rows: Table) -> float:
+        try:
+            measured = check_limit(limit, rows).measured
+        except InputError:  # Such as a limit on probabilities, for a model that gives none.
+            measured = None
+        over = measured.value - limit.bound if measured else 0.0
+        return max(over if limit.relation[0] == "<" else -over, 0.0)
+
+    changed = dev.with_outputs(after)
+    worse = (it for it in limits if (then := miss(it, changed)) and then > miss(it, dev))
+    return next(map(str, worse), None)
 
 
 def _refuse_other_scale(limit: Limit, best: float) -> None:

@@ -121,3 +121,14 @@ def test_a_penalized_model_is_forecast_from_its_repeated_rows():
 @pytest.mark.parametrize("model", [SVC(), DecisionTreeClassifier()], ids=["kernel", "by heart"])
 def test_rows_are_not_repeated_where_it_is_costly_or_tells_nothing(model, rings, own_knobs_only):
     assert el.advise(model, rings(), budget="1m").curve.repeat_gain is None
+
+
+def test_large_embeddings_are_not_repeated(rings, monkeypatch):
+    def is_repeated(frame):
+        planned = el.advise(DecisionTreeClassifier(max_depth=1), frame, dry_run=True).tried
+        return any("times over" in attempt.change for attempt in planned)
+
+    monkeypatch.setattr("errorladder._advice.pilots.curve._MOST_REPEATED_BYTES", 100_000)
+    vectors = np.random.default_rng(0).normal(size=(1_000, 64))
+    assert is_repeated(rings())
+    assert not is_repeated(rings().with_columns(vector=vectors))

@@ -26,6 +26,7 @@ from errorladder._splits.drift import column_drift, some
 # Into how many parts train is cut, how many of them are fitted, and the rank of doing so.
 _PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))
 _REPEATS, _MOST_REPEATED_CELLS = 4, 10_000_000
+_MOST_REPEATED_BYTES = 200_000_000  # A cell may hold an embedding, a text or an image.
 _LEAST_ROWS = 12
 _WORTH_SAYING = 0.005  # Of the loss. An exact solver gains a rounding error from repeated rows.
 _DRAWS = 300
@@ -56,7 +57,9 @@ def plan_repeat(study: Study) -> Iterator[Batch]:
     """A fit on train repeated, unless the model knows it by heart or that would cost too much."""
     share, parts = study.train_share(), estimators(study.learner.model)
     is_quadratic = any("kernel" in part.get_params(deep=False) for _, part in parts)
-    is_large = len(study.train) * max(len(study.table.inputs), 20) > _MOST_REPEATED_CELLS
+    inputs = study.train.frame[list(study.table.inputs)]
+    is_large = len(study.train) * max(inputs.width, 20) > _MOST_REPEATED_CELLS
+    is_large |= inputs.estimated_size() > _MOST_REPEATED_BYTES
     if not (is_quadratic or is_large or (share is not None and share < LEARNT_BY_HEART)):
         trial = replace(study.trial(study.learner), repeats=_REPEATS)
         yield Batch("repeat", f"Fit on train {_REPEATS} times over", (trial,), 0.9, _REPEATS)

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -38,3 +39,12 @@ def test_every_command_takes_out_and_json_and_is_in_the_reference(name, cli):
     shown = cli(name, "--help").stdout
     assert "--out" in shown
     assert "--json" in shown
+
+
+@pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.name)
+def test_every_option_is_an_argument_of_the_function(command):
+    renamed = {"ingredients": "check_ingredients", "pick": "pick_rows", "weights": "target_weights"}
+    function = getattr(el, renamed.get(command.name, command.name.replace("-", "_")))
+    own = {"options", "out", "target_floor", "save_model", "summary"}
+    declared = inspect.signature(command.callback.__wrapped__).parameters
+    assert declared.keys() - own <= inspect.signature(function).parameters.keys()

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 from errorladder._core.atomic import atomic_path, refuse_overwrite
 
@@ -58,25 +58,9 @@ def advise(
     **options: Any,
 ) -> "el.Advice":
     """Try each remedy on your model, and rank them by what they gain."""
-    return el.advise(
-        model,
-        given_files(data),
-        more_data=more_data,
-        target_rows=target_rows,
-        reach=reach,
-        metric=metric,
-        knobs=_named_values(knobs, "--knob"),
-        costs={name: values[0] for name, values in _named_values(costs, "--cost").items()},
-        budget=budget,
-        dry_run=dry_run,
-        plan=plan,
-        noise=noise,
-        executor=executor,
-        cache=cache,
-        goal=goal,
-        seed=seed,
-        **options,
-    )
+    asked = passed(locals(), model=None, knobs=_named_values(knobs, "--knob"))
+    asked["costs"] = {name: values[0] for name, values in _named_values(costs, "--cost").items()}
+    return el.advise(model, **asked)
 
 
 @command("Remedies")
@@ -99,26 +83,11 @@ def improve(
     **options: Any,
 ) -> "el.Improvement":
     """Keep applying the best remedy until no gain is sure."""
+    asked = passed(locals(), model=None, save_model=None, knobs=_named_values(knobs, "--knob"))
     if save_model:
         named = *(data or ()), goal, (model or "").rpartition(":")[0], *options.values()
         refuse_overwrite(save_model, [Path(name) for name in named if isinstance(name, str | Path)])
-    improved = el.improve(
-        model,
-        given_files(data),
-        more_data=more_data,
-        target_rows=target_rows,
-        metric=metric,
-        knobs=_named_values(knobs, "--knob"),
-        budget=budget,
-        noise=noise,
-        executor=executor,
-        cache=cache,
-        goal=goal,
-        project=project,
-        name=name,
-        seed=seed,
-        **options,
-    )
+    improved = el.improve(model, **asked)
     if save_model:
         with atomic_path(save_model, inputs=improved.sources) as scratch:
             scratch.write_bytes(_pickled(improved.model))

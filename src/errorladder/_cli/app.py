@@ -63,9 +63,14 @@ _TABLE_OPTIONS: dict[str, tuple[Any, str, str]] = {
 }
 
 
-def given_files(files: list[str] | None) -> str | list[str] | None:
-    """One path, or the several that a shell made of a glob."""
-    return files[0] if files and len(files) == 1 else files or None
+def passed(declared: dict[str, Any], **changed: Any) -> dict[str, Any]:
+    """A command's `locals()` as its function takes them, less those that are None or empty."""
+    given = declared | declared.get("options", {}) | changed | {"options": None}
+    if isinstance(files := given.get("data"), list) and len(files) == 1:
+        given["data"] = files[0]
+    if target_floor := given.pop("target_floor", None):
+        given["floor"] = {"train": given["floor"], "target": target_floor}
+    return {name: value for name, value in given.items() if value is not None and value != []}
 
 
 def command(panel: Panel) -> Callable[[Callable[..., "Result"]], Callable[..., "Result"]]:

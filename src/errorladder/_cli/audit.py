@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, SeedOption, command, passed
 
 if TYPE_CHECKING:
     from errorladder._render.result import Result
@@ -30,4 +30,4 @@ def audit(
     **options: Any,
 ) -> "Result":
     """Check sets made anywhere for leaks, drift and thin spots."""
-    return el.audit(given_files(data), mute=mute or (), embeddings=embeddings, seed=seed, **options)
+    return el.audit(**passed(locals()))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 
 _Sizes = Annotated[
     list[int] | None, typer.Option("--size", help="Train rows to try before all. Repeatable.")
@@ -32,18 +32,7 @@ def transfer(
     **options: Any,
 ) -> "el.Transfer":
     """Compare from scratch, a frozen pretrained network and fine-tuning, at several sizes."""
-    return el.transfer(
-        given_files(data),
-        pretrained=pretrained or None,
-        scratch=scratch,
-        sizes=sizes or None,
-        fine_tune=fine_tune,
-        target=target,
-        metric=metric,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.transfer(**passed(locals()))
 
 
 @command("Several tasks")
@@ -60,16 +49,7 @@ def multitask(
     **options: Any,
 ) -> "el.Multitask":
     """Compare one shared network for several labels against one network for each."""
-    return el.multitask(
-        given_files(data),
-        model=model,
-        repeats=repeats,
-        target=target,
-        metric=metric,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.multitask(**passed(locals()))
 
 
 @command("Several tasks")
@@ -88,14 +68,4 @@ def pipeline(
     **options: Any,
 ) -> "el.PipelineStudy":
     """Find the stage that costs most, and whether end-to-end would beat the pipeline."""
-    return el.pipeline(
-        given_files(data),
-        stages=stages,
-        end_to_end=False if end_to_end == "skip" else end_to_end,
-        sizes=sizes or None,
-        target=target,
-        metric=metric,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.pipeline(**passed(locals(), end_to_end=False if end_to_end == "skip" else end_to_end))

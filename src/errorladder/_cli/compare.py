@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import MetricOption, SeedOption, command, passed
 from errorladder._cli.project import GoalOption, ProjectOption
 from errorladder._core.atomic import refuse_unwritable
 from errorladder._core.errors import InputError, listing
@@ -41,20 +41,7 @@ def compare(
     **options: Any,
 ) -> "el.Comparison":
     """Rank models on dev, and name the best if the rows can tell."""
-    return el.compare(
-        given_files(data),
-        predictions=predictions,
-        model=model,
-        where=where,
-        prefer=prefer,
-        metric=metric,
-        limits=limits or (),
-        tolerance=tolerance,
-        goal=goal,
-        project=project,
-        seed=seed,
-        **options,
-    )
+    return el.compare(**passed(locals()))
 
 
 @command("From predictions")
@@ -82,6 +69,7 @@ def check(
     **options: Any,
 ) -> "el.Check":
     """The gate for CI. Exits 0 for pass, 1 for fail and 3 for cannot tell."""
+    asked = passed(locals(), data=None, summary=None)
     pages = [Path(name) for name in data or () if summary and name.lower().endswith(_PAGES)]
     tables = [name for name in data or () if Path(name) not in pages]
     if len(tables) > 1:
@@ -91,16 +79,7 @@ def check(
         )
     for page in pages:
         refuse_unwritable(page)
-    found = el.check(
-        given_files(tables),
-        baseline=baseline,
-        metric=metric,
-        limits=limits or (),
-        tolerance=tolerance,
-        goal=goal,
-        seed=seed,
-        **options,
-    )
+    found = el.check(**passed(asked, data=tables))
     for page in pages:
         found.summary().save(page)
     return found.summary() if summary and not pages else found

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 from errorladder._core.errors import InputError
 
@@ -22,11 +22,6 @@ OpenTestOption = Annotated[bool, typer.Option("--open-test", help="Score test: f
 MuteOption = Annotated[list[str] | None, typer.Option(help="An audit code to leave out.")]
 _Figure = Annotated[str | None, typer.Option(metavar="FIGURE", help="Such as 1.5% or 0.015.")]
 _Tolerance = Annotated[str | None, typer.Option(help="The largest gap not worth work, such as 1%.")]
-
-
-def floors(floor: list[str] | None, target_floor: list[str] | None) -> Any:
-    """The two floor options as the one argument that the functions take."""
-    return {"train": floor, "target": target_floor} if target_floor else floor
 
 
 @command("From predictions")
@@ -48,22 +43,7 @@ def diagnose(
     **options: Any,
 ) -> "el.Diagnosis":
     """Find where the error comes from, and what to do next."""
-    return el.diagnose(
-        given_files(data),
-        metric=metric,
-        floor=floors(floor, target_floor),
-        tolerance=tolerance,
-        where=where,
-        target=target,
-        open_test=open_test,
-        mute=mute or (),
-        goal=goal,
-        project=project,
-        name=name,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.diagnose(**passed(locals()))
 
 
 @command("Start here")
@@ -83,28 +63,17 @@ def ladder(
     tolerance: _Tolerance = None,
 ) -> "el.Ladder":
     """Read the gaps between figures that you already have."""
-    figures = {
-        "train": train,
-        "train_dev": train_dev,
-        "dev": dev,
-        "test": test,
-        "production": production,
-    }
-    return el.ladder(
-        floor=floors(floor, target_floor),
-        n=_sizes(n, [*figures]) if n else None,
-        metric=metric,
-        tolerance=tolerance,
-        **figures,
-    )
+    return el.ladder(**passed(locals(), n=_sizes(n) if n else None))
 
 
-def _sizes(given: list[str], sets: list[str]) -> dict[str, int]:
+def _sizes(given: list[str]) -> dict[str, int]:
+    from errorladder._core.table import SETS
+
     sizes: dict[str, int] = {}
     for name, _, size in sorted(text.rpartition("=") for text in given):
         if not (digits := size.replace(",", "").replace("_", "")).isdecimal():
             raise InputError(f"--n takes a count of rows, such as 5000 or dev=2000, got {size!r}.")
-        sizes |= dict.fromkeys([name] if name else sets, int(digits))
+        sizes |= dict.fromkeys([name] if name else SETS, int(digits))
     return sizes
 
 
@@ -123,16 +92,4 @@ def evaluate(
     **options: Any,
 ) -> "el.Evaluation":
     """Score one set, with a 95% interval."""
-    return el.evaluate(
-        given_files(data),
-        metric=metric,
-        on=on,
-        where=where,
-        open_test=open_test,
-        goal=goal,
-        project=project,
-        name=name,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.evaluate(**passed(locals()))

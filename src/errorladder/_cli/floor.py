@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import errorladder as el
-from errorladder._cli.app import MetricOption, SeedOption, command
+from errorladder._cli.app import MetricOption, SeedOption, command, passed
 
 
 @command("From predictions")
@@ -27,4 +27,4 @@ def floor(
     seed: SeedOption = 0,
 ) -> "el.Floor":
     """Measure human error. Save it with --out floor.json, and pass that as --floor."""
-    return el.floor(**locals())
+    return el.floor(**passed(locals()))

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
-from errorladder._cli.diagnose import FloorOption, TargetFloorOption, floors
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
+from errorladder._cli.diagnose import FloorOption, TargetFloorOption
 from errorladder._cli.project import PANEL, GoalOption, NameOption
 from errorladder._project.folder import DEFAULT_PROJECT
 
@@ -33,5 +33,4 @@ def final(
     **options: Any,
 ) -> "el.Final":
     """Open the test set, record the look, and complete the ladder."""
-    settings = {"metric": metric, "floor": floors(floor, target_floor), "goal": goal, "name": name}
-    return el.final(given_files(data), project=project, seed=seed, **settings, **options)
+    return el.final(**passed(locals()))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 from errorladder._cli.project import GoalOption
 from errorladder._project.folder import DEFAULT_PROJECT
 
@@ -45,7 +45,7 @@ def review(
     **options: Any,
 ) -> "Result":
     """Tag mistakes, check labels or measure human error, on a local page."""
-    return el.review(**_flat(locals()))
+    return el.review(**passed(locals()))
 
 
 @command("From predictions")
@@ -61,7 +61,7 @@ def suspects(
     **options: Any,
 ) -> "el.Suspects":
     """Rank the labels that are likeliest to be wrong."""
-    return el.suspects(**_flat(locals()))
+    return el.suspects(**passed(locals()))
 
 
 @command("From predictions")
@@ -79,7 +79,7 @@ def check_labels(
     **options: Any,
 ) -> "el.LabelCheck":
     """Estimate the share of wrong labels, from those checked in `review`."""
-    return el.check_labels(**_flat(locals()))
+    return el.check_labels(**passed(locals()))
 
 
 @command("From predictions")
@@ -91,10 +91,4 @@ def corrections(
     **options: Any,
 ) -> "el.Corrections":
     """List the labels corrected in `review`, and export a corrected copy."""
-    return el.corrections(**_flat(locals()))
-
-
-def _flat(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's arguments as its function takes them."""
-    given = arguments | arguments["options"]
-    return {name: value for name, value in given.items() if name != "options" and value is not None}
+    return el.corrections(**passed(locals()))

@@ -6,13 +6,12 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 from errorladder._cli.diagnose import (
     FloorOption,
     MuteOption,
     TargetFloorOption,
     TargetOption,
-    floors,
 )
 from errorladder._cli.project import GoalOption, NameOption, ProjectOption
 
@@ -42,26 +41,10 @@ def run(
     **options: Any,
 ) -> "el.Diagnosis":
     """Split a labelled table, train a first model, diagnose it and try the remedies."""
-    return el.run(
-        given_files(data),
-        target=target,
-        metric=metric,
-        floor=floors(floor, target_floor),
-        encoder=encoder,
-        advise=advise,
-        budget=budget,
-        mute=mute or (),
-        out=out,
-        goal=goal,
-        project=project,
-        name=name,
-        executor=executor,
-        seed=seed,
-        **options,
-    )
+    return el.run(**passed(locals()))
 
 
 @command("Start here")
 def demo(out: _OutOption = _OUT, seed: SeedOption = 0) -> "el.Diagnosis":
     """Do `run` on handwritten digits that ship with scikit-learn."""
-    return el.demo(out=out, seed=seed)
+    return el.demo(**passed(locals()))

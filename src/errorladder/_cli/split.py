@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, SeedOption, command, passed
 from errorladder._cli.audit import EmbeddingsOption
 
 if TYPE_CHECKING:
@@ -56,20 +56,7 @@ def split(
     **options: Any,
 ) -> "Result":
     """Make train, train-dev, dev and test sets that aim at the target."""
-    made = el.explain_split(
-        given_files(data),
-        target=target,
-        sizes=sizes,
-        gain=gain,
-        embargo=embargo,
-        groups_return=groups_return,
-        test_last=test_last,
-        add_train_dev=add_train_dev,
-        fresh=fresh,
-        embeddings=embeddings,
-        seed=seed,
-        **options,
-    )
+    made = el.explain_split(**passed(locals(), out=None))
     note = "No table was written. To write one, add --out split.parquet."
     if out and out.suffix.lower() in (".html", ".md", ".json"):
         made.save(out)

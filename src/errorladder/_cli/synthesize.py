@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import errorladder as el
-from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, given_files
+from errorladder._cli.app import DataArgument, MetricOption, SeedOption, command, passed
 
 _Model = Annotated[
     str | None,
@@ -36,19 +36,7 @@ def synthesize(
     **options: Any,
 ) -> "el.Synthesis":
     """Make train rows that look like dev, and measure what they gain."""
-    return el.synthesize(
-        given_files(data),
-        model=model,
-        noise=noise,
-        transforms=transforms,
-        copies=copies,
-        out=out,
-        measure=measure,
-        executor=executor,
-        metric=metric,
-        seed=seed,
-        **options,
-    )
+    return el.synthesize(**passed(locals()))
 
 
 @command("Remedies")
@@ -65,16 +53,7 @@ def ingredients(
     **options: Any,
 ) -> "el.IngredientCheck":
     """Check whether synthetic rows come from too few sources."""
-    return el.check_ingredients(
-        given_files(data),
-        source=source,
-        model=model,
-        measure=measure,
-        executor=executor,
-        metric=metric,
-        seed=seed,
-        **options,
-    )
+    return el.check_ingredients(**passed(locals()))
 
 
 @command("Remedies")
@@ -89,9 +68,7 @@ def pick(
     **options: Any,
 ) -> "el.Picked":
     """Pick the pool rows most like the dev rows that fail."""
-    return el.pick_rows(
-        given_files(data), pool=pool, rows=rows, on=on, out=out, metric=metric, seed=seed, **options
-    )
+    return el.pick_rows(**passed(locals()))
 
 
 @command("Remedies")
@@ -103,4 +80,4 @@ def weights(
     **options: Any,
 ) -> "el.TargetWeights":
     """Weigh the train rows so that they match dev."""
-    return el.target_weights(given_files(data), on=on, out=out, seed=seed, **options)
+    return el.target_weights(**passed(locals()))

@@ -142,6 +142,8 @@ def test_one_run_writes_the_comment_and_the_summary(cli, tmp_path):
     assert "Fail" in page.read_text()
     assert "case-" not in page.read_text()
     assert "--baseline" in cli("check", new, main).stderr
+    both = tmp_path / "both.html"
+    assert cli("check", new, "--baseline", main, "--summary", both, "--out", both).exit_code == 2
 
 
 def test_chunks_add_up_to_the_whole():

@@ -22,7 +22,7 @@ def refuse_overwrite(path: Path, inputs: Iterable[Path]) -> None:
 
 def _is_same(path: Path, other: Path) -> bool:
     try:
-        return path.samefile(other)
+        return path.absolute() == other.absolute() or path.samefile(other)
     except (OSError, ValueError):  # One is absent, or is no path at all.
         return False
 

@@ -90,11 +90,12 @@ def diagnose_table(
 
         answering = [name for name in SETS[:3] if name in rungs.losses]
         whole = rows.part(*answering) if rows.is_streamed else None
-        slices = find_slices(table.part(*answering), metric, embed=embed, seed=seed, whole=whole)
+        sealed = table.sealed()
+        slices = find_slices(sealed.part(*answering), metric, embed=embed, seed=seed, whole=whole)
         dev = scored.part("dev")
         losses = set_losses(metric, dev, "dev", table)
         advance(1)
-        mismatch = _mismatch(table.sealed(), ladder, metric, fitted, seed)
+        mismatch = _mismatch(sealed, ladder, metric, fitted, seed)
         advance(1)
 
     answered = table.without_columns().part(*answering)

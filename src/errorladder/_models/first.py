@@ -18,6 +18,7 @@ from errorladder._models.per_label import PerLabel
 from errorladder._models.samples import ENCODED
 
 MOST_TREE_CLASSES = 20  # Boosting grows a tree for each class in each round.
+_MANY_INPUTS = 200  # Past this, coarser bins halve the time and cost no accuracy.
 _THREADED_ROWS = 50_000  # With fewer, threads mostly wait for each other.
 _TRIAL_ROWS = 200, 5_000  # The fewest and most train rows on which trees are tried.
 
@@ -105,6 +106,7 @@ def _trees(table: Table, seed: int) -> FirstModel:
         num_leaves=int(np.clip(np.sqrt(rows) / 3, 4, 63)),
         min_child_samples=int(np.clip(rows // 30, 2, 20)),
         colsample_bytree=0.8 if len(table.inputs) > 4 else 1.0,
+        max_bin=63 if len(table.inputs) > _MANY_INPUTS else 255,
         reg_lambda=1.0 if regression else 3.0,
         n_jobs=1 if rows < _THREADED_ROWS else 0,  # 0 is as many as OpenMP allows.
         deterministic=True,

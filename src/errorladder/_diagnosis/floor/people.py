@@ -23,7 +23,7 @@ from errorladder._metrics import (
 )
 
 MANY_VOTES = 10  # On the median item. With fewer, the top share is mostly luck.
-_HALVINGS = 20
+_HALVINGS, _HALVED_ANSWERS = 20, 10_000_000  # Many answers leave a halving little luck.
 _PRIOR_ANSWERS = 10  # A rater's record starts with this many typical answers, to damp luck.
 
 
@@ -106,7 +106,7 @@ def _best_rater(lines: pl.DataFrame, table: Table, metric: Metric, seed: int) ->
     prior = _PRIOR_ANSWERS * sizes.mean()
     totals, start = losses * sizes, prior * np.average(losses, weights=sizes)
     rng, scored = np.random.default_rng(seed), np.zeros(len(table))
-    for _ in range(_HALVINGS):
+    for _ in range(np.clip(_HALVED_ANSWERS // len(table), 1, _HALVINGS)):
         half = (rng.permutation(items.max() + 1) % 2)[items]
         cells, count = 2 * raters + half, 2 * (raters.max() + 1)
         record = (np.bincount(cells, totals, count) + start) / (

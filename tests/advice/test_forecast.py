@@ -15,7 +15,7 @@ from errorladder._advice.pilots.trend import Level, Repeat
 from errorladder._core.estimate import Estimate
 
 
-def curve_of(loss_at, luck=0.02, seed=0, repeated=None):
+def curve_of(loss_at, luck=0.02, seed=0, repeated=None, reachable=None):
     """A curve up to 1,600 rows, from fits whose losses scatter around `loss_at(rows)`.
 
     `repeated` is the loss and the gap of a fit on repeated rows.
@@ -33,7 +33,7 @@ def curve_of(loss_at, luck=0.02, seed=0, repeated=None):
         loss, gap = repeated
         draws = loss * (1 + 0.01 * rng.normal(size=200))
         repeat = Repeat(Level(6400, np.array([loss]), draws), Estimate(gap, gap - 0.05, gap + 0.05))
-    return learning_curve(smaller, base, [], now, None, repeat)
+    return learning_curve(smaller, base, [], now, reachable, repeat)
 
 
 def test_the_range_covers_power_laws_with_a_floor():
@@ -132,3 +132,8 @@ def test_large_embeddings_are_not_repeated(rings, monkeypatch):
     vectors = np.random.default_rng(0).normal(size=(1_000, 64))
     assert is_repeated(rings())
     assert not is_repeated(rings().with_columns(vector=vectors))
+
+
+def test_a_steep_steady_curve_is_followed_on_a_shifted_dev_too():
+    curve = curve_of(lambda rows: 0.06 * (rows / 1600) ** -0.6, luck=0.1, reachable=0.8)
+    assert curve.gain(6400).value > 0.5 * 0.06 * (1 - 4**-0.6)

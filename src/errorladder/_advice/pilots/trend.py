@@ -29,8 +29,9 @@ _WANDER, _WANDER_PER_SLOPE = 0.025, 0.4
 _NESTED_LUCK, _SHIFTED_LUCK, _LEAST_LUCK = 0.5, 1.1, 0.006
 _GAP_CLOSED = 0.2  # The share of the gap that new rows close, give or take as much again.
 _REPEAT_DOUBT = 0.1  # By what share the gain from repeated rows may be off for new ones.
-# On a dev unlike train, a fit's loss is erratic. A forecast with this error is halved there.
-_TRUSTED_ERROR = 0.13
+# On a dev unlike train, a fit's loss is erratic. A forecast is halved there when its error is this
+# much plus this share of itself.
+_TRUSTED_ERROR, _TRUSTED_SHARE = 0.05, 0.7
 _BELOW, _ABOVE = 2.0, 2.6  # Standard errors. Curves surprise by falling faster.
 
 
@@ -120,7 +121,8 @@ class Trend:
         before = span @ self._kernel @ span + self._base_luck + new_luck**2
         error = math.sqrt(before - (shared + lucky) @ self._precision @ (shared + lucky))
         sure = min(self._repeated_slope * min(doublings, self._repeated_doublings), max(fall, 0))
-        trusted = sure + (fall - sure) / (1 + self._is_shifted * (error / _TRUSTED_ERROR) ** 2)
+        doubt = error / (_TRUSTED_ERROR + _TRUSTED_SHARE * abs(fall - sure))
+        trusted = sure + (fall - sure) / (1 + self._is_shifted * doubt**2)
         low, high = min(fall - _BELOW * error, trusted), max(fall + _ABOVE * error, trusted)
         falls = np.array([trusted, low, high])
         gains = (self._loss + self._offset) * -np.expm1(-falls)

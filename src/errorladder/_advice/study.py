@@ -69,9 +69,19 @@ class Study:
         budget = Budget(math.inf if settings.budget is None else parse_duration(settings.budget))
         model_turns(learner.model, settings.knobs)  # A mistyped knob fails before any fit.
         cache = FitCache(table, settings.seed, enabled=settings.cache)
-        seed, knobs, noise = settings.seed, settings.knobs, settings.noise
-        study = cls(table, metric, learner, cache, seed, knobs, budget, executor, noise, unread)
-        return replace(study, breaks=settings.breaks)
+        return cls(
+            table,
+            metric,
+            learner,
+            cache,
+            seed=settings.seed,
+            knobs=settings.knobs,
+            budget=budget,
+            executor=executor,
+            noise=settings.noise,
+            unread=unread,
+            breaks=settings.breaks,
+        )
 
     @cached_property
     def train(self) -> Table:

@@ -154,9 +154,7 @@ class Table:
 
     def sample(self, most: int, rng: np.random.Generator) -> "Table":
         """At most this many rows, drawn at random and kept in order."""
-        if len(self) <= most:
-            return self
-        return self.take(np.sort(rng.choice(len(self), most, replace=False, shuffle=False)))
+        return self if len(self) <= most else self.take(some(np.arange(len(self)), most, rng))
 
     def with_outputs(self, outputs: Outputs) -> "Table":
         """The same rows, as another model answered them."""
@@ -170,6 +168,13 @@ class Table:
     def without_columns(self) -> "Table":
         """The arrays alone, which are cheap to take rows from when only scores are needed."""
         return replace(self, frame=pl.select(blank=pl.repeat(None, len(self))), inputs={})
+
+
+def some(rows: Array, most: int, rng: np.random.Generator) -> Array:
+    """At most this many of the rows, drawn at random and kept in order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(rng.choice(len(rows), most, replace=False, shuffle=False))]
 
 
 def _as_run(rows: Array) -> Array | slice:

@@ -36,10 +36,10 @@ def _matching_cut(table: Table, metric: Metric, breaks: Breaks | None, seed: int
 
     Only that one threshold is tried, so the gain holds no luck of picking.
     """
+    if table.task != "binary" or not metric.uses_threshold or table.outputs.predicted is None:
+        return None
     dev = table.without_columns().part("dev")
     before = dev.outputs
-    if dev.task != "binary" or not metric.uses_threshold or before.predicted is None:
-        return None
     scores = positive_scores(dev, before)
     real, flagged = (np.mean(codes == dev.positive) for codes in (dev.truth, before.predicted))
     if scores is None or real / _LOPSIDED <= flagged <= real * _LOPSIDED or np.isnan(scores).any():

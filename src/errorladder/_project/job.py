@@ -10,7 +10,7 @@ from errorladder._core.figures import Figure, parse_figure
 from errorladder._core.options import Data
 from errorladder._core.table import Outputs, SetName, Table
 from errorladder._diagnosis.floor import Floor, as_floor
-from errorladder._diagnosis.limits import LimitCheck, broken_by, check_limit, parse_limit
+from errorladder._diagnosis.limits import Breaks, LimitCheck, broken_by, check_limit, parse_limit
 from errorladder._io import load
 from errorladder._io.rows import Rows, as_rows
 from errorladder._io.stream.stream import Stream
@@ -100,12 +100,16 @@ class Job:
         rows = rows.mapped(self.goal.unweighted) if self.goal.weight_conditions else rows
         return tuple(check_limit(limit, rows, self.seed) for limit in limits)
 
-    def breaks(self, dev: Table, after: Outputs) -> str | None:
-        """The limit on a metric that these outputs would break, in place of dev's own."""
+    @cached_property
+    def breaks(self) -> Breaks | None:
+        """What tells the limit on a metric that other outputs would break, if there are any."""
         limits = [limit for limit in map(parse_limit, self.goal.limits) if limit.metric]
-        if limits and self.goal.weight_conditions:
-            dev = self.goal.unweighted(dev)
-        return broken_by(limits, dev, after)
+
+        def broken(dev: Table, after: Outputs) -> str | None:
+            plain = self.goal.unweighted(dev) if self.goal.weight_conditions else dev
+            return broken_by(limits, plain, after)
+
+        return broken if limits else None
 
     def record(self, command: str, result: Any = None, *, opened_test: bool = False) -> Run | None:
         """Add the run to the project's record, if there is a project."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from errorladder._core.estimate import format_value
 from errorladder._core.intervals import Z
-from errorladder._core.table import Array, Table
+from errorladder._core.table import Array, Table, some
 from errorladder._splits.bins import Bins, column_bins, label_bins, spelled
 
 SAMPLE = 50_000
@@ -65,13 +65,6 @@ def column_drift(
     }
     sides = Sides(np.arange(len(first)), len(first) + np.arange(len(second)), both.groups)
     return sorted(sides.drifts(binned), key=lambda drift: -drift.distance)
-
-
-def some(rows: Array, most: int, rng: np.random.Generator) -> Array:
-    """At most this many of the rows, drawn at random and kept in order."""
-    if len(rows) <= most:
-        return rows
-    return rows[np.sort(rng.choice(len(rows), most, replace=False, shuffle=False))]
 
 
 class Sides:

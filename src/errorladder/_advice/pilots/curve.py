@@ -18,10 +18,10 @@ from errorladder._core.errors import InputError
 from errorladder._core.estimate import Estimate, format_change
 from errorladder._core.folds import folds, periods, with_every_class
 from errorladder._core.intervals import difference
-from errorladder._core.table import Outputs
+from errorladder._core.table import Outputs, some
 from errorladder._metrics import estimate_loss, loss_draws, loss_value, paired_gain
 from errorladder._models.estimators.parts import estimators
-from errorladder._splits.drift import column_drift, some
+from errorladder._splits.drift import column_drift
 
 # Into how many parts train is cut, how many of them are fitted, and the rank of doing so.
 _PASSES = ((4, 3, 0.1), (2, 2, 0.4), (8, 4, 1.6), (16, 4, 2.6), (2, 2, 3.2), (4, 4, 3.6))

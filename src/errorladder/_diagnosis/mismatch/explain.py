@@ -8,7 +8,7 @@ import numpy as np
 from errorladder._core.errors import listing
 from errorladder._core.estimate import Estimate
 from errorladder._core.intervals import difference
-from errorladder._core.table import SetName, Table
+from errorladder._core.table import SetName, Table, some
 from errorladder._diagnosis.mismatch.account import Account
 from errorladder._diagnosis.mismatch.readable import (
     Readable,
@@ -30,7 +30,7 @@ from errorladder._metrics import (
     estimate_loss,
     row_losses,
 )
-from errorladder._splits.drift import Drift, column_drift, some
+from errorladder._splits.drift import Drift, column_drift
 
 if TYPE_CHECKING:
     from errorladder._models.learner import Fitted

@@ -8,12 +8,12 @@ import numpy as np
 
 from errorladder._core.errors import InputError, listing
 from errorladder._core.estimate import format_value
-from errorladder._core.table import Array, Table
+from errorladder._core.table import Array, Table, some
 from errorladder._diagnosis.mismatch.odds import FIT_ROWS, Odds, Pair
 from errorladder._metrics import Metric, row_losses
 from errorladder._render.blocks import Answer, Block, Grid, Text
 from errorladder._render.result import NOT_IN_JSON, Result
-from errorladder._splits.drift import column_drift, some
+from errorladder._splits.drift import column_drift
 
 _LEAST_ROWS = 15
 _GLANCE = 2_000

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from errorladder._core.conditions import matches
-from errorladder._core.table import Array, Table
+from errorladder._core.table import Array, Table, some
 from errorladder._diagnosis.row_losses import SetLosses
 from errorladder._diagnosis.slices.conditions import MIN_ROWS
 from errorladder._diagnosis.slices.evidence import (
@@ -19,7 +19,6 @@ from errorladder._diagnosis.slices.evidence import (
 )
 from errorladder._diagnosis.slices.search import LARGEST_SHARE, WEAK_RATIO, Candidate, Search
 from errorladder._diagnosis.slices.terms import input_terms, label_term
-from errorladder._splits.drift import some
 
 SEARCHED_ROWS = 100_000
 _MOST_SLICES = 5

@@ -6,9 +6,8 @@ from errorladder._core.advice import Finding
 from errorladder._core.errors import listing
 from errorladder._core.estimate import format_value
 from errorladder._core.intervals import wilson
-from errorladder._core.table import MISSING, Array
+from errorladder._core.table import MISSING, Array, some
 from errorladder._splits.auditing.sample import Sample
-from errorladder._splits.drift import some
 from errorladder._splits.sets import DEV
 
 _ROWS = 10_000

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from errorladder._core.table import SETS, Array, Outputs, Table
+from errorladder._core.table import SETS, Array, Outputs, Table, some
 from errorladder._splits.bins import Bins, as_floats, column_bins, label_bins, vector_bins
-from errorladder._splits.drift import some
 
 _MOST_A_SET, _LEAST_A_SET = 10_000, 2_000
 _CELLS_A_SET = 1_000_000
